@@ -1,0 +1,41 @@
+package api
+
+import "github.com/writ/writ/proto/writv1"
+
+// The approval operations.
+var (
+	ApprovalRequest = Declare[writv1.ApprovalRequestRequest, writv1.ApprovalStatus](Spec{
+		Name: "approval.request", Roles: roles(agent),
+		Summary: "Put a bounded plan to the user once",
+		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","grants":[{"actions":["orders.read"],"resources":["order:1","order:2"]}],"uses":2}`,
+	})
+	ApprovalWait = Declare[writv1.ApprovalWaitRequest, writv1.ApprovalStatus](Spec{
+		Name: "approval.wait", Roles: roles(app, agent),
+		Summary: "Wait until an approval is no longer pending",
+		Example: `{"approval_id":"APPROVAL_ID","timeout":"1m"}`,
+	})
+	ApprovalList = Declare[writv1.ApprovalListRequest, writv1.ApprovalListReply](Spec{
+		Name: "approval.list", Roles: roles(app),
+		Summary: "List pending approvals",
+		Example: `{"approver":{"id":"u12"}}`,
+	})
+	ApprovalGet = Declare[writv1.ApprovalGetRequest, writv1.Approval](Spec{
+		Name: "approval.get", Roles: roles(app),
+		Summary: "Show an approval with the call's arguments in full",
+		Example: `{"approval_id":"APPROVAL_ID"}`,
+	})
+	ApprovalApprove = Declare[writv1.ApprovalApproveRequest, writv1.ApprovalApproveReply](Spec{
+		Name: "approval.approve", Roles: roles(app),
+		Summary: "Record a person's yes",
+		Example: `{"approval_id":"APPROVAL_ID","approver":{"id":"u12"}}`,
+	})
+	ApprovalReject = Declare[writv1.ApprovalRejectRequest, writv1.Empty](Spec{
+		Name: "approval.reject", Roles: roles(app), Restricts: true,
+		Summary: "Record a person's no",
+		Example: `{"approval_id":"APPROVAL_ID","approver":{"id":"u12"}}`,
+	})
+)
+
+var approvalOps = []*Spec{
+	ApprovalRequest.Spec, ApprovalWait.Spec, ApprovalList.Spec, ApprovalGet.Spec, ApprovalApprove.Spec, ApprovalReject.Spec,
+}

@@ -1,0 +1,46 @@
+package api
+
+import "github.com/writ/writ/proto/writv1"
+
+// The ticket operations.
+var (
+	TicketIssue = Declare[writv1.TicketIssueRequest, writv1.IssuedTicket](Spec{
+		Name: "ticket.issue", Roles: roles(app),
+		Summary: "Issue a ticket on the strength of the user's login",
+		Example: `{"thread_id":"THREAD_ID","agent":"reception","grants":[{"actions":["orders.read"],"resources":["order:9821"]}],"uses":3}`,
+	})
+	TicketDerive = Declare[writv1.TicketDeriveRequest, writv1.IssuedTicket](Spec{
+		Name: "ticket.derive", Roles: roles(agent),
+		Summary: "Derive a narrower ticket",
+		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","agent":"reception","ttl":"30s"}`,
+	})
+	TicketHandoff = Declare[writv1.TicketHandoffRequest, writv1.IssuedTicket](Spec{
+		Name: "ticket.handoff", Roles: roles(app),
+		Summary: "Revoke a ticket and issue a fresh one for the next agent",
+		Example: `{"cap_id":"CAP_ID","agent":"refunds","grants":[{"actions":["refund.prepare"],"resources":["order:9821"]}]}`,
+	})
+	TicketRevoke = Declare[writv1.TicketRevokeRequest, writv1.Empty](Spec{
+		Name: "ticket.revoke", Roles: roles(app, agent, auditor), Restricts: true,
+		Summary: "Revoke a ticket and all its descendants",
+		Example: `{"cap_id":"CAP_ID"}`,
+	})
+	TicketGet = Declare[writv1.TicketRequest, writv1.Ticket](Spec{
+		Name: "ticket.get", Roles: roles(app, auditor),
+		Summary: "Show a ticket",
+		Example: `{"cap_id":"CAP_ID"}`,
+	})
+	TicketList = Declare[writv1.TicketListRequest, writv1.TicketListReply](Spec{
+		Name: "ticket.list", Roles: roles(app, auditor),
+		Summary: "List tickets",
+		Example: `{"thread_id":"THREAD_ID"}`,
+	})
+	TicketCheck = Declare[writv1.TicketRequest, writv1.TicketCheckReply](Spec{
+		Name: "ticket.check", Roles: roles(app, tool, auditor),
+		Summary: "Show a ticket's state, spending and authorizing nothing",
+		Example: `{"cap_id":"CAP_ID"}`,
+	})
+)
+
+var ticketOps = []*Spec{
+	TicketIssue.Spec, TicketDerive.Spec, TicketHandoff.Spec, TicketRevoke.Spec, TicketGet.Spec, TicketList.Spec, TicketCheck.Spec,
+}

@@ -1,0 +1,94 @@
+package writv1
+
+import (
+	"crypto/rand"
+	"encoding/base32"
+	"encoding/binary"
+	"time"
+)
+
+// Ids that writ makes up. They are references and hold no secret.
+type (
+	CapID        string
+	ThreadID     string
+	DecisionID   string
+	ApprovalID   string
+	CredentialID string
+	EventID      string
+	BatchID      string
+)
+
+// Names that applications, agents and policy authors choose.
+type (
+	UserID         string
+	AgentName      string
+	ToolName       string
+	Action         string
+	Purpose        string
+	Mark           string
+	BudgetName     string
+	RuleID         string
+	IdempotencyKey string
+	AttemptID      string
+)
+
+// Resource is a normalised "type:value" that a call touches.
+type Resource string
+
+// Pattern is a "type:pattern" on a ticket.
+type Pattern string
+
+// OpName names an operation, such as "ticket.issue".
+type OpName string
+
+// Digest is a hash in hexadecimal.
+type Digest string
+
+// PolicyVersion counts a scope's bundles from 1.
+type PolicyVersion int64
+
+// The wildcards for a ticket's agent and a tool host's tools.
+const (
+	AnyAgent AgentName = "*"
+	AnyTool  ToolName  = "*"
+)
+
+// IDEncoding writes bytes as lower-case letters and digits that sort as the bytes do.
+var IDEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+// NewCapID makes up an id. Like the others below, it sorts by the time of its making.
+func NewCapID() CapID { return CapID(newID("cap_")) }
+
+// NewThreadID makes up an id.
+func NewThreadID() ThreadID { return ThreadID(newID("thr_")) }
+
+// NewApprovalID makes up an id.
+func NewApprovalID() ApprovalID { return ApprovalID(newID("apr_")) }
+
+// NewCredentialID makes up an id.
+func NewCredentialID() CredentialID { return CredentialID(newID("crd_")) }
+
+// NewEventID makes up an id.
+func NewEventID() EventID { return EventID(newID("evt_")) }
+
+// NewBatchID makes up an id.
+func NewBatchID() BatchID { return BatchID(newID("bat_")) }
+
+// NewAttemptID makes up an id.
+func NewAttemptID() AttemptID { return AttemptID(newID("att_")) }
+
+// IDBytes is the length of an id before it is encoded: 7 bytes of microseconds and 8 random ones.
+const IDBytes = 15
+
+// FillID writes a fresh id's bytes.
+func FillID(raw *[IDBytes]byte) {
+	binary.BigEndian.PutUint64(raw[:], uint64(time.Now().UnixMicro())<<8)
+	_, _ = rand.Read(raw[7:]) // It never fails.
+}
+
+func newID(prefix string) string {
+	var raw [IDBytes]byte
+	FillID(&raw)
+	var text [32]byte
+	return string(IDEncoding.AppendEncode(append(text[:0], prefix...), raw[:]))
+}
