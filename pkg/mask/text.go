@@ -101,9 +101,12 @@ func urlPassword(s string, at int) (start, end int) {
 	url = url[:indexOrEnd(url, " \t\r\n")]
 	authority := url[:indexOrEnd(url, "/?#")]
 	colon, sign := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
-	if sign < 0 && colon >= 0 && authority[0] != '[' && strings.Trim(authority[colon+1:], "0123456789") != "" {
-		// What follows the colon is no port, so it is a password with a /, ? or # that should have been escaped.
-		sign = strings.LastIndexByte(url, '@')
+	if sign < 0 && colon >= 0 && authority[0] != '[' {
+		// A password may hold a /, ? or # that should have been escaped. Only on the web is a number taken for a port.
+		web := strings.HasSuffix(s[:at], "http://") || strings.HasSuffix(s[:at], "https://")
+		if !web || strings.Trim(authority[colon+1:], "0123456789") != "" {
+			sign = strings.LastIndexByte(url, '@')
+		}
 	}
 	switch {
 	case 0 <= colon && colon < sign:
