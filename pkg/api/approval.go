@@ -1,6 +1,10 @@
 package api
 
-import "github.com/writ/writ/proto/writv1"
+import (
+	"time"
+
+	"github.com/writ/writ/proto/writv1"
+)
 
 // The approval operations.
 var (
@@ -10,7 +14,7 @@ var (
 		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","grants":[{"actions":["orders.read"],"resources":["order:1","order:2"]}],"uses":2}`,
 	})
 	ApprovalWait = Declare[writv1.ApprovalWaitRequest, writv1.ApprovalStatus](Spec{
-		Name: "approval.wait", Roles: roles(app, agent),
+		Name: "approval.wait", Roles: roles(app, agent), Patience: 5*time.Minute + 5*time.Second,
 		Summary: "Wait until an approval is no longer pending",
 		Example: `{"approval_id":"APPROVAL_ID","timeout":"1m"}`,
 	})

@@ -4,6 +4,7 @@ package api
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,6 +19,8 @@ type Spec struct {
 	Roles []writv1.Role
 	// Restricts marks an operation that takes authority away. Load never makes it refuse.
 	Restricts bool
+	// Patience is how long an answer may take, for an operation that can take more than a few seconds.
+	Patience time.Duration
 	// Example is a request, as JSON.
 	Example string
 

@@ -1,11 +1,15 @@
 package api
 
-import "github.com/writ/writ/proto/writv1"
+import (
+	"time"
+
+	"github.com/writ/writ/proto/writv1"
+)
 
 // The policy operations.
 var (
 	PolicyPush = Declare[writv1.PolicyPushRequest, writv1.PolicyPushReply](Spec{
-		Name: "policy.push", Restricts: true,
+		Name: "policy.push", Restricts: true, Patience: time.Minute,
 		Summary: "Check, store and activate a policy bundle",
 		Example: `{"files":{"policy.yaml":"actions: {orders.read: {}}"}}`,
 	})

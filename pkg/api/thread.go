@@ -1,6 +1,10 @@
 package api
 
-import "github.com/writ/writ/proto/writv1"
+import (
+	"time"
+
+	"github.com/writ/writ/proto/writv1"
+)
 
 // The thread operations.
 var (
@@ -25,7 +29,7 @@ var (
 		Example: `{"thread_id":"THREAD_ID"}`,
 	})
 	UserLogout = Declare[writv1.UserLogoutRequest, writv1.Empty](Spec{
-		Name: "user.logout", Roles: roles(app), Restricts: true,
+		Name: "user.logout", Roles: roles(app), Restricts: true, Patience: time.Minute,
 		Summary: "End all of a user's open threads",
 		Example: `{"user_id":"u12"}`,
 	})

@@ -74,6 +74,13 @@ func NewEventID() EventID { return EventID(newID("evt_")) }
 // NewBatchID makes up an id.
 func NewBatchID() BatchID { return BatchID(newID("bat_")) }
 
+// FirstBatchID sorts after every batch id made before t, and before those made later.
+func FirstBatchID(t Time) BatchID {
+	var raw [IDBytes]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(t)<<8)
+	return BatchID("bat_" + IDEncoding.EncodeToString(raw[:]))
+}
+
 // NewAttemptID makes up an id.
 func NewAttemptID() AttemptID { return AttemptID(newID("att_")) }
 

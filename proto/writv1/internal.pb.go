@@ -326,10 +326,8 @@ func (x *LookupRequest) GetCapIDs() []CapID {
 
 // LookupReply holds the tickets that exist, each beside its thread. Both stay encoded, as verifiers cache them.
 type LookupReply struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Found []*LookupReply_Found   `protobuf:"bytes,1,rep,name=found,proto3" json:"found,omitzero"`
-	// The issuer's clock.
-	Now           Time `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitzero" doc:"The issuer's clock."`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Found         []*LookupReply_Found   `protobuf:"bytes,1,rep,name=found,proto3" json:"found,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,13 +367,6 @@ func (x *LookupReply) GetFound() []*LookupReply_Found {
 		return x.Found
 	}
 	return nil
-}
-
-func (x *LookupReply) GetNow() Time {
-	if x != nil {
-		return x.Now
-	}
-	return 0
 }
 
 // Need is one action on one resource, or on none.
@@ -992,72 +983,22 @@ func (x *AuthenticateRequest) GetTokenHash() []byte {
 	return nil
 }
 
-type ToolHostRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Scope         Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ToolHostRequest) Reset() {
-	*x = ToolHostRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ToolHostRequest) String() string {
-	return redacted(x)
-}
-
-func (*ToolHostRequest) ProtoMessage() {}
-
-func (x *ToolHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ToolHostRequest.ProtoReflect.Descriptor instead.
-func (*ToolHostRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *ToolHostRequest) GetScope() Scope {
-	if x != nil {
-		return x.Scope
-	}
-	return ""
-}
-
-func (x *ToolHostRequest) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
 // Keys are the secrets that the issuer shares with verifiers.
 type Keys struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Authenticates decision ids.
 	Decision []byte `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitzero" doc:"Authenticates decision ids."`
 	// Keys the digests of arguments in the log.
-	Digest        []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitzero" doc:"Keys the digests of arguments in the log."`
+	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitzero" doc:"Keys the digests of arguments in the log."`
+	// The issuer's clock.
+	Now           Time `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitzero" doc:"The issuer's clock."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1010,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1023,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Keys) GetDecision() []byte {
@@ -1099,6 +1040,13 @@ func (x *Keys) GetDigest() []byte {
 	return nil
 }
 
+func (x *Keys) GetNow() Time {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
 type BundleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Scope Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
@@ -1110,7 +1058,7 @@ type BundleRequest struct {
 
 func (x *BundleRequest) Reset() {
 	*x = BundleRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1070,7 @@ func (x *BundleRequest) String() string {
 func (*BundleRequest) ProtoMessage() {}
 
 func (x *BundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1083,7 @@ func (x *BundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
 func (*BundleRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BundleRequest) GetScope() Scope {
@@ -1165,7 +1113,7 @@ type StoredBundle struct {
 
 func (x *StoredBundle) Reset() {
 	*x = StoredBundle{}
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1125,7 @@ func (x *StoredBundle) String() string {
 func (*StoredBundle) ProtoMessage() {}
 
 func (x *StoredBundle) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1138,7 @@ func (x *StoredBundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredBundle.ProtoReflect.Descriptor instead.
 func (*StoredBundle) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StoredBundle) GetVersion() PolicyVersion {
@@ -1229,7 +1177,7 @@ type LookupReply_Found struct {
 
 func (x *LookupReply_Found) Reset() {
 	*x = LookupReply_Found{}
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1189,7 @@ func (x *LookupReply_Found) String() string {
 func (*LookupReply_Found) ProtoMessage() {}
 
 func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1251,7 @@ type CommitReply_Result struct {
 
 func (x *CommitReply_Result) Reset() {
 	*x = CommitReply_Result{}
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1263,7 @@ func (x *CommitReply_Result) String() string {
 func (*CommitReply_Result) ProtoMessage() {}
 
 func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,10 +1326,9 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\acounted\x18\x04 \x01(\bR\acounted\x12\x1a\n" +
 	"\bbudgeted\x18\x05 \x01(\bR\bbudgeted\"3\n" +
 	"\rLookupRequest\x12\"\n" +
-	"\acap_ids\x18\x01 \x03(\tB\t\x8a\xb5\x18\x05CapIDR\x06capIds\"\x8b\x02\n" +
+	"\acap_ids\x18\x01 \x03(\tB\t\x8a\xb5\x18\x05CapIDR\x06capIds\"\xef\x01\n" +
 	"\vLookupReply\x120\n" +
-	"\x05found\x18\x01 \x03(\v2\x1a.writ.v1.LookupReply.FoundR\x05found\x12\x1a\n" +
-	"\x03now\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\x1a\xad\x01\n" +
+	"\x05found\x18\x01 \x03(\v2\x1a.writ.v1.LookupReply.FoundR\x05found\x1a\xad\x01\n" +
 	"\x05Found\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12)\n" +
 	"\tthread_id\x18\x02 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12'\n" +
@@ -1457,13 +1404,11 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\brestored\x18\x02 \x01(\bR\brestored\"4\n" +
 	"\x13AuthenticateRequest\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x01 \x01(\fR\ttokenHash\"F\n" +
-	"\x0fToolHostRequest\x12\x1f\n" +
-	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\":\n" +
+	"token_hash\x18\x01 \x01(\fR\ttokenHash\"V\n" +
 	"\x04Keys\x12\x1a\n" +
 	"\bdecision\x18\x01 \x01(\fR\bdecision\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\fR\x06digest\"]\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x1a\n" +
+	"\x03now\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\"]\n" +
 	"\rBundleRequest\x12\x1f\n" +
 	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12+\n" +
 	"\aversion\x18\x02 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xd8\x01\n" +
@@ -1488,7 +1433,7 @@ func file_writ_v1_internal_proto_rawDescGZIP() []byte {
 	return file_writ_v1_internal_proto_rawDescData
 }
 
-var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
 	(*ViewChange)(nil),          // 1: writ.v1.ViewChange
@@ -1505,38 +1450,37 @@ var file_writ_v1_internal_proto_goTypes = []any{
 	(*CallRecord)(nil),          // 12: writ.v1.CallRecord
 	(*KeyRecord)(nil),           // 13: writ.v1.KeyRecord
 	(*AuthenticateRequest)(nil), // 14: writ.v1.AuthenticateRequest
-	(*ToolHostRequest)(nil),     // 15: writ.v1.ToolHostRequest
-	(*Keys)(nil),                // 16: writ.v1.Keys
-	(*BundleRequest)(nil),       // 17: writ.v1.BundleRequest
-	(*StoredBundle)(nil),        // 18: writ.v1.StoredBundle
-	(*LookupReply_Found)(nil),   // 19: writ.v1.LookupReply.Found
-	nil,                         // 20: writ.v1.Claim.SpendsEntry
-	(*CommitReply_Result)(nil),  // 21: writ.v1.CommitReply.Result
-	nil,                         // 22: writ.v1.CallRecord.SpentEntry
-	nil,                         // 23: writ.v1.StoredBundle.FilesEntry
-	(*Event)(nil),               // 24: writ.v1.Event
-	(*Ticket)(nil),              // 25: writ.v1.Ticket
-	(*Approval)(nil),            // 26: writ.v1.Approval
-	(*VerifyReply)(nil),         // 27: writ.v1.VerifyReply
+	(*Keys)(nil),                // 15: writ.v1.Keys
+	(*BundleRequest)(nil),       // 16: writ.v1.BundleRequest
+	(*StoredBundle)(nil),        // 17: writ.v1.StoredBundle
+	(*LookupReply_Found)(nil),   // 18: writ.v1.LookupReply.Found
+	nil,                         // 19: writ.v1.Claim.SpendsEntry
+	(*CommitReply_Result)(nil),  // 20: writ.v1.CommitReply.Result
+	nil,                         // 21: writ.v1.CallRecord.SpentEntry
+	nil,                         // 22: writ.v1.StoredBundle.FilesEntry
+	(*Event)(nil),               // 23: writ.v1.Event
+	(*Ticket)(nil),              // 24: writ.v1.Ticket
+	(*Approval)(nil),            // 25: writ.v1.Approval
+	(*VerifyReply)(nil),         // 26: writ.v1.VerifyReply
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
-	24, // 0: writ.v1.EventBatch.events:type_name -> writ.v1.Event
+	23, // 0: writ.v1.EventBatch.events:type_name -> writ.v1.Event
 	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
 	1,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
-	25, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
-	19, // 4: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
-	26, // 5: writ.v1.Question.approval:type_name -> writ.v1.Approval
+	24, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
+	18, // 4: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
+	25, // 5: writ.v1.Question.approval:type_name -> writ.v1.Approval
 	6,  // 6: writ.v1.Question.needs:type_name -> writ.v1.Need
-	24, // 7: writ.v1.Claim.event:type_name -> writ.v1.Event
-	20, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
+	23, // 7: writ.v1.Claim.event:type_name -> writ.v1.Event
+	19, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
 	7,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
 	8,  // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
-	21, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
-	26, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
+	20, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
+	25, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
 	6,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
-	22, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
-	23, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
-	27, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
+	21, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
+	22, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
+	26, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
 	17, // [17:17] is the sub-list for method output_type
 	17, // [17:17] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
@@ -1560,7 +1504,7 @@ func file_writ_v1_internal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_internal_proto_rawDesc), len(file_writ_v1_internal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

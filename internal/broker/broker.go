@@ -1,0 +1,95 @@
+// Package broker embeds a NATS server that is set up as writ needs.
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/internal/bus"
+)
+
+// Broker is a running server.
+type Broker struct {
+	server *server.Server
+	secret bus.Secret
+	log    zerolog.Logger
+}
+
+// Start keeps JetStream's files in dir and listens on address, where port 0 picks a free one.
+func Start(dir, address string, log zerolog.Logger) (*Broker, error) {
+	b := &Broker{secret: bus.NewSecret(), log: log}
+	options := &server.Options{}
+	if err := options.ProcessConfigString(b.secret.ServerConfig()); err != nil {
+		return nil, err
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		options.Port, err = strconv.Atoi(port)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the NATS address %q is not HOST:PORT", address)
+	}
+	if options.Host = host; options.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	options.ServerName, options.NoSigs = "writ", true
+	options.JetStream, options.StoreDir, options.SyncAlways = true, dir, true
+	if b.server, err = server.NewServer(options); err != nil {
+		return nil, err
+	}
+	failed := make(chan error, 1)
+	b.server.SetLoggerV2(logger{log.With().Str("service", "nats").Logger(), failed}, false, false, false)
+	b.server.Start()
+	select {
+	case err = <-failed:
+	default:
+		if !b.server.ReadyForConnections(10 * time.Second) {
+			err = errors.New("it did not become ready")
+		}
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("starting NATS: %w", err)
+	}
+	return b, nil
+}
+
+// URL is where callers connect.
+func (b *Broker) URL() string { return b.server.ClientURL() }
+
+// BusConfig lets a service in this process join the bus.
+func (b *Broker) BusConfig() bus.Config {
+	return bus.Config{URL: b.URL(), Secret: b.secret, Options: []nats.Option{nats.InProcessServer(b.server)}, Log: b.log}
+}
+
+// Close stops the server.
+func (b *Broker) Close() {
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}
+
+type logger struct {
+	log    zerolog.Logger
+	failed chan<- error
+}
+
+func (l logger) Noticef(format string, v ...any) { l.log.Debug().Msgf(format, v...) }
+func (l logger) Warnf(format string, v ...any)   { l.log.Warn().Msgf(format, v...) }
+func (l logger) Errorf(format string, v ...any)  { l.log.Error().Msgf(format, v...) }
+func (logger) Debugf(string, ...any)             {}
+func (logger) Tracef(string, ...any)             {}
+
+func (l logger) Fatalf(format string, v ...any) {
+	select {
+	case l.failed <- fmt.Errorf(format, v...):
+	default:
+		l.Errorf(format, v...)
+	}
+}

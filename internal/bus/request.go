@@ -1,0 +1,157 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Request is a call that a Server has admitted.
+type Request struct {
+	Caller writv1.Caller
+
+	server   *Server
+	conn     *nats.Conn
+	op       *api.Spec
+	message  *nats.Msg
+	encoding api.Encoding
+	size     int
+	counted  bool
+}
+
+func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
+	s.running.Add(1)
+	encoding := api.Encoding(message.Header.Get(api.HeaderContentType) == api.ContentProtobuf)
+	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, size: len(message.Data)}
+}
+
+// Size is the length of the body.
+func (r *Request) Size() int { return r.size }
+
+// Decode reads and validates the body.
+func (r *Request) Decode(into proto.Message) error {
+	if b := r.server.bus; r.conn == b.Services && r.message.Header.Get(headerMore) != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+		defer cancel()
+		if err := b.join(ctx, r.message); err != nil {
+			return err
+		}
+	}
+	return r.encoding.DecodeRequest(r.message.Data, into)
+}
+
+func (r *Request) serve(handler func(context.Context) (proto.Message, error)) {
+	ctx, cancel := context.WithTimeout(context.Background(), max(Timeout, r.op.Patience))
+	defer cancel()
+	var reply proto.Message
+	err := r.server.bus.Guard(func() (err error) {
+		reply, err = handler(ctx)
+		return err
+	})
+	r.Reply(reply, err)
+}
+
+// Reply answers with a message, or with err if there is one. A refusal is recorded first, which blocks.
+func (r *Request) Reply(reply proto.Message, err error) {
+	s := r.server
+	defer s.running.Done()
+	if r.counted {
+		defer s.load.leave(r.Caller.Scope, r.size)
+	}
+	out := &nats.Msg{Subject: r.message.Reply}
+	if err == nil {
+		out.Data, err = r.encoding.Encode(reply)
+	}
+	if err == nil && r.conn == s.bus.Services {
+		err = s.bus.split(out)
+	}
+	if err == nil && len(out.Data) > api.MaxMessageBytes {
+		err = writv1.TooLarge.Errorf("the reply has %d bytes and a message holds %d: ask for less, or use HTTP", len(out.Data), api.MaxMessageBytes)
+	}
+	if err != nil {
+		failure := r.failure(err)
+		out.Data, out.Header = api.EncodeFailure(failure), nats.Header{api.HeaderError: {string(failure.Code)}}
+	}
+	if err := r.conn.PublishMsg(out); err != nil {
+		s.bus.Log.Warn().Err(err).Str("op", string(r.op.Name)).Msg("could not reply")
+	}
+}
+
+// failure is what the caller may know of an error. The cause of a fault stays in the service's log.
+func (r *Request) failure(err error) *writv1.Failure {
+	failure, known := errors.AsType[*writv1.Failure](err)
+	if !known {
+		r.server.bus.Log.Error().Err(err).Str("op", string(r.op.Name)).Msg("operation failed")
+		return &writv1.Failure{Code: writv1.Unavailable, Message: string(r.op.Name) + " could not be completed; the service's log has the cause"}
+	}
+	switch failure.Code {
+	case writv1.Forbidden, writv1.WouldWiden, writv1.NeedsApproval, writv1.AboveCeiling, writv1.Revoked:
+		r.recordRefusal(err, failure)
+	default:
+	}
+	return failure
+}
+
+// Refusal is a failure with what its request_refused event is about.
+type Refusal struct {
+	Cause    error
+	ThreadID writv1.ThreadID
+	CapID    writv1.CapID
+	UserID   writv1.UserID
+}
+
+func (r Refusal) Error() string { return r.Cause.Error() }
+func (r Refusal) Unwrap() error { return r.Cause }
+
+func (r *Request) recordRefusal(err error, failure *writv1.Failure) {
+	about, _ := errors.AsType[Refusal](err)
+	event := writv1.NewEvent(writv1.EventRequestRefused, r.Caller, writv1.Now())
+	event.ThreadID, event.CapID, event.UserID = about.ThreadID, about.CapID, about.UserID
+	event.Operation, event.Code, event.Detail = r.op.Name, failure.Code, failure.Message
+	if r.Caller.Role == writv1.RoleAgent {
+		event.AgentID = writv1.AgentName(r.Caller.Name)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	defer cancel()
+	if err := r.server.record(ctx, r.Caller.Scope, event); err != nil {
+		r.server.bus.Log.Error().Err(err).Str("op", string(r.op.Name)).Msg("could not record a refusal")
+	}
+}
+
+const maxBytesInFlight = 256 << 20
+
+// load counts what each scope has in flight.
+type load struct {
+	limit  int
+	mu     sync.Mutex
+	scopes map[writv1.Scope]usage
+}
+
+type usage struct{ requests, bytes int }
+
+func (l *load) enter(scope writv1.Scope, size int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	u := l.scopes[scope]
+	if u.requests >= l.limit || u.bytes+size > maxBytesInFlight {
+		return false
+	}
+	l.scopes[scope] = usage{u.requests + 1, u.bytes + size}
+	return true
+}
+
+func (l *load) leave(scope writv1.Scope, size int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if u := l.scopes[scope]; u.requests == 1 {
+		delete(l.scopes, scope)
+	} else {
+		l.scopes[scope] = usage{u.requests - 1, u.bytes - size}
+	}
+}

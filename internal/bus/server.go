@@ -1,0 +1,165 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Server serves operations. It alone decides who a caller is, whether the role may call, and whether the scope
+// has room, and it records what it or a handler refuses.
+type Server struct {
+	bus    *Bus
+	record Recorder
+	load   load
+
+	// stopping ends long waits when the server closes.
+	stopping context.Context
+	stop     context.CancelFunc
+	subs     []*nats.Subscription
+	running  sync.WaitGroup
+	err      error
+}
+
+// Recorder puts events on disk.
+type Recorder func(context.Context, writv1.Scope, ...*writv1.Event) error
+
+// NewServer makes a server with no operations. Add them, then call Ready.
+func NewServer(b *Bus, record Recorder) *Server {
+	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, scopes: map[writv1.Scope]usage{}}}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Handle serves a public operation, each request in a goroutine of its own.
+func Handle[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, writv1.Caller, Req) (Rep, error)) {
+	s.Accept(op.Spec, func(r *Request) {
+		go r.serve(func(ctx context.Context) (proto.Message, error) {
+			request := op.NewRequest().(Req)
+			if err := r.Decode(request); err != nil {
+				return nil, err
+			}
+			return handler(ctx, r.Caller, request)
+		})
+	})
+}
+
+// Answer serves one of the operations that services offer one another.
+func Answer[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, Req) (Rep, error)) {
+	s.Listen(s.bus.Services, internalSubject(op.Spec), func(message *nats.Msg) {
+		r := s.newRequest(s.bus.Services, op.Spec, message)
+		go r.serve(func(ctx context.Context) (proto.Message, error) {
+			request := op.NewRequest().(Req)
+			if err := errors.Join(s.bus.join(ctx, message), proto.Unmarshal(message.Data, request)); err != nil {
+				return nil, err
+			}
+			return handler(ctx, request)
+		})
+	})
+}
+
+// Accept serves a public operation by passing each admitted request to take, which must not block and must
+// see that the request gets exactly one Reply.
+func (s *Server) Accept(op *api.Spec, take func(*Request)) {
+	for _, conn := range []*nats.Conn{s.bus.Callers, s.bus.Services} {
+		s.Listen(conn, api.OpSubject(api.AnyCaller, op.Name), func(message *nats.Msg) {
+			caller, ok := api.CallerOf(message.Subject)
+			// What cannot be answered inside the caller's own inbox was steered here, and does not run.
+			if !ok || (conn == s.bus.Callers && !api.InInbox(caller, message.Reply)) {
+				return
+			}
+			r := s.newRequest(conn, op, message)
+			r.Caller = caller
+			if !op.Restricts || !op.Allows(caller.Role) {
+				if r.counted = s.load.enter(caller.Scope, r.size); !r.counted {
+					r.Reply(nil, writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is %d, or %d MiB", caller.Scope, s.load.limit, maxBytesInFlight>>20))
+					return
+				}
+			}
+			if !op.Allows(caller.Role) {
+				go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", caller.Role, op.Name))
+				return
+			}
+			take(r)
+		})
+	}
+}
+
+// Listen shares a subject among a service's instances until the server closes.
+func (s *Server) Listen(conn *nats.Conn, subject string, handler nats.MsgHandler) {
+	sub, err := conn.QueueSubscribe(subject, "writ", handler)
+	if err != nil {
+		s.err = errors.Join(s.err, fmt.Errorf("subscribing to %s: %w", subject, err))
+		return
+	}
+	_ = sub.SetPendingLimits(-1, maxBytesInFlight) // It fails only on a closed subscription.
+	s.subs = append(s.subs, sub)
+}
+
+// Ready returns once the bus knows every subscription.
+func (s *Server) Ready() error {
+	return errors.Join(s.err, s.bus.Services.Flush(), s.bus.Callers.Flush())
+}
+
+// Stopping is closed when the server begins to close. A handler that waits for long should give up then.
+func (s *Server) Stopping() <-chan struct{} { return s.stopping.Done() }
+
+// Close takes no more requests and answers those that it has.
+func (s *Server) Close() {
+	s.stop()
+	var drained []<-chan nats.SubStatus
+	for _, sub := range s.subs {
+		if closed := sub.StatusChanged(nats.SubscriptionClosed); sub.Drain() == nil {
+			drained = append(drained, closed)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	defer cancel()
+	for _, closed := range drained {
+		select {
+		case <-closed:
+		case <-ctx.Done():
+		}
+	}
+	s.running.Wait()
+}
+
+// Every runs a background job at an interval until the server closes. A failure is logged.
+func (s *Server) Every(interval time.Duration, name string, job func(context.Context) error) {
+	s.running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-s.stopping.Done():
+				return
+			case <-ticker.C:
+			}
+			ctx, cancel := context.WithTimeout(s.stopping, time.Minute)
+			if err := s.bus.Guard(func() error { return job(ctx) }); err != nil && s.stopping.Err() == nil {
+				s.bus.Log.Error().Err(err).Str("job", name).Msg("background job failed")
+			}
+			cancel()
+		}
+	})
+}
+
+// Guard turns a panic into an error, so that one request cannot stop a service.
+func (b *Bus) Guard(fn func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("recovered from a panic")
+			err = errors.New("internal error")
+		}
+	}()
+	return fn()
+}

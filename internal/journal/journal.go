@@ -1,0 +1,88 @@
+// Package journal is the stream that carries every service's events to the audit service. Each message is one
+// writv1.EventBatch. It may arrive more than once, and is removed when the audit service acknowledges it.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Stream is the journal's name in JetStream.
+const Stream = "journal"
+
+const (
+	subjectPrefix = "journal.v1."
+	maxBatchBytes = 1 << 20
+)
+
+// Journal appends events.
+type Journal struct{ bus *bus.Bus }
+
+// Open creates the stream if need be.
+func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
+	_, err := b.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: Stream, Subjects: []string{subjectPrefix + ">"}, Replicas: b.Replicas,
+		Storage: jetstream.FileStorage, Retention: jetstream.WorkQueuePolicy,
+		MaxMsgsPerSubject: b.MaxBacklog, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating the journal: %w", err)
+	}
+	return &Journal{b}, nil
+}
+
+// Pack splits a scope's events, in order, into batches that fit a message.
+func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBatch) {
+	for len(events) > 0 {
+		n := 0
+		for size := 0; n < len(events) && size < maxBatchBytes; n++ {
+			size += proto.Size(events[n])
+		}
+		batches = append(batches, &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: events[:n]})
+		events = events[n:]
+	}
+	return batches
+}
+
+// Record returns nil once the events are on disk. After an error they may or may not be.
+func (j *Journal) Record(ctx context.Context, scope writv1.Scope, events ...*writv1.Event) error {
+	for _, batch := range Pack(scope, events) {
+		if err := j.Send(batch)(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Send puts a batch on its way, after every batch sent before it. The function waits until it is on disk.
+func (j *Journal) Send(batch *writv1.EventBatch) func(context.Context) error {
+	var ack jetstream.PubAckFuture
+	body, err := proto.Marshal(batch)
+	if err == nil {
+		ack, err = j.bus.JetStream.PublishAsync(subjectPrefix+batch.Scope.Subject(), body)
+	}
+	scope := batch.Scope
+	return func(ctx context.Context) error {
+		if err == nil {
+			select {
+			case <-ack.Ok():
+				return nil
+			case err = <-ack.Err():
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "maximum messages per subject") {
+			return writv1.Overloaded.Errorf("%s has %d batches of events that are not yet in the audit log, which is the limit", scope, j.bus.MaxBacklog)
+		}
+		return writv1.Unavailable.Errorf("the journal did not take the record: %v", err)
+	}
+}

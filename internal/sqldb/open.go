@@ -1,0 +1,98 @@
+// Package sqldb runs one dialect of SQL on SQLite, PostgreSQL and CockroachDB: $1 placeholders, and the
+// types TEXT, BIGINT, BOOLEAN and BYTEA.
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // The "pgx" driver.
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // The "sqlite" driver.
+)
+
+// Source says where the services keep their tables: in the server at URL, or else in SQLite files in Dir.
+type Source struct {
+	URL string
+	Dir string
+}
+
+// DB is one service's tables.
+type DB struct {
+	handle           *sql.DB
+	readers, writers *pool
+}
+
+// Open connects and applies the migrations, which are goose SQL files at the root of migrations.
+// Every table of a service begins with its name, since services may share a server.
+func Open(ctx context.Context, source Source, service string, migrations fs.FS) (*DB, error) {
+	db := &DB{}
+	dialect := goose.DialectPostgres
+	options := []goose.ProviderOption{goose.WithTableName(service + "_migrations"), goose.WithDisableGlobalRegistry(true)}
+	var err error
+	if source.URL == "" {
+		dialect = goose.DialectSQLite3
+		err = db.openSQLite(filepath.Join(source.Dir, service+".db"))
+	} else {
+		var locker lock.Locker
+		if locker, err = lock.NewPostgresTableLocker(lock.WithTableName(service+"_migration_lock"), lock.WithTableLockTimeout(time.Second, 300)); err == nil {
+			options = append(options, goose.WithLocker(locker))
+			err = db.openServer(source.URL)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the %s database: %w", service, err)
+	}
+	if err := migrate(ctx, db.handle, dialect, migrations, options); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("migrating the %s database: %w", service, err)
+	}
+	return db, nil
+}
+
+func (db *DB) openSQLite(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	settings := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "wal_autocheckpoint(8000)"}}
+	db.handle, err = sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
+	db.readers = newPool(db.handle, 4, "BEGIN", false)
+	db.writers = newPool(db.handle, 1, "BEGIN IMMEDIATE", false)
+	return err
+}
+
+func (db *DB) openServer(address string) (err error) {
+	db.handle, err = sql.Open("pgx", address)
+	db.readers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", true)
+	db.writers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL SERIALIZABLE", true)
+	return err
+}
+
+func migrate(ctx context.Context, handle *sql.DB, dialect goose.Dialect, migrations fs.FS, options []goose.ProviderOption) error {
+	provider, err := goose.NewProvider(dialect, handle, migrations, options...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fmt.Errorf("a later release wrote it: its format is %d and this release reads up to %d", stored, known)
+	}
+	return err
+}
+
+// Close waits for running transactions and closes every connection.
+func (db *DB) Close() {
+	db.readers.close()
+	db.writers.close()
+	_ = db.handle.Close()
+}
