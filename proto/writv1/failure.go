@@ -25,6 +25,13 @@ const (
 	Unavailable     Code = "unavailable"
 )
 
+// The codes with which a tool host says how an allowed call went wrong.
+const (
+	ToolFailed         Code = "tool_failed"
+	ToolNotReached     Code = "tool_not_reached"
+	ToolOutcomeUnknown Code = "tool_outcome_unknown"
+)
+
 func (c Code) Error() string { return string(c) }
 
 // Errorf makes a failure with this code.

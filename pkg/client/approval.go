@@ -1,0 +1,83 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// WaitApproval returns once an approval is no longer pending, or ctx ends.
+func (c *Client) WaitApproval(ctx context.Context, id writv1.ApprovalID) (writv1.ApprovalState, error) {
+	for {
+		// Short waits pass through proxies that close a silent connection.
+		status, err := insist(ctx, c, api.ApprovalWait, &writv1.ApprovalWaitRequest{ApprovalID: id, Timeout: 25 * writv1.Second})
+		if err != nil || status.State != writv1.ApprovalPending {
+			return status.GetState(), err
+		}
+	}
+}
+
+// Approve records the yes of a person whom the application has signed in: an object with an "id" and any
+// attributes. It returns the ticket that was issued for the call.
+func (c *Client) Approve(ctx context.Context, id writv1.ApprovalID, approver any) (writv1.CapID, error) {
+	person, err := toJSON("approver", approver)
+	if err != nil {
+		return "", err
+	}
+	reply, err := Do(ctx, c, api.ApprovalApprove, &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: person})
+	return reply.GetCapID(), err
+}
+
+// Reject records a person's no.
+func (c *Client) Reject(ctx context.Context, id writv1.ApprovalID, approver any) error {
+	person, err := toJSON("approver", approver)
+	if err == nil {
+		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person})
+	}
+	return err
+}
+
+// ApprovalNews yields each approval that changes from now until ctx ends or the client closes. It is for an
+// application on the bus. News is not kept while the client is away: api.ApprovalList has what is pending.
+func (c *Client) ApprovalNews(ctx context.Context) (iter.Seq[*writv1.ApprovalStatus], error) {
+	b, err := c.onBus("approval news")
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	news := make(chan *writv1.ApprovalStatus)
+	sub, err := b.subscribe(api.ApprovalSubject(c.caller.Scope), "", func(message *nats.Msg) {
+		status := &writv1.ApprovalStatus{}
+		if err := writv1.DecodeJSON(message.Data, status); err != nil {
+			c.log.Warn("writ: unreadable approval news", "error", err)
+			return
+		}
+		select {
+		case news <- status:
+		case <-ctx.Done():
+		}
+	})
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	sub.SetClosedHandler(func(string) { stop() })
+	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	return func(yield func(*writv1.ApprovalStatus) bool) {
+		defer stop()
+		for {
+			select {
+			case status := <-news:
+				if !yield(status) {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}, nil
+}

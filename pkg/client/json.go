@@ -1,0 +1,85 @@
+package client
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Object is a JSON object. Wherever this package takes one, it also takes a struct or a writv1.JSON.
+type Object = map[string]any
+
+func encode(encoding api.Encoding, m proto.Message, limit int) ([]byte, error) {
+	body, err := encoding.Encode(m)
+	if err != nil {
+		return nil, writv1.InvalidRequest.Errorf("%.300v", err)
+	}
+	if len(body) > limit {
+		return nil, writv1.TooLarge.Errorf("the message has %d bytes and the limit is %d", len(body), limit)
+	}
+	return body, nil
+}
+
+// toJSON writes a user's value as encoding/json does. Null means left out.
+func toJSON(name string, value any) (writv1.JSON, error) {
+	var text bytes.Buffer
+	encoder := stdjson.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, writv1.InvalidRequest.Errorf("%s: %v", name, err)
+	}
+	if trimmed := bytes.TrimSpace(text.Bytes()); string(trimmed) != "null" {
+		return trimmed, nil
+	}
+	return nil, nil
+}
+
+// keepDigits reads a number into an interface as a json.Number, where the default would round it.
+var keepDigits = json.JoinUnmarshalers(
+	json.UnmarshalFromFunc(func(d *jsontext.Decoder, into *any) error {
+		if d.PeekKind() != '0' {
+			return errors.ErrUnsupported
+		}
+		text, err := d.ReadValue()
+		*into = stdjson.Number(text)
+		return err
+	}),
+	json.UnmarshalFunc(func(text []byte, into *stdjson.Number) error { return stdjson.Unmarshal(text, into) }),
+)
+
+// exactly refuses whatever would hand a tool something other than what was allowed: a name that matches only
+// in another case, an argument with no field (it may be a constraint's filter), or a number that its field rounds.
+var exactly = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(
+	keepDigits, json.UnmarshalFunc(exactFloat[float64](64)), json.UnmarshalFunc(exactFloat[float32](32)),
+)))
+
+func exactFloat[F float32 | float64](bits int) func([]byte, *F) error {
+	return func(text []byte, into *F) error {
+		if string(text) == "null" {
+			return nil
+		}
+		value, err := strconv.ParseFloat(string(text), bits)
+		asked, held := magnitude(string(text)), magnitude(strconv.FormatFloat(value, 'e', -1, bits))
+		if err != nil || asked.Validate() != nil || asked.Cmp(held) != 0 {
+			return fmt.Errorf("a float%d cannot hold this value exactly: use json.Number", bits)
+		}
+		*into = F(value)
+		return nil
+	}
+}
+
+func magnitude(number string) writv1.Amount {
+	if number[0] == '-' {
+		number = number[1:]
+	}
+	return writv1.Amount(number)
+}

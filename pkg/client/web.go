@@ -1,0 +1,68 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// web is the HTTP transport.
+type web struct {
+	prefix string
+	scope  writv1.Scope
+	client *http.Client
+	// bearer is a function because fmt cannot see inside one.
+	bearer func() string
+}
+
+func newWeb(address string, token writv1.Token, scope writv1.Scope, s settings) (*web, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, writv1.InvalidRequest.Errorf("the server's URL must be like https://HOST:PORT, with no user, query or fragment")
+	}
+	bearer := "Bearer " + token.Reveal()
+	return &web{prefix: base.JoinPath("v1").String() + "/", scope: scope, bearer: func() string { return bearer }, client: &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true,
+			MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second,
+		},
+		// A redirect would carry the secrets in the body to wherever it points.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+func (w *web) exchange(ctx context.Context, op *api.Spec, request, reply proto.Message) error {
+	body, err := encode(api.JSON, request, op.MaxRequestBytes())
+	if err != nil {
+		return err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, w.prefix+string(op.Name), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	post.Header.Set("Authorization", w.bearer())
+	post.Header.Set(api.HeaderContentType, "application/json")
+	post.Header.Set(api.HeaderScope, string(w.scope))
+	response, err := w.client.Do(post)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return api.DecodeFailure(body)
+	}
+	return api.JSON.DecodeReply(body, reply)
+}
+
+func (w *web) close() { w.client.CloseIdleConnections() }
