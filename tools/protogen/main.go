@@ -1,6 +1,7 @@
 // Command protogen compiles proto/ and writes its Go. It is protoc-gen-go with three changes:
 // fields get the named types that their (go) option gives, struct tags carry each field's
-// documentation and JSON rules, and String never prints a token.
+// documentation and JSON rules, and String never prints a token. It also compiles, without those changes,
+// the SQL guard's parse tree.
 //
 // Run it from the repository's root.
 package main
@@ -23,13 +24,16 @@ import (
 )
 
 func main() {
-	if err := run(); err != nil {
+	if err := generate("proto", "writ/v1/*.proto", "proto/writv1", true); err != nil {
+		log.Fatal(err)
+	}
+	if err := generate("pkg/sqlguard/internal", "pgtree/*.proto", "pkg/sqlguard/internal/pgtree", false); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run() error {
-	request, err := compile()
+func generate(root, glob, out string, retyped bool) error {
+	request, err := compile(root, glob)
 	if err != nil {
 		return err
 	}
@@ -47,10 +51,12 @@ func run() error {
 		if err != nil {
 			return err
 		}
-		if source, err = retype(source, fields); err != nil {
-			return fmt.Errorf("%s: %w", file.Desc.Path(), err)
+		if retyped {
+			if source, err = retype(source, fields); err != nil {
+				return fmt.Errorf("%s: %w", file.Desc.Path(), err)
+			}
 		}
-		name := filepath.Join("proto", "writv1", path.Base(file.GeneratedFilenamePrefix)+".pb.go")
+		name := filepath.Join(out, path.Base(file.GeneratedFilenamePrefix)+".pb.go")
 		if err := os.WriteFile(name, source, 0o600); err != nil {
 			return err
 		}
@@ -58,13 +64,13 @@ func run() error {
 	return nil
 }
 
-func compile() (*pluginpb.CodeGeneratorRequest, error) {
-	names, err := fs.Glob(os.DirFS("proto"), "writ/v1/*.proto")
+func compile(root, glob string) (*pluginpb.CodeGeneratorRequest, error) {
+	names, err := fs.Glob(os.DirFS(root), glob)
 	if err != nil {
 		return nil, err
 	}
 	compiler := protocompile.Compiler{
-		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{"proto"}}),
+		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{root}}),
 		SourceInfoMode: protocompile.SourceInfoStandard,
 	}
 	files, err := compiler.Compile(context.Background(), names...)
