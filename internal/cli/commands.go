@@ -1,0 +1,31 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// command is a hand-written command, and the words between "writ" and its own name.
+type command struct {
+	under string
+	*cobra.Command
+}
+
+// commands lists the hand-written commands, each in a file of its own. One that has an operation's name, such
+// as "policy push", replaces the command generated for it; to adjust that one instead, start from a.operation.
+func (a *app) commands() []command {
+	return []command{
+		{"", a.up()},
+		{"", a.version()},
+		{"policy", a.policyPush()},
+	}
+}
+
+// topics describes the commands that only hold others.
+var topics = map[string]string{
+	"approval":   "Ask a person, and record their answer",
+	"audit":      "Search and check the audit log",
+	"credential": "Manage the tokens of applications, agents, tool hosts and auditors",
+	"mcp":        "Put writ in front of an MCP server",
+	"policy":     "Check, activate and explain policy",
+	"thread":     "Open and end users' tasks",
+	"ticket":     "Issue, narrow and revoke what a task may do",
+	"user":       "End everything that a user has open",
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// connect reaches the server that the settings name; a local one over HTTP, which takes the largest bundles.
+// The caller closes the client.
+func (a *app) connect() (*client.Client, error) {
+	return a.connectTo(func(local stack.Address) string { return local.HTTP })
+}
+
+// connectTo is connect with a choice of the local server's address.
+func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error) {
+	given, err := a.expand(a.token)
+	if err != nil {
+		return nil, fmt.Errorf("--token: %w", err)
+	}
+	a.token = given // Standard input can be read only once.
+	url, token := a.server, writv1.Token(given)
+	if url == "" {
+		local, admin, err := stack.Find(a.data)
+		if errors.Is(err, stack.ErrNotRunning) {
+			return nil, writv1.Unavailable.Errorf(`no writ is running on %s: start one with "writ up", or name another with --data or --server`, a.data)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if url = pick(local); token == "" {
+			token = admin
+		}
+	}
+	if token == "" {
+		return nil, usagef("--server needs a credential: set WRIT_TOKEN, or give --token @FILE")
+	}
+	config, err := a.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	return client.Connect(url, token, client.WithScope(writv1.Scope(a.scope)), client.WithTLS(config))
+}
+
+// tlsConfig is nil if no TLS setting was given.
+func (a *app) tlsConfig() (*tls.Config, error) {
+	if a.tlsCA == "" && a.tlsCert == "" && a.tlsKey == "" {
+		return nil, nil
+	}
+	config := &tls.Config{}
+	if a.tlsCA != "" {
+		text, err := os.ReadFile(a.tlsCA)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", a.tlsCA)
+		}
+	}
+	if a.tlsCert != "" || a.tlsKey != "" {
+		pair, err := tls.LoadX509KeyPair(a.tlsCert, a.tlsKey)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// send connects, calls one operation and disconnects.
+func (a *app) send(ctx context.Context, op *api.Spec, request proto.Message) (proto.Message, error) {
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	return c.Send(ctx, op, request)
+}

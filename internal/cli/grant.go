@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+const grantSyntax = "ACTION[,ACTION] [PATTERN...] [ask PATTERN...]"
+
+// parseGrant reads the short form, such as "orders.read order:9821 ask order:*". A pattern with a space needs JSON.
+func parseGrant(text string) (*writv1.Grant, error) {
+	words := strings.Fields(text)
+	wrong := fmt.Errorf("%q is not '%s', such as 'orders.read order:9821'", text, grantSyntax)
+	if len(words) == 0 || strings.Contains(words[0], ":") || words[len(words)-1] == "ask" {
+		return nil, wrong
+	}
+	grant := &writv1.Grant{}
+	for action := range strings.SplitSeq(words[0], ",") {
+		grant.Actions = append(grant.Actions, writv1.Action(action))
+	}
+	patterns := &grant.Resources
+	for _, word := range words[1:] {
+		switch {
+		case word == "ask":
+			patterns = &grant.Ask
+		case strings.Contains(word, ":"):
+			*patterns = append(*patterns, writv1.Pattern(word))
+		default:
+			return nil, wrong
+		}
+	}
+	if slices.Contains(grant.Actions, "") {
+		return nil, wrong
+	}
+	return grant, nil
+}
+
+// formatGrant writes the short form, or JSON where that could be misread.
+func formatGrant(grant *writv1.Grant) string {
+	if strings.Contains(join(slices.Concat(grant.Resources, grant.Ask), ""), " ") {
+		return grant.String()
+	}
+	text := join(grant.Actions, ",")
+	if len(grant.Resources) > 0 {
+		text += " " + join(grant.Resources, " ")
+	}
+	if len(grant.Ask) > 0 {
+		text += " ask " + join(grant.Ask, " ")
+	}
+	return text
+}
+
+func join[S ~string](items []S, separator string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = string(item)
+	}
+	return strings.Join(texts, separator)
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/policydir"
+	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func (a *app) up() *cobra.Command {
+	var (
+		config stack.Config
+		policy string
+	)
+	cmd := &cobra.Command{
+		Use: "up", Short: "Run every service in one process", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Long: `Run every service in one process, with an embedded NATS server and SQLite, until a signal.
+
+Once it is ready it writes server.json in the data folder, where other commands find it.
+admin.token there holds the token of the admin of all scopes.`,
+		Example: "  writ up --policy examples/support-desk/policy\n  writ up --data ./writ-data --http 127.0.0.1:0 --nats 127.0.0.1:0",
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&policy, "policy", "", "a policy `folder` to activate for the scope default/dev")
+	flags.StringVar(&config.HTTP, "http", "127.0.0.1:7420", "the `address` for HTTP; port 0 picks a free one")
+	flags.StringVar(&config.NATS, "nats", "127.0.0.1:7422", "the `address` for NATS; port 0 picks a free one")
+	flags.StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL or CockroachDB database to use in place of SQLite")
+	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
+	flags.Int64Var(&config.MaxBacklog, "max-backlog", bus.DefaultMaxBacklog, "the most `batches` of one scope's events that may wait for the log")
+	flags.Var((*duration)(&config.Retention), "retention", "how long events and what they refer to are kept, such as 400d (default for ever)")
+	logger := a.logFlags(cmd)
+	fromEnvironment(flags)
+	_ = cmd.MarkFlagDirname("policy") // It fails only for an unknown flag.
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if config.MaxInFlight < 1 || config.MaxBacklog < 1 {
+			return usagef("--max-in-flight and --max-backlog must be more than zero")
+		}
+		if config.Log, err = logger(); err != nil {
+			return err
+		}
+		config.Data = a.data
+		return a.runStack(cmd.Context(), config, policy)
+	}
+	return cmd
+}
+
+func (a *app) runStack(ctx context.Context, config stack.Config, policy string) error {
+	server, err := stack.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	admin, err := client.Connect(server.HTTPURL, server.AdminToken)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	active := `none given; "writ policy push DIR" activates one`
+	if policy != "" {
+		version, err := pushFolder(ctx, admin, policy)
+		if err != nil {
+			return err
+		}
+		active = fmt.Sprintf("%s, version %d of %s", policy, version, writv1.DefaultScope)
+	}
+	if err := server.Announce(); err != nil {
+		return err
+	}
+	if err := a.reportValue(stack.Address{HTTP: server.HTTPURL, NATS: server.NATSURL}, fmt.Sprintf(`writ is up. Stop it with Ctrl-C.
+
+  HTTP         %s
+  NATS         %s
+  policy       %s
+  admin token  in %s
+`, server.HTTPURL, server.NATSURL, active, filepath.Join(config.Data, stack.TokenFile))); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	config.Log.Info().Msg("stopping")
+	return nil
+}
+
+func pushFolder(ctx context.Context, admin *client.Client, dir string) (writv1.PolicyVersion, error) {
+	files, err := policydir.Read(dir)
+	if err != nil {
+		return 0, err
+	}
+	reply, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
+	return reply.GetVersion(), err
+}
