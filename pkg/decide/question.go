@@ -1,0 +1,51 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+func (d *decision) ask(why string) {
+	if !slices.Contains(d.why, why) {
+		d.why = append(d.why, why)
+	}
+}
+
+// confirmation decides whether a call that would be allowed must first be put to a person.
+func (d *decision) confirmation() writv1.Reason {
+	risk := writv1.RiskNormal
+	var warnings []string
+	for _, name := range d.entry.Actions {
+		if !d.needs(name) {
+			continue
+		}
+		action := d.Bundle.Action(name)
+		if action.HighRisk {
+			risk = writv1.RiskHigh
+			d.ask(string(name) + " is a high-risk action.")
+		}
+		if slices.Contains(d.Thread.Watched, name) {
+			d.ask("An action related to " + string(name) + " was denied earlier in this thread.")
+		}
+		if action.Warning != "" {
+			warnings = append(warnings, action.Warning)
+		}
+	}
+	if len(d.why) == 0 {
+		return writv1.ReasonOK
+	}
+	d.Question = &writv1.Question{
+		Approval: &writv1.Approval{
+			Agent: d.Request.Agent, Tool: d.Request.Tool, Action: d.Action, Params: d.Verdict.Params,
+			Resources: d.Resources, Purpose: d.Purpose, Intent: d.Request.Intent,
+			Risk: risk, Warning: strings.Join(warnings, " "), Why: d.why,
+		},
+		Needs: make([]*writv1.Need, len(d.Needs)), Wait: d.action.Wait, UseWithin: d.action.UseWithin,
+	}
+	for i, need := range d.Needs {
+		d.Question.Needs[i] = &writv1.Need{Action: need.Action, Resource: need.Resource}
+	}
+	return d.refuse(gateApproval, writv1.ReasonApprovalRequired, strings.Join(d.why, " "))
+}

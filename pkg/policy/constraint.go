@@ -1,0 +1,266 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/yamldoc"
+)
+
+// constraint is what one allow rule asks of one argument.
+type constraint struct {
+	rule     *Rule
+	path     argument
+	set      *expression
+	prefix   string
+	min, max jsonvalue.Number
+	// maxLength is negative if there is no such limit.
+	maxLength int
+	clamp     bool
+}
+
+func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *constraint {
+	fields := entry.Value.Fields("set", "prefix", "max", "min", "max_length", "over")
+	c := &constraint{
+		rule: r, prefix: fields.Get("prefix").Text(), min: fields.Get("min").Number(), max: fields.Get("max").Number(),
+		maxLength: -1, clamp: fields.Get("over").Choice("choice", "clamp", "deny") == "clamp",
+	}
+	if set := fields.Get("set"); set.Present() {
+		c.set = l.expression(set)
+	}
+	if length := fields.Get("max_length").Number(); length != "" {
+		n, ok := smallInteger(length)
+		if c.maxLength = int(min(n, jsonvalue.MaxBytes)); !ok || n < 0 {
+			fields.Get("max_length").Errorf("max_length must be a whole number that is not negative")
+		}
+	}
+	limited := fields.Get("min").Present() || fields.Get("max").Present() || fields.Get("max_length").Present()
+	switch {
+	case entry.Value.IsMapping() && len(entry.Value.Entries()) == 0:
+		entry.Value.Errorf("a constraint needs one of set, prefix, max, min and max_length")
+	case fields.Get("over").Present() && !limited:
+		fields.Get("over").Errorf("over needs a max, a min or a max_length")
+	case c.min != "" && c.max != "" && compareNumbers(c.min, c.max) > 0:
+		fields.Get("min").Errorf("min is above max")
+	case c.maxLength >= 0 && utf8.RuneCountInString(c.prefix) > c.maxLength:
+		fields.Get("prefix").Errorf("the prefix is longer than max_length")
+	}
+	var err error
+	if c.path, err = parseArgument(entry.Name); err != nil {
+		entry.Key.Errorf("%v", err)
+	} else if len(r.actions) > 0 {
+		c.checkAgainst(entry.Key, slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !slices.Contains(r.actions, t.Action) }))
+	}
+	return c
+}
+
+func (c *constraint) checkAgainst(at yamldoc.Node, tools []*Tool) {
+	if problem := missingArgument(c.path, tools); problem != "" {
+		at.Errorf("%s", problem)
+		return
+	}
+	numeric, textual := c.min != "" || c.max != "", c.prefix != "" || c.maxLength >= 0
+	for _, tool := range tools {
+		found := tool.schema.find(c.path)
+		if found.exists && !found.mayBe("string", "integer", "number") {
+			found = tool.schema.find(append(slices.Clip(c.path), eachItem))
+			if !found.exists && c.set == nil {
+				at.Errorf("only set can constrain %s, which is neither text nor a number for %s", c.path, tool.Name)
+			} else if c.maxLength >= 0 {
+				at.Warnf("max_length counts the characters of each item of %s; maxItems in the schema limits their number", c.path)
+			}
+		} else if !found.exists && (numeric || c.set != nil || c.prefix != "") {
+			at.Warnf("%s has no argument %s, so this refuses every call to it", tool.Name, c.path)
+		}
+		if numeric && !found.mayBe("integer", "number") {
+			at.Errorf("max and min need a number, which %s is not for %s", c.path, tool.Name)
+		}
+		if textual && !found.mayBe("string") {
+			at.Errorf("prefix and max_length need text, which %s is not for %s", c.path, tool.Name)
+		}
+	}
+}
+
+// eachValue applies an edit to a value, or to each item of a list, as a template reads one.
+func eachValue(change edit) edit {
+	return func(v any) (any, bool, error) {
+		if _, isList := v.([]any); isList {
+			return argument{eachItem}.rewrite(v, change)
+		}
+		return change(v)
+	}
+}
+
+// addPrefix gives an absent argument the prefix too, so that leaving it out is no way round.
+func (c *constraint) addPrefix(v any) (any, bool, error) {
+	text, ok := v.(string)
+	switch {
+	case c.prefix == "" || strings.HasPrefix(text, c.prefix):
+		return v, false, nil
+	case !ok && v != nil:
+		return nil, false, errors.New("it is not text")
+	}
+	return c.prefix + text, true, nil
+}
+
+// limit brings a value within the limits. If that changes it, the value was past them.
+func (c *constraint) limit(v any) (any, bool, error) {
+	if c.min != "" || c.max != "" {
+		number, ok := v.(jsonvalue.Number)
+		switch {
+		case !ok && v != nil:
+			return nil, false, errors.New("it is not a number")
+		case c.max != "" && (v == nil || compareNumbers(number, c.max) > 0):
+			return c.max, true, nil
+		case c.min != "" && (v == nil || compareNumbers(number, c.min) < 0):
+			return c.min, true, nil
+		}
+	}
+	if c.maxLength < 0 || v == nil {
+		return v, false, nil
+	}
+	text, ok := v.(string)
+	if !ok {
+		return nil, false, errors.New("it is not text")
+	}
+	if len(text) > c.maxLength {
+		characters := 0
+		for offset := range text {
+			if characters++; characters > c.maxLength {
+				return text[:offset], true, nil
+			}
+		}
+	}
+	return v, false, nil
+}
+
+func (c *constraint) limits() string {
+	var parts []string
+	if c.min != "" {
+		parts = append(parts, "min "+string(c.min))
+	}
+	if c.max != "" {
+		parts = append(parts, "max "+string(c.max))
+	}
+	if c.maxLength >= 0 {
+		parts = append(parts, fmt.Sprint("max_length ", c.maxLength))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// value evaluates set, and holds the result to the rest of the same constraint.
+func (c *constraint) value(call *Call) (any, error) {
+	result, err := call.evaluate(c.set)
+	if err != nil {
+		return nil, fmt.Errorf("set fails to evaluate: %w", err)
+	}
+	v, err := jsonOf(result)
+	if err == nil {
+		v, _, err = eachValue(c.addPrefix)(v)
+	}
+	if err == nil && c.clamp {
+		v, _, err = eachValue(c.limit)(v)
+	}
+	return v, err
+}
+
+func setTo(value any) edit {
+	return func(v any) (any, bool, error) { return value, !sameJSON(v, value), nil }
+}
+
+func sameJSON(a, b any) bool {
+	switch a := a.(type) {
+	case jsonvalue.Number:
+		b, ok := b.(jsonvalue.Number)
+		return ok && compareNumbers(a, b) == 0
+	case []any, jsonvalue.Object:
+		return string(jsonvalue.Encode(a)) == string(jsonvalue.Encode(b))
+	}
+	return !isContainer(b) && a == b
+}
+
+// rewriting applies the constraints of all matching rules. Its result does not depend on their order.
+type rewriting struct {
+	call    *Call
+	params  any
+	changed bool
+	// failed is the first constraint that could not be met, and err the cause.
+	failed *constraint
+	err    error
+}
+
+var errConflict = errors.New("it conflicts with another constraint")
+
+func (w *rewriting) fail(c *constraint, err error) {
+	if w.err == nil && err != nil {
+		w.failed, w.err = c, err
+	}
+}
+
+func (w *rewriting) apply(c *constraint, what string, change edit) {
+	if w.err != nil {
+		return
+	}
+	params, changed, err := c.path.rewrite(w.params, change)
+	if w.fail(c, err); changed {
+		w.params, w.changed = params, true
+		if w.call.Trace != nil {
+			w.call.Trace.constrained(c, "changed by "+what, true)
+		}
+	}
+}
+
+// wouldChange reports whether the arguments fall short of a constraint.
+func (w *rewriting) wouldChange(c *constraint, change edit) bool {
+	_, changed, err := c.path.rewrite(w.params, change)
+	w.fail(c, err)
+	return changed
+}
+
+func (w *rewriting) run(constraints []*constraint) {
+	var sets map[*constraint]edit
+	for _, c := range constraints {
+		if c.set != nil {
+			value, err := c.value(w.call)
+			w.fail(c, err)
+			if sets == nil {
+				sets = map[*constraint]edit{}
+			}
+			sets[c] = setTo(value)
+			w.apply(c, "set", sets[c])
+		}
+	}
+	// The longest prefix goes first, so that one which it begins with is already there.
+	slices.SortStableFunc(constraints, func(a, b *constraint) int { return len(b.prefix) - len(a.prefix) })
+	for _, c := range constraints {
+		if c.prefix != "" {
+			w.apply(c, "prefix", eachValue(c.addPrefix))
+		}
+	}
+	// One rule's clamp must not rescue a value that another refuses.
+	for _, c := range constraints {
+		if !c.clamp && w.wouldChange(c, eachValue(c.limit)) {
+			w.fail(c, fmt.Errorf("it is absent or past its limit (%s)", c.limits()))
+		}
+	}
+	// An absent number takes the lowest max, or the highest min if there is no max.
+	for _, hasMax := range []bool{true, false} {
+		for _, c := range constraints {
+			if c.clamp && (c.max != "") == hasMax {
+				w.apply(c, "clamp", eachValue(c.limit))
+			}
+		}
+	}
+	if !w.changed {
+		return
+	}
+	for _, c := range constraints {
+		if c.set != nil && w.wouldChange(c, sets[c]) || w.wouldChange(c, eachValue(c.addPrefix)) || w.wouldChange(c, eachValue(c.limit)) {
+			w.fail(c, errConflict)
+		}
+	}
+}

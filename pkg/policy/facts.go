@@ -1,0 +1,250 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/resource"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Call is what rules see of one call. It is for one goroutine.
+type Call struct {
+	Bundle *Bundle
+	Thread *writv1.Thread
+	Agent  writv1.AgentName
+	Tool   writv1.ToolName
+	Action writv1.Action
+	// Purpose is the call's, which allow rules match. Deny and confirm rules match RootPurposes.
+	Purpose      writv1.Purpose
+	RootPurposes []writv1.Purpose
+	Params       jsonvalue.Object
+	Resources    []writv1.Resource
+	Now          writv1.Time
+	// Trace, if set, receives each rule that is considered.
+	Trace *Trace
+
+	approver writv1.JSON
+	// Attributes are parsed when a condition first reads them.
+	user, actor, context, person jsonvalue.Object
+	variables                    map[string]ref.Val
+	// inexact is set when an evaluation meets a number that it cannot hold. An error value would not do:
+	// CEL takes one inside a list to equal anything.
+	inexact bool
+}
+
+// factTypes declares what conditions see. A name added here needs a case in Call.fact.
+func factTypes() map[string]*cel.Type {
+	object, texts := cel.MapType(cel.StringType, cel.DynType), cel.ListType(cel.StringType)
+	return map[string]*cel.Type{
+		"params": object, "user": object, "context": object, "approver": object, "actor": cel.DynType,
+		"agent": cel.StringType, "tool": cel.StringType, "action": cel.StringType, "purpose": cel.StringType,
+		"resources": texts, "marks": texts, "now": cel.TimestampType,
+	}
+}
+
+// fact is a value that conditions see: JSON, a CEL value, or an error.
+func (c *Call) fact(name string) any {
+	switch name {
+	case "params":
+		return c.Params
+	case "user":
+		return attributes(&c.user, c.Thread.GetUser())
+	case "context":
+		return attributes(&c.context, c.Thread.GetContext())
+	case "approver":
+		return attributes(&c.person, c.approver)
+	case "actor":
+		if len(c.Thread.GetActor()) == 0 {
+			return nil
+		}
+		return attributes(&c.actor, c.Thread.GetActor())
+	case "agent":
+		return types.String(c.Agent)
+	case "tool":
+		return types.String(c.Tool)
+	case "action":
+		return types.String(c.Action)
+	case "purpose":
+		return types.String(c.Purpose)
+	case "resources":
+		return textList(c.Resources)
+	case "marks":
+		return textList(c.Thread.GetMarks())
+	case "now":
+		return types.Timestamp{Time: c.Now.Std()}
+	}
+	return c.variable(name)
+}
+
+func attributes(parsed *jsonvalue.Object, raw writv1.JSON) any {
+	if *parsed == nil {
+		var err error
+		if *parsed, err = jsonvalue.ParseObject(raw); err != nil {
+			return types.WrapErr(err)
+		}
+	}
+	return *parsed
+}
+
+func textList[T ~string](values []T) ref.Val {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = string(v)
+	}
+	return types.NewStringList(types.DefaultTypeAdapter, texts)
+}
+
+func (c *Call) variable(name string) ref.Val {
+	if value, ok := c.variables[name]; ok {
+		return value
+	}
+	value, err := c.evaluate(c.Bundle.variables[name])
+	if err != nil {
+		value = types.WrapErr(fmt.Errorf("%s: %w", name, err))
+	}
+	if c.variables == nil {
+		c.variables = map[string]ref.Val{}
+	}
+	c.variables[name] = value
+	return value
+}
+
+// See changes what conditions see of the call, once constraints have changed it or for another action that it needs.
+func (c *Call) See(action writv1.Action, params jsonvalue.Object, resources []writv1.Resource) {
+	c.Action, c.Params, c.Resources, c.variables = action, params, resources, nil
+}
+
+// activation is a Call as CEL reads it.
+type activation Call
+
+func (a *activation) Parent() cel.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	return a.NativeToValue((*Call)(a).fact(name)), true
+}
+
+// NativeToValue converts JSON a level at a time, so that a condition pays only for what it reads.
+func (a *activation) NativeToValue(value any) ref.Val {
+	switch v := value.(type) {
+	case string:
+		return types.String(v)
+	case jsonvalue.Number:
+		if number := numberValue(v); number != nil {
+			return number
+		}
+		a.inexact = true
+		return types.WrapErr(errInexact)
+	case jsonvalue.Object:
+		return types.NewStringInterfaceMap(a, v)
+	case []any:
+		return types.NewList(a, v)
+	}
+	return types.DefaultTypeAdapter.NativeToValue(value)
+}
+
+func (c *Call) evaluate(e *expression) (ref.Val, error) {
+	outer := c.inexact
+	c.inexact = false
+	value, _, err := e.run.Eval((*activation)(c))
+	if c.inexact {
+		err = errInexact
+	}
+	c.inexact = outer
+	return value, err
+}
+
+func (c *Call) holds(e *expression) (bool, error) {
+	value, err := c.evaluate(e)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("the result is a %s, not true or false", value.Type().TypeName())
+	}
+	return bool(holds), nil
+}
+
+// jsonOf converts a CEL value to JSON.
+func jsonOf(value ref.Val) (any, error) {
+	if number, ok := numberText(value); ok {
+		return number, nil
+	}
+	switch v := value.(type) {
+	case *types.Err:
+		return nil, v
+	case types.Null:
+		return nil, nil
+	case types.String, types.Bool:
+		return v.Value(), nil
+	case types.Timestamp:
+		return v.UTC().Format(time.RFC3339Nano), nil
+	case traits.Lister:
+		list := []any{}
+		for items := v.Iterator(); items.HasNext() == types.True; {
+			item, err := jsonOf(items.Next())
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		return list, nil
+	case traits.Mapper:
+		object := jsonvalue.Object{}
+		for keys := v.Iterator(); keys.HasNext() == types.True; {
+			key, ok := keys.Next().(types.String)
+			if !ok {
+				return nil, errors.New("an object's keys must be text")
+			}
+			item, err := jsonOf(v.Get(key))
+			if err != nil {
+				return nil, err
+			}
+			object[string(key)] = item
+		}
+		return object, nil
+	}
+	return nil, fmt.Errorf("a %s has no JSON form", value.Type().TypeName())
+}
+
+// parsedFields is the fields of what email() and url() give.
+func parsedFields(function string) []string {
+	switch function {
+	case "email":
+		return []string{"address", "domain"}
+	case "url":
+		return []string{"host"}
+	}
+	return nil
+}
+
+func parserFunctions() []cel.EnvOption {
+	declare := func(name string, parse func(string) (map[string]string, error)) cel.EnvOption {
+		return cel.Function(name, cel.Overload(name+"_string", []*cel.Type{cel.StringType}, cel.MapType(cel.StringType, cel.StringType),
+			cel.UnaryBinding(func(text ref.Val) ref.Val {
+				fields, err := parse(string(text.(types.String)))
+				if err != nil {
+					return types.WrapErr(fmt.Errorf("%s(): %w", name, err))
+				}
+				return types.NewStringStringMap(types.DefaultTypeAdapter, fields)
+			})))
+	}
+	return []cel.EnvOption{
+		declare("email", func(text string) (map[string]string, error) {
+			address, domain, err := resource.ParseEmail(text)
+			return map[string]string{"address": address, "domain": domain}, err
+		}),
+		declare("url", func(text string) (map[string]string, error) {
+			host, err := resource.ParseHost(text, "")
+			return map[string]string{"host": host}, err
+		}),
+	}
+}

@@ -1,0 +1,234 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/pkg/resource"
+	"github.com/writ/writ/pkg/yamldoc"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Tool is an entry of the catalog.
+type Tool struct {
+	Name   writv1.ToolName
+	Action writv1.Action
+	// Actions is Action, followed by any other that a template needs.
+	Actions     []writv1.Action
+	Description string
+	// Audience names the back end for which an allow carries a token.
+	Audience string
+	// WriteOnly is the arguments that must not be recorded.
+	WriteOnly []mask.Path
+	// Marks are set on the thread by an allow.
+	Marks []writv1.Mark
+	// Templated is set if a template has the tool's own action. A grant without patterns does not cover such a tool.
+	Templated bool
+
+	types     resource.Types
+	schema    schema
+	templates []*template
+	spends    []spend
+}
+
+type spend struct {
+	budget writv1.BudgetName
+	amount collection
+}
+
+// Need is an action on a resource, or on none, that a ticket must cover.
+type Need struct {
+	Action   writv1.Action
+	Resource writv1.Resource
+}
+
+// Reach is what a call touches and spends, computed from its arguments.
+type Reach struct {
+	// Needs has no repeats, and has the tool's own action at least once.
+	Needs     []Need
+	Resources []writv1.Resource
+	Spends    writv1.Budgets
+}
+
+// Reach checks a call's arguments and computes what they touch. An error means invalid_params. It may quote the
+// arguments, so it is for operators only.
+func (t *Tool) Reach(params jsonvalue.Object) (reach Reach, err error) {
+	if err := t.schema.validate(params); err != nil {
+		return Reach{}, err
+	}
+	for _, template := range t.templates {
+		if reach.Needs, err = template.expand(reach.Needs, t.types, params); err != nil {
+			return Reach{}, err
+		}
+	}
+	reach.Needs = distinct(reach.Needs)
+	reach.Resources = make([]writv1.Resource, len(reach.Needs))
+	for i, need := range reach.Needs {
+		reach.Resources[i] = need.Resource
+	}
+	if len(t.Actions) > 1 {
+		reach.Resources = distinct(reach.Resources)
+	}
+	if !slices.ContainsFunc(reach.Needs, func(n Need) bool { return n.Action == t.Action }) {
+		reach.Needs = append(reach.Needs, Need{Action: t.Action})
+	}
+	reach.Spends, err = t.spent(params)
+	return reach, err
+}
+
+// distinct drops repeats and keeps the order.
+func distinct[T comparable](values []T) []T {
+	if len(values) < 2 {
+		return values
+	}
+	seen := make(map[T]bool)
+	return slices.DeleteFunc(values, func(v T) bool {
+		repeated := seen[v]
+		seen[v] = true
+		return repeated
+	})
+}
+
+func (t *Tool) spent(params jsonvalue.Object) (writv1.Budgets, error) {
+	if len(t.spends) == 0 {
+		return nil, nil
+	}
+	budgets := make(writv1.Budgets, len(t.spends))
+	for _, s := range t.spends {
+		values, err := s.amount.from(nil, params)
+		if err != nil {
+			return nil, err
+		}
+		var sum writv1.Amount
+		for _, v := range values {
+			number, ok := v.(jsonvalue.Number)
+			if !ok {
+				return nil, fmt.Errorf("%s must be a number", s.amount.path)
+			}
+			amount := writv1.Amount(number)
+			if err = amount.Validate(); err == nil && sum != "" {
+				amount = amount.Add(sum)
+				err = amount.Validate()
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", s.amount.path, err)
+			}
+			sum = amount
+		}
+		budgets[s.budget] = sum
+	}
+	return budgets, nil
+}
+
+func (l *loader) loadTools(entries []yamldoc.Entry) {
+	schemas := map[string]schema{}
+	for _, entry := range entries {
+		fields := entry.Value.Fields("action", "description", "params", "resources", "spends", "marks", "audience")
+		t := &Tool{
+			Name: writv1.ToolName(entry.Name), Description: fields.Get("description").Text(),
+			Audience: fields.Get("audience").Text(), types: l.types, schema: loadSchema(fields.Get("params"), schemas),
+		}
+		l.tools[t.Name] = t
+		t.Action, _ = declared(fields.Need("action"), "action", l.actions)
+		t.Actions = []writv1.Action{t.Action}
+		t.WriteOnly = t.schema.writeOnly(fields.Get("params"))
+		for _, item := range fields.Get("resources").Items() {
+			l.loadTemplate(t, item)
+		}
+		for _, spent := range fields.Get("spends").Entries() {
+			l.loadSpend(t, spent)
+		}
+		for _, item := range fields.Get("marks").Items() {
+			plainName.check(item, "mark", item.Text())
+			t.Marks = append(t.Marks, writv1.Mark(item.Text()))
+		}
+		t.Marks = distinct(t.Marks)
+		for _, name := range t.Actions {
+			if action := l.actions[name]; action != nil {
+				action.tools = append(action.tools, t)
+			}
+		}
+	}
+}
+
+func (l *loader) loadTemplate(t *Tool, n yamldoc.Node) {
+	action := t.Action
+	if n.IsMapping() {
+		fields := n.Fields("resource", "action")
+		if fields.Get("action").Present() {
+			action, _ = declared(fields.Get("action"), "action", l.actions)
+		}
+		n = fields.Need("resource")
+	}
+	template, err := parseTemplate(n.Text())
+	if err != nil {
+		n.Errorf("%v", err)
+		return
+	}
+	if _, ok := l.types[template.typeName]; !ok {
+		yamldoc.Unknown(n, "resource type", template.typeName, maps.Keys(l.types))
+	} else if len(template.slots) == 0 {
+		if _, err := template.expand(nil, l.types, nil); err != nil {
+			n.Errorf("%v", err)
+		}
+	}
+	for _, slot := range template.slots {
+		t.checkRecorded(n, slot.path, "string", "integer", "number")
+	}
+	template.action = action
+	t.templates = append(t.templates, template)
+	t.Templated = t.Templated || action == t.Action
+	t.Actions = distinct(append(t.Actions, action))
+}
+
+func (l *loader) loadSpend(t *Tool, entry yamldoc.Entry) {
+	plainName.check(entry.Key, "budget", entry.Name)
+	path, err := parseArgument(entry.Value.Text())
+	if err != nil {
+		entry.Value.Errorf("%v", err)
+		return
+	}
+	t.checkRecorded(entry.Value, path, "integer", "number")
+	budget := writv1.BudgetName(entry.Name)
+	t.spends = append(t.spends, spend{budget, collection{path: path}})
+	l.budgets[budget] = true
+	if action := l.actions[t.Action]; action != nil {
+		action.Spends = distinct(append(action.Spends, budget))
+	}
+}
+
+// checkRecorded checks an argument whose values become resources or amounts, which the log holds unmasked.
+func (t *Tool) checkRecorded(at yamldoc.Node, path argument, types ...string) {
+	if problem := missingArgument(path, []*Tool{t}); problem != "" {
+		at.Errorf("%s", problem)
+		return
+	}
+	found := t.schema.find(path)
+	if found.writeOnly || t.schema.find(append(slices.Clip(path), eachItem)).writeOnly {
+		at.Errorf("%s is writeOnly, but resources and amounts are written to the audit log", path)
+	}
+	if !found.mayBe(append(types, "array")...) {
+		at.Errorf("%s cannot be used here: its schema does not allow a %s", path, types[len(types)-1])
+	}
+}
+
+// missingArgument describes the problem if none of the tools has the argument.
+func missingArgument(path argument, tools []*Tool) string {
+	var wrong string
+	var known []string
+	for _, tool := range tools {
+		found := tool.schema.find(path)
+		if found.exists {
+			return ""
+		}
+		wrong, known = found.missing, append(known, found.siblings...)
+	}
+	suggestion := yamldoc.Suggest(wrong, slices.Values(known))
+	if len(tools) == 1 {
+		return fmt.Sprintf("the tool %s has no argument %.80q%s", tools[0].Name, path.String(), suggestion)
+	}
+	return fmt.Sprintf("no tool with these actions has the argument %.80q%s", path.String(), suggestion)
+}
