@@ -63,6 +63,7 @@ accounts {
     users: [{nkey: %[1]s}]
     exports: [
       {stream: "_INBOX.*.*.auditor.>", accounts: [CALLERS]}
+      {stream: "_INBOX.*.*.admin.>", accounts: [CALLERS]}
       {stream: "writ.>", accounts: [CALLERS]}
     ]
   }
@@ -71,6 +72,7 @@ accounts {
     mappings: {"$JS.API.>": "%[6]s.>"}
     imports: [
       {stream: {account: SERVICES, subject: "_INBOX.*.*.auditor.>"}}
+      {stream: {account: SERVICES, subject: "_INBOX.*.*.admin.>"}}
       {stream: {account: SERVICES, subject: "writ.audit.>"}}
       {stream: {account: SERVICES, subject: "writ.checkpoint.>"}}
       {stream: {account: SERVICES, subject: "writ.approval.>"}}

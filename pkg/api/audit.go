@@ -13,8 +13,28 @@ var (
 		Summary: "Search the audit log",
 		Example: `{"decision":"deny","newest_first":true,"limit":20}`,
 	})
+	AuditStats = Declare[writv1.AuditStatsRequest, writv1.AuditStatsReply](Spec{
+		Name: "audit.stats", Roles: roles(auditor), Patience: time.Minute,
+		Summary: "Count allows, denials and alerts over time",
+		Example: `{"step":"5m"}`,
+	})
+	AuditRead = Declare[writv1.AuditReadRequest, writv1.AuditReadReply](Spec{
+		Name: "audit.read", Roles: roles(auditor), Patience: time.Minute,
+		Summary: "Read the audit log in compressed blocks, for exports and long scans",
+		Example: `{"from_index":1000}`,
+	})
+	AuditCheckpoint = Declare[writv1.Empty, writv1.AuditCheckpointReply](Spec{
+		Name: "audit.checkpoint", Roles: roles(auditor),
+		Summary: "Get a signed checkpoint of the audit log, and the public key",
+		Example: `{}`,
+	})
+	AuditProve = Declare[writv1.AuditProveRequest, writv1.AuditProof](Spec{
+		Name: "audit.prove", Roles: roles(auditor), Patience: time.Minute,
+		Summary: "Prove that one event is in the audit log",
+		Example: `{"event_id":"evt_0sdq3w8m2r5k7c1f9h4t6v0x"}`,
+	})
 )
 
 var auditOps = []*Spec{
-	AuditQuery.Spec,
+	AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec,
 }

@@ -25,8 +25,8 @@ type AuditQueryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this thread's events.
 	ThreadID ThreadID `protobuf:"bytes,1,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero" doc:"Only this thread's events."`
-	// Only this ticket's events.
-	CapID CapID `protobuf:"bytes,2,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"Only this ticket's events."`
+	// Only this ticket's events, with the calls in which it was presented and an approved ticket was spent.
+	CapID CapID `protobuf:"bytes,2,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"Only this ticket's events, with the calls in which it was presented and an approved ticket was spent."`
 	// Only this decision's events.
 	DecisionID DecisionID `protobuf:"bytes,3,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero" doc:"Only this decision's events."`
 	// Only this agent's events.
@@ -56,7 +56,21 @@ type AuditQueryRequest struct {
 	// The most events to return. The default is 100 and the limit 1,000.
 	Limit int64 `protobuf:"varint,16,opt,name=limit,proto3" json:"limit,omitzero" doc:"The most events to return. The default is 100 and the limit 1,000."`
 	// The cursor of the page before.
-	Cursor        string `protobuf:"bytes,17,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
+	Cursor string `protobuf:"bytes,17,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
+	// Only the event with this id.
+	EventID EventID `protobuf:"bytes,18,opt,name=event_id,json=eventId,proto3" json:"event_id,omitzero" doc:"Only the event with this id."`
+	// Only this approval's events.
+	ApprovalID ApprovalID `protobuf:"bytes,19,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" doc:"Only this approval's events."`
+	// Only calls made for this purpose.
+	Purpose Purpose `protobuf:"bytes,20,opt,name=purpose,proto3" json:"purpose,omitzero" doc:"Only calls made for this purpose."`
+	// Only this kind of alert.
+	Alert AlertKind `protobuf:"bytes,21,opt,name=alert,proto3" json:"alert,omitzero" doc:"Only this kind of alert."`
+	// Only calls settled with this outcome.
+	Outcome Outcome `protobuf:"bytes,22,opt,name=outcome,proto3" json:"outcome,omitzero" doc:"Only calls settled with this outcome."`
+	// Only events at or after this place in the log.
+	FromIndex int64 `protobuf:"varint,23,opt,name=from_index,json=fromIndex,proto3" json:"from_index,omitzero" doc:"Only events at or after this place in the log."`
+	// Only allows that have not been settled.
+	Unsettled     bool `protobuf:"varint,24,opt,name=unsettled,proto3" json:"unsettled,omitzero" doc:"Only allows that have not been settled."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,12 +224,63 @@ func (x *AuditQueryRequest) GetCursor() string {
 	return ""
 }
 
+func (x *AuditQueryRequest) GetEventID() EventID {
+	if x != nil {
+		return x.EventID
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetApprovalID() ApprovalID {
+	if x != nil {
+		return x.ApprovalID
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetPurpose() Purpose {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetAlert() AlertKind {
+	if x != nil {
+		return x.Alert
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetOutcome() Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetFromIndex() int64 {
+	if x != nil {
+		return x.FromIndex
+	}
+	return 0
+}
+
+func (x *AuditQueryRequest) GetUnsettled() bool {
+	if x != nil {
+		return x.Unsettled
+	}
+	return false
+}
+
 type AuditQueryReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The events, oldest first.
 	Events []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events" doc:"The events, oldest first."`
-	// Set if there are more.
-	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"Set if there are more."`
+	// Set if there may be more. The work for one page is bounded, so a page with a cursor can be short or empty.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"Set if there may be more. The work for one page is bounded, so a page with a cursor can be short or empty."`
+	// How many events the log had taken. To follow the log, ask again with this as from_index.
+	LogSize       int64 `protobuf:"varint,3,opt,name=log_size,json=logSize,proto3" json:"log_size" doc:"How many events the log had taken. To follow the log, ask again with this as from_index."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,11 +329,588 @@ func (x *AuditQueryReply) GetCursor() string {
 	return ""
 }
 
+func (x *AuditQueryReply) GetLogSize() int64 {
+	if x != nil {
+		return x.LogSize
+	}
+	return 0
+}
+
+type AuditReadRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Begin with the block that holds this event.
+	FromIndex int64 `protobuf:"varint,1,opt,name=from_index,json=fromIndex,proto3" json:"from_index,omitzero" doc:"Begin with the block that holds this event."`
+	// Skip blocks whose events are all before this time.
+	Since Time `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitzero" doc:"Skip blocks whose events are all before this time."`
+	// Skip blocks whose events are all at or after this time.
+	Until         Time `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitzero" doc:"Skip blocks whose events are all at or after this time."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditReadRequest) Reset() {
+	*x = AuditReadRequest{}
+	mi := &file_writ_v1_audit_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditReadRequest) String() string {
+	return redacted(x)
+}
+
+func (*AuditReadRequest) ProtoMessage() {}
+
+func (x *AuditReadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditReadRequest.ProtoReflect.Descriptor instead.
+func (*AuditReadRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AuditReadRequest) GetFromIndex() int64 {
+	if x != nil {
+		return x.FromIndex
+	}
+	return 0
+}
+
+func (x *AuditReadRequest) GetSince() Time {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *AuditReadRequest) GetUntil() Time {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+type AuditReadReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The blocks, oldest first.
+	Blocks []*AuditBlock `protobuf:"bytes,1,rep,name=blocks,proto3" json:"blocks" doc:"The blocks, oldest first."`
+	// The from_index of the next page, if there is one.
+	NextIndex int64 `protobuf:"varint,2,opt,name=next_index,json=nextIndex,proto3" json:"next_index,omitzero" doc:"The from_index of the next page, if there is one."`
+	// How many events the log had taken.
+	LogSize       int64 `protobuf:"varint,3,opt,name=log_size,json=logSize,proto3" json:"log_size" doc:"How many events the log had taken."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditReadReply) Reset() {
+	*x = AuditReadReply{}
+	mi := &file_writ_v1_audit_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditReadReply) String() string {
+	return redacted(x)
+}
+
+func (*AuditReadReply) ProtoMessage() {}
+
+func (x *AuditReadReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditReadReply.ProtoReflect.Descriptor instead.
+func (*AuditReadReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AuditReadReply) GetBlocks() []*AuditBlock {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
+func (x *AuditReadReply) GetNextIndex() int64 {
+	if x != nil {
+		return x.NextIndex
+	}
+	return 0
+}
+
+func (x *AuditReadReply) GetLogSize() int64 {
+	if x != nil {
+		return x.LogSize
+	}
+	return 0
+}
+
+// AuditBlock is a run of events as the log stores them.
+type AuditBlock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The index of its first event.
+	First int64 `protobuf:"varint,1,opt,name=first,proto3" json:"first" doc:"The index of its first event."`
+	// The roots of the complete subtrees over all earlier events, largest first, 32 bytes each, in base64.
+	Before []byte `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitzero" doc:"The roots of the complete subtrees over all earlier events, largest first, 32 bytes each, in base64."`
+	// The first 4 bytes of each event's leaf hash, in base64. They help to locate damage and prove nothing.
+	Prints []byte `protobuf:"bytes,3,opt,name=prints,proto3" json:"prints,omitzero" doc:"The first 4 bytes of each event's leaf hash, in base64. They help to locate damage and prove nothing."`
+	// The events as JSON Lines, compressed as one S2 block, in base64.
+	Lines         []byte `protobuf:"bytes,4,opt,name=lines,proto3" json:"lines,omitzero" doc:"The events as JSON Lines, compressed as one S2 block, in base64."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditBlock) Reset() {
+	*x = AuditBlock{}
+	mi := &file_writ_v1_audit_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditBlock) String() string {
+	return redacted(x)
+}
+
+func (*AuditBlock) ProtoMessage() {}
+
+func (x *AuditBlock) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditBlock.ProtoReflect.Descriptor instead.
+func (*AuditBlock) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AuditBlock) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *AuditBlock) GetBefore() []byte {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *AuditBlock) GetPrints() []byte {
+	if x != nil {
+		return x.Prints
+	}
+	return nil
+}
+
+func (x *AuditBlock) GetLines() []byte {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+type AuditCheckpointReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The log's size and root hash, as a signed note.
+	Checkpoint string `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitzero" doc:"The log's size and root hash, as a signed note."`
+	// The key that verifies checkpoints.
+	PublicKey     string `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitzero" doc:"The key that verifies checkpoints."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditCheckpointReply) Reset() {
+	*x = AuditCheckpointReply{}
+	mi := &file_writ_v1_audit_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditCheckpointReply) String() string {
+	return redacted(x)
+}
+
+func (*AuditCheckpointReply) ProtoMessage() {}
+
+func (x *AuditCheckpointReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditCheckpointReply.ProtoReflect.Descriptor instead.
+func (*AuditCheckpointReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AuditCheckpointReply) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
+func (x *AuditCheckpointReply) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
+	}
+	return ""
+}
+
+type AuditProveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event to prove.
+	EventID       EventID `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitzero" required:"true" doc:"The event to prove."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditProveRequest) Reset() {
+	*x = AuditProveRequest{}
+	mi := &file_writ_v1_audit_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditProveRequest) String() string {
+	return redacted(x)
+}
+
+func (*AuditProveRequest) ProtoMessage() {}
+
+func (x *AuditProveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditProveRequest.ProtoReflect.Descriptor instead.
+func (*AuditProveRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AuditProveRequest) GetEventID() EventID {
+	if x != nil {
+		return x.EventID
+	}
+	return ""
+}
+
+// AuditProof shows that one event is in the log, and reveals no other.
+type AuditProof struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version of this format.
+	WritAuditProof int64 `protobuf:"varint,1,opt,name=writ_audit_proof,json=writAuditProof,proto3" json:"writ_audit_proof,omitzero" doc:"The version of this format."`
+	// The event's line of JSON, which is the leaf.
+	Event string `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitzero" doc:"The event's line of JSON, which is the leaf."`
+	// The hashes from the leaf to the root, in base64.
+	Path []string `protobuf:"bytes,3,rep,name=path,proto3" json:"path" doc:"The hashes from the leaf to the root, in base64."`
+	// The signed checkpoint that holds the root.
+	Checkpoint    string `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitzero" doc:"The signed checkpoint that holds the root."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditProof) Reset() {
+	*x = AuditProof{}
+	mi := &file_writ_v1_audit_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditProof) String() string {
+	return redacted(x)
+}
+
+func (*AuditProof) ProtoMessage() {}
+
+func (x *AuditProof) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditProof.ProtoReflect.Descriptor instead.
+func (*AuditProof) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AuditProof) GetWritAuditProof() int64 {
+	if x != nil {
+		return x.WritAuditProof
+	}
+	return 0
+}
+
+func (x *AuditProof) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *AuditProof) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *AuditProof) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
+type AuditStatsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of the period. The default is an hour before its end.
+	Since Time `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitzero" doc:"The start of the period. The default is an hour before its end."`
+	// The end of the period. The default is now.
+	Until Time `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitzero" doc:"The end of the period. The default is now."`
+	// The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000.
+	Step          Duration `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditStatsRequest) Reset() {
+	*x = AuditStatsRequest{}
+	mi := &file_writ_v1_audit_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditStatsRequest) String() string {
+	return redacted(x)
+}
+
+func (*AuditStatsRequest) ProtoMessage() {}
+
+func (x *AuditStatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditStatsRequest.ProtoReflect.Descriptor instead.
+func (*AuditStatsRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AuditStatsRequest) GetSince() Time {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *AuditStatsRequest) GetUntil() Time {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *AuditStatsRequest) GetStep() Duration {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+type AuditStatsReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every interval that overlaps the period, oldest first, the empty ones too.
+	Intervals []*AuditInterval `protobuf:"bytes,1,rep,name=intervals,proto3" json:"intervals" doc:"Every interval that overlaps the period, oldest first, the empty ones too."`
+	// The width of an interval.
+	Step          Duration `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditStatsReply) Reset() {
+	*x = AuditStatsReply{}
+	mi := &file_writ_v1_audit_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditStatsReply) String() string {
+	return redacted(x)
+}
+
+func (*AuditStatsReply) ProtoMessage() {}
+
+func (x *AuditStatsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditStatsReply.ProtoReflect.Descriptor instead.
+func (*AuditStatsReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AuditStatsReply) GetIntervals() []*AuditInterval {
+	if x != nil {
+		return x.Intervals
+	}
+	return nil
+}
+
+func (x *AuditStatsReply) GetStep() Duration {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+// AuditInterval counts what happened in one interval.
+type AuditInterval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it begins.
+	Start Time `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitzero" doc:"When it begins."`
+	// Calls allowed.
+	Allows int64 `protobuf:"varint,2,opt,name=allows,proto3" json:"allows" doc:"Calls allowed."`
+	// Calls denied.
+	Denials int64 `protobuf:"varint,3,opt,name=denials,proto3" json:"denials" doc:"Calls denied."`
+	// Calls put to a person.
+	Confirms int64 `protobuf:"varint,4,opt,name=confirms,proto3" json:"confirms" doc:"Calls put to a person."`
+	// Alerts raised.
+	Alerts        int64 `protobuf:"varint,5,opt,name=alerts,proto3" json:"alerts" doc:"Alerts raised."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditInterval) Reset() {
+	*x = AuditInterval{}
+	mi := &file_writ_v1_audit_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditInterval) String() string {
+	return redacted(x)
+}
+
+func (*AuditInterval) ProtoMessage() {}
+
+func (x *AuditInterval) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditInterval.ProtoReflect.Descriptor instead.
+func (*AuditInterval) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *AuditInterval) GetStart() Time {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *AuditInterval) GetAllows() int64 {
+	if x != nil {
+		return x.Allows
+	}
+	return 0
+}
+
+func (x *AuditInterval) GetDenials() int64 {
+	if x != nil {
+		return x.Denials
+	}
+	return 0
+}
+
+func (x *AuditInterval) GetConfirms() int64 {
+	if x != nil {
+		return x.Confirms
+	}
+	return 0
+}
+
+func (x *AuditInterval) GetAlerts() int64 {
+	if x != nil {
+		return x.Alerts
+	}
+	return 0
+}
+
 var File_writ_v1_audit_proto protoreflect.FileDescriptor
 
 const file_writ_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/audit.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/event.proto\"\xff\x04\n" +
+	"\x13writ/v1/audit.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/event.proto\"\x88\a\n" +
 	"\x11AuditQueryRequest\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12 \n" +
 	"\x06cap_id\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12/\n" +
@@ -294,10 +936,66 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\x05until\x18\x0e \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\x12!\n" +
 	"\fnewest_first\x18\x0f \x01(\bR\vnewestFirst\x12\x14\n" +
 	"\x05limit\x18\x10 \x01(\x03R\x05limit\x12\x16\n" +
-	"\x06cursor\x18\x11 \x01(\tR\x06cursor\"W\n" +
+	"\x06cursor\x18\x11 \x01(\tR\x06cursor\x12&\n" +
+	"\bevent_id\x18\x12 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12/\n" +
+	"\vapproval_id\x18\x13 \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"ApprovalIDR\n" +
+	"approvalId\x12%\n" +
+	"\apurpose\x18\x14 \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12#\n" +
+	"\x05alert\x18\x15 \x01(\tB\r\x8a\xb5\x18\tAlertKindR\x05alert\x12%\n" +
+	"\aoutcome\x18\x16 \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x12\x1d\n" +
+	"\n" +
+	"from_index\x18\x17 \x01(\x03R\tfromIndex\x12\x1c\n" +
+	"\tunsettled\x18\x18 \x01(\bR\tunsettled\"x\n" +
 	"\x0fAuditQueryReply\x12,\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.writ.v1.EventB\x04\x98\xb5\x18\x01R\x06events\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursorB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1f\n" +
+	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\"q\n" +
+	"\x10AuditReadRequest\x12\x1d\n" +
+	"\n" +
+	"from_index\x18\x01 \x01(\x03R\tfromIndex\x12\x1e\n" +
+	"\x05since\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05since\x12\x1e\n" +
+	"\x05until\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\"\x83\x01\n" +
+	"\x0eAuditReadReply\x121\n" +
+	"\x06blocks\x18\x01 \x03(\v2\x13.writ.v1.AuditBlockB\x04\x98\xb5\x18\x01R\x06blocks\x12\x1d\n" +
+	"\n" +
+	"next_index\x18\x02 \x01(\x03R\tnextIndex\x12\x1f\n" +
+	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\"n\n" +
+	"\n" +
+	"AuditBlock\x12\x1a\n" +
+	"\x05first\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05first\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\fR\x06before\x12\x16\n" +
+	"\x06prints\x18\x03 \x01(\fR\x06prints\x12\x14\n" +
+	"\x05lines\x18\x04 \x01(\fR\x05lines\"U\n" +
+	"\x14AuditCheckpointReply\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x01 \x01(\tR\n" +
+	"checkpoint\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\"?\n" +
+	"\x11AuditProveRequest\x12*\n" +
+	"\bevent_id\x18\x01 \x01(\tB\x0f\x8a\xb5\x18\aEventID\x90\xb5\x18\x01R\aeventId\"\x86\x01\n" +
+	"\n" +
+	"AuditProof\x12(\n" +
+	"\x10writ_audit_proof\x18\x01 \x01(\x03R\x0ewritAuditProof\x12\x14\n" +
+	"\x05event\x18\x02 \x01(\tR\x05event\x12\x18\n" +
+	"\x04path\x18\x03 \x03(\tB\x04\x98\xb5\x18\x01R\x04path\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x04 \x01(\tR\n" +
+	"checkpoint\"u\n" +
+	"\x11AuditStatsRequest\x12\x1e\n" +
+	"\x05since\x18\x01 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05since\x12\x1e\n" +
+	"\x05until\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\x12 \n" +
+	"\x04step\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\"o\n" +
+	"\x0fAuditStatsReply\x12:\n" +
+	"\tintervals\x18\x01 \x03(\v2\x16.writ.v1.AuditIntervalB\x04\x98\xb5\x18\x01R\tintervals\x12 \n" +
+	"\x04step\x18\x02 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\"\xad\x01\n" +
+	"\rAuditInterval\x12\x1e\n" +
+	"\x05start\x18\x01 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05start\x12\x1c\n" +
+	"\x06allows\x18\x02 \x01(\x03B\x04\x98\xb5\x18\x01R\x06allows\x12\x1e\n" +
+	"\adenials\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\adenials\x12 \n" +
+	"\bconfirms\x18\x04 \x01(\x03B\x04\x98\xb5\x18\x01R\bconfirms\x12\x1c\n" +
+	"\x06alerts\x18\x05 \x01(\x03B\x04\x98\xb5\x18\x01R\x06alertsB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_audit_proto_rawDescOnce sync.Once
@@ -311,19 +1009,30 @@ func file_writ_v1_audit_proto_rawDescGZIP() []byte {
 	return file_writ_v1_audit_proto_rawDescData
 }
 
-var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_writ_v1_audit_proto_goTypes = []any{
-	(*AuditQueryRequest)(nil), // 0: writ.v1.AuditQueryRequest
-	(*AuditQueryReply)(nil),   // 1: writ.v1.AuditQueryReply
-	(*Event)(nil),             // 2: writ.v1.Event
+	(*AuditQueryRequest)(nil),    // 0: writ.v1.AuditQueryRequest
+	(*AuditQueryReply)(nil),      // 1: writ.v1.AuditQueryReply
+	(*AuditReadRequest)(nil),     // 2: writ.v1.AuditReadRequest
+	(*AuditReadReply)(nil),       // 3: writ.v1.AuditReadReply
+	(*AuditBlock)(nil),           // 4: writ.v1.AuditBlock
+	(*AuditCheckpointReply)(nil), // 5: writ.v1.AuditCheckpointReply
+	(*AuditProveRequest)(nil),    // 6: writ.v1.AuditProveRequest
+	(*AuditProof)(nil),           // 7: writ.v1.AuditProof
+	(*AuditStatsRequest)(nil),    // 8: writ.v1.AuditStatsRequest
+	(*AuditStatsReply)(nil),      // 9: writ.v1.AuditStatsReply
+	(*AuditInterval)(nil),        // 10: writ.v1.AuditInterval
+	(*Event)(nil),                // 11: writ.v1.Event
 }
 var file_writ_v1_audit_proto_depIdxs = []int32{
-	2, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	11, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
+	4,  // 1: writ.v1.AuditReadReply.blocks:type_name -> writ.v1.AuditBlock
+	10, // 2: writ.v1.AuditStatsReply.intervals:type_name -> writ.v1.AuditInterval
+	3,  // [3:3] is the sub-list for method output_type
+	3,  // [3:3] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_audit_proto_init() }
@@ -339,7 +1048,7 @@ func file_writ_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_audit_proto_rawDesc), len(file_writ_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

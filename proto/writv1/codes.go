@@ -178,6 +178,20 @@ func (EventKind) Values() []string {
 // AlertKind names the pattern that raised an alert.
 type AlertKind string
 
+// The kinds of alert.
+const (
+	AlertWorkaround    AlertKind = "workaround"
+	AlertDenialBurst   AlertKind = "denial_burst"
+	AlertWidening      AlertKind = "widening"
+	AlertRevokedUse    AlertKind = "revoked_use"
+	AlertHastyApproval AlertKind = "hasty_approval"
+)
+
+// Values lists the kinds.
+func (AlertKind) Values() []string {
+	return texts(AlertWorkaround, AlertDenialBurst, AlertWidening, AlertRevokedUse, AlertHastyApproval)
+}
+
 // Enum is a type with a closed set of values.
 type Enum interface{ Values() []string }
 

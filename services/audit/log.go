@@ -1,0 +1,77 @@
+package audit
+
+import (
+	"fmt"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/auditlog"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// scopeLog is one scope's log as a transaction sees it.
+type scopeLog struct {
+	tx    *sqldb.Tx
+	scope writv1.Scope
+	tree  *auditlog.Tree
+	// oldest is the index of the first event that retention has kept.
+	oldest int64
+	// blocks counts the blocks that were ever begun.
+	blocks int64
+}
+
+func openLog(tx *sqldb.Tx, scope writv1.Scope) (*scopeLog, error) {
+	l := &scopeLog{tx: tx, scope: scope}
+	var size int64
+	var edge []byte
+	_, err := tx.Get(`SELECT size, oldest, blocks, edge FROM audit_logs WHERE scope = $1`, l.args(), &size, &l.oldest, &l.blocks, &edge)
+	if err == nil {
+		l.tree, err = auditlog.ParseTree(size, edge)
+	}
+	return l, err
+}
+
+func allScopes(tx *sqldb.Tx) ([]writv1.Scope, error) {
+	return sqldb.Column[writv1.Scope](tx, `SELECT scope FROM audit_logs`)
+}
+
+// args are a statement's arguments, with the scope as $1.
+func (l *scopeLog) args(more ...any) []any { return append([]any{string(l.scope)}, more...) }
+
+func (l *scopeLog) size() int64 { return l.tree.Size() }
+
+func (l *scopeLog) save() error {
+	return l.tx.Exec(`INSERT INTO audit_logs (scope, size, oldest, blocks, edge) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (scope) DO UPDATE SET size = excluded.size, oldest = excluded.oldest, blocks = excluded.blocks, edge = excluded.edge`,
+		l.args(l.size(), l.oldest, l.blocks, l.tree.Bytes())...)
+}
+
+// numberAt gives the number of the block that holds an event. If that block is missing it gives an earlier one,
+// so that a reader sees the gap.
+func (l *scopeLog) numberAt(index int64) (number int64, err error) {
+	_, err = l.tx.Get(`SELECT number FROM audit_blocks WHERE scope = $1 AND start <= $2 ORDER BY start DESC LIMIT 1`, l.args(index), &number)
+	return number, err
+}
+
+// block gives nil unless the block exists and overlaps the filter's period.
+func (l *scopeLog) block(number int64, f *auditlog.Filter) (*writv1.AuditBlock, error) {
+	b := &writv1.AuditBlock{}
+	found, err := l.tx.Get(`SELECT start, edge, prints, lines FROM audit_blocks WHERE scope = $1 AND number = $2 AND max_time >= $3 AND min_time < $4`,
+		l.args(number, int64(f.Since), int64(f.Until)), &b.First, &b.Before, &b.Prints, &b.Lines)
+	if err != nil || !found {
+		return nil, err
+	}
+	return b, nil
+}
+
+// upTo gives the tree as it was before an event, and the event's line.
+func (l *scopeLog) upTo(index int64) (tree *auditlog.Tree, line []byte, err error) {
+	_, err = l.eachBlock(auditlog.NewFilter(&writv1.AuditQueryRequest{FromIndex: index}), false, func(b *writv1.AuditBlock) (bool, error) {
+		var err error
+		tree, line, err = auditlog.Seek(b, index)
+		return false, err
+	})
+	if err == nil && tree == nil {
+		err = fmt.Errorf("event %d of %s is missing from the database", index, l.scope)
+	}
+	return tree, line, err
+}

@@ -1,0 +1,96 @@
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// batchMemory is the least time for which a batch's id is kept, however short the retention.
+const batchMemory = 30 * writv1.Day
+
+// expire drops, from the start of every log, the blocks whose events are all older than the retention. It works in
+// small transactions, so that new events do not wait for it.
+func expire(ctx context.Context, db *sqldb.DB, now writv1.Time, retention writv1.Duration) error {
+	var scopes []writv1.Scope
+	if err := db.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		scopes, err = allScopes(tx)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, scope := range scopes {
+		if err := repeat(ctx, db, func(tx *sqldb.Tx) (bool, error) {
+			l, err := openLog(tx, scope)
+			if err != nil {
+				return false, err
+			}
+			return l.dropBefore(now.Add(-retention))
+		}); err != nil {
+			return err
+		}
+	}
+	forgotten := now.Add(-max(retention, batchMemory))
+	return repeat(ctx, db, func(tx *sqldb.Tx) (bool, error) {
+		deleted, err := tx.Change(`DELETE FROM audit_batches WHERE id IN (SELECT id FROM audit_batches WHERE id < $1 AND stored < $2 LIMIT 4096)`,
+			string(writv1.FirstBatchID(max(forgotten, 0))), int64(forgotten))
+		return deleted > 0, err
+	})
+}
+
+// repeat runs step, each time in a new transaction, while it reports that it did something.
+func repeat(ctx context.Context, db *sqldb.DB, step func(*sqldb.Tx) (bool, error)) (err error) {
+	for more := true; more && err == nil; {
+		err = db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+			more, err = step(tx)
+			return errors.Join(err, ctx.Err())
+		})
+	}
+	return err
+}
+
+// dropBefore drops up to a segment's worth of blocks, and reports whether there were any.
+func (l *scopeLog) dropBefore(cutoff writv1.Time) (bool, error) {
+	// kept is the first block that stays, and start its first event.
+	kept, start, seen, found := l.blocks, l.size(), 0, false
+	err := l.tx.Each(`SELECT number, start, max_time FROM audit_blocks WHERE scope = $1 ORDER BY number LIMIT $2`, l.args(int64(segmentBlocks)), func(rows *sql.Rows) error {
+		var number, first int64
+		var newest writv1.Time
+		err := rows.Scan(&number, &first, &newest)
+		if seen++; !found && (newest >= cutoff || seen == segmentBlocks) {
+			kept, start, found = number, first, true
+		}
+		if seen == 1 && (found || first != l.oldest) {
+			// Nothing is old enough, or blocks are missing. Signing a later start would hide their loss.
+			kept, start, found = number, l.oldest, true
+		}
+		return err
+	})
+	if err != nil || seen == 0 || start == l.oldest {
+		return false, err
+	}
+	for _, statement := range []string{`DELETE FROM audit_blocks WHERE scope = $1 AND number < $2`, `DELETE FROM audit_keys WHERE scope = $1 AND number < $2`} {
+		if err := l.tx.Exec(statement, l.args(kept)...); err != nil {
+			return false, err
+		}
+	}
+	if err := l.dropSegments(kept / segmentBlocks); err != nil {
+		return false, err
+	}
+	if err := l.tx.Exec(`DELETE FROM audit_counts WHERE scope = $1 AND start < $2`, l.args(int64(floor(cutoff, writv1.Minute)))...); err != nil {
+		return false, err
+	}
+	l.oldest = start
+	return true, l.save()
+}
+
+func (l *scopeLog) dropSegments(kept int64) error {
+	dropped, err := l.tx.Change(`DELETE FROM audit_segments WHERE scope = $1 AND segment < $2`, l.args(kept)...)
+	for bucket := int64(0); err == nil && dropped > 0 && bucket < buckets; bucket++ {
+		err = l.tx.Exec(`DELETE FROM audit_postings WHERE scope = $1 AND bucket = $2 AND segment < $3`, l.args(bucket, kept)...)
+	}
+	return err
+}

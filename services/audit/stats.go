@@ -1,0 +1,92 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	defaultIntervals = 120
+	maxIntervals     = 2000
+)
+
+// minuteCounts counts events by the start of their minute.
+type minuteCounts map[writv1.Time]*writv1.AuditInterval
+
+func floor(t writv1.Time, step writv1.Duration) writv1.Time {
+	return t - (t%writv1.Time(step)+writv1.Time(step))%writv1.Time(step)
+}
+
+func (m minuteCounts) add(e *writv1.Event) {
+	if e.Kind != writv1.EventDecision && e.Kind != writv1.EventAlert {
+		return
+	}
+	start := floor(e.Time, writv1.Minute)
+	counts := m[start]
+	if counts == nil {
+		counts = &writv1.AuditInterval{}
+		m[start] = counts
+	}
+	switch {
+	case e.Kind == writv1.EventAlert:
+		counts.Alerts++
+	case e.Decision == writv1.Allow:
+		counts.Allows++
+	case e.Decision == writv1.Confirm:
+		counts.Confirms++
+	default:
+		counts.Denials++
+	}
+}
+
+func (m minuteCounts) save(l *scopeLog) error {
+	for _, start := range slices.Sorted(maps.Keys(m)) {
+		c := m[start]
+		if err := l.tx.Exec(`INSERT INTO audit_counts (scope, start, allows, denials, confirms, alerts) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (scope, start) DO UPDATE SET allows = audit_counts.allows + excluded.allows, denials = audit_counts.denials + excluded.denials,
+			confirms = audit_counts.confirms + excluded.confirms, alerts = audit_counts.alerts + excluded.alerts`,
+			l.args(int64(start), c.Allows, c.Denials, c.Confirms, c.Alerts)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.AuditStatsRequest) (*writv1.AuditStatsReply, error) {
+	until := cmp.Or(r.Until, writv1.Now())
+	since := cmp.Or(r.Since, until.Add(-writv1.Hour))
+	period := writv1.Duration(until - since)
+	if since >= until || period <= 0 {
+		return nil, writv1.InvalidRequest.Errorf("since must be before until")
+	}
+	step := cmp.Or(r.Step, (period/(defaultIntervals-1)/writv1.Minute+1)*writv1.Minute)
+	if step%writv1.Minute != 0 {
+		return nil, writv1.InvalidRequest.Errorf("step must be a whole number of minutes")
+	}
+	since = floor(since, step)
+	intervals := int64(until-since-1)/int64(step) + 1
+	if intervals > maxIntervals || intervals < 1 {
+		return nil, writv1.TooLarge.Errorf("the period has %d intervals of %s and the limit is %d: use a longer step", intervals, step, maxIntervals)
+	}
+	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditStatsReply, error) {
+		reply := &writv1.AuditStatsReply{Step: step}
+		for i := range writv1.Duration(intervals) {
+			reply.Intervals = append(reply.Intervals, &writv1.AuditInterval{Start: since.Add(i * step)})
+		}
+		return reply, l.tx.Each(`SELECT start, allows, denials, confirms, alerts FROM audit_counts WHERE scope = $1 AND start >= $2 AND start < $3`,
+			l.args(int64(since), int64(until)), func(rows *sql.Rows) error {
+				var c writv1.AuditInterval
+				if err := rows.Scan(&c.Start, &c.Allows, &c.Denials, &c.Confirms, &c.Alerts); err != nil {
+					return err
+				}
+				sum := reply.Intervals[int64(c.Start-since)/int64(step)]
+				sum.Allows, sum.Denials, sum.Confirms, sum.Alerts = sum.Allows+c.Allows, sum.Denials+c.Denials, sum.Confirms+c.Confirms, sum.Alerts+c.Alerts
+				return nil
+			})
+	})
+}
