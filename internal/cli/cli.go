@@ -29,7 +29,7 @@ type app struct {
 	data, server, scope    string
 	tlsCA, tlsCert, tlsKey string
 	token                  string
-	json                   bool
+	json, shell            bool
 
 	// started is set once the command line has been understood; an error before that is one of usage.
 	started bool

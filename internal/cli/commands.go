@@ -12,6 +12,7 @@ type command struct {
 // as "policy push", replaces the command generated for it; to adjust that one instead, start from a.operation.
 func (a *app) commands() []command {
 	return []command{
+		{"", a.demo()},
 		{"", a.up()},
 		{"", a.version()},
 		{"policy", a.policyPush()},

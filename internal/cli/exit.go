@@ -36,8 +36,18 @@ func (u usageError) Unwrap() error { return u.error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// exit reports a command's error. With --json it is also on standard output, in the form of a failed operation.
+// exit gives the process's exit code.
 func (a *app) exit(cmd *cobra.Command, err error) int {
+	code := a.explain(cmd, err)
+	if code != 0 && a.shell && !a.json {
+		// eval would otherwise succeed, and the script go on with the ticket that it had before.
+		fmt.Fprintf(a.stdout, "(exit %d)\n", code)
+	}
+	return code
+}
+
+// explain reports a command's error. With --json it is also on standard output, in the form of a failed operation.
+func (a *app) explain(cmd *cobra.Command, err error) int {
 	if code, said := errors.AsType[exitCode](err); said || err == nil {
 		return int(code)
 	}

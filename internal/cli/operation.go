@@ -27,12 +27,11 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 	}
 	form := a.requestForm(cmd, op)
 	cmd.Example = form.example()
-	var shell bool
 	if len(shellVariables(op.NewReply())) > 0 {
-		cmd.Flags().BoolVar(&shell, "shell", false, "print the reply's ids and tokens as shell variables, for eval")
+		cmd.Flags().BoolVar(&a.shell, "shell", false, "print the reply's ids and tokens as shell variables, for eval")
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if shell && a.json {
+		if a.shell && a.json {
 			return usagef("--shell and --json do not go together")
 		}
 		request, err := form.request(args)
@@ -43,7 +42,7 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if shell {
+		if a.shell {
 			err = a.reportToShell(reply)
 		} else {
 			err = a.report(reply)
