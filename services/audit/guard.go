@@ -16,12 +16,12 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// guardRequests bounds the requests of one scope that wait for its stream to be found or made.
+// guardRequests bounds the requests of one scope that wait for JetStream's answer.
 const guardRequests = 64
 
 // guard lets auditors, whose account has no JetStream, follow their own audit stream. Bus permissions tie the
 // stream that a subject names to the caller's scope. The guard checks what they cannot, the reply subject and the
-// body, and repeats the request in the services' account without its headers. JetStream answers the caller itself.
+// body, and repeats the request in the services' account without its headers. Deliveries bypass it.
 type guard struct {
 	bus     *bus.Bus
 	streams *streams
@@ -112,12 +112,18 @@ func (g *guard) request(ctx context.Context, m *nats.Msg) {
 		defer g.count(scope, -1)
 		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 		defer cancel()
-		if _, err := g.streams.open(ctx, scope); err != nil {
-			g.bus.Log.Warn().Err(err).Str("scope", string(scope)).Msg("could not open the audit stream")
+		// The server does not export the API's answers to another account, as it does deliveries.
+		var reply *nats.Msg
+		_, err := g.streams.open(ctx, scope)
+		if err == nil {
+			reply, err = g.bus.Services.RequestWithContext(ctx, subject, body)
+		}
+		if err != nil {
+			g.bus.Log.Warn().Err(err).Str("scope", string(scope)).Msg("could not reach the audit stream")
 			g.refuse(m, 503, errors.New("the audit stream is unavailable"))
 			return
 		}
-		g.relay(subject, m.Reply, body)
+		_ = m.Respond(reply.Data) // The caller times out.
 	})
 }
 
