@@ -17,9 +17,11 @@ import (
 
 const (
 	// gatherTime and gatherBytes bound what one transaction takes. Nobody's call waits for the log.
-	gatherTime  = 30 * time.Millisecond
+	gatherTime  = 50 * time.Millisecond
 	gatherBytes = 1 << 20
-	// takeover is about how long the journal waits for an instance that has died.
+	// purgeFrom is the number of messages from which one purge is cheaper than their acknowledgements.
+	purgeFrom = 8
+	// takeover sets the consumer's timers. An instance that dies is replaced within twice this.
 	takeover   = 4 * time.Second
 	retryPause = 250 * time.Millisecond
 	// errConsumerExists is JetStream's refusal of a second consumer on a work queue.
@@ -48,66 +50,87 @@ func (s *Service) consume(ctx context.Context) {
 	}
 }
 
+// turn is one consumer's life.
+type turn struct {
+	bus      *bus.Bus
+	stream   jetstream.Stream
+	consumer jetstream.Consumer
+	messages jetstream.MessagesContext
+	// delivered counts deliveries, and last is the journal's sequence of the latest.
+	delivered, last uint64
+	// skipped is set once a message has been left in the journal.
+	skipped bool
+}
+
 func (s *Service) takeTurn(ctx context.Context) error {
-	name := "audit-" + rand.Text()
-	// The consumer may exist even if the request to create it fails.
-	defer s.release(ctx, name)
-	creating, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	consumer, err := s.bus.JetStream.CreateConsumer(creating, journal.Stream, jetstream.ConsumerConfig{
-		Name: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: takeover, MaxAckPending: 16384,
-		InactiveThreshold: takeover / 2, MemoryStorage: true, Replicas: s.bus.Replicas,
-	})
-	if err != nil {
+	t, name := &turn{bus: s.bus}, "audit-"+rand.Text()
+	if err := t.begin(ctx, name); err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(3*api.MaxMessageBytes), jetstream.PullExpiry(takeover), jetstream.PullHeartbeat(takeover/2))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
+	defer t.end(ctx, name)
 	for w := newWriter(s.db); ; {
-		taken, batches, err := s.gather(ctx, messages)
+		taken, batches, err := t.gather(ctx)
 		if err != nil {
 			return err
 		}
 		if err := w.store(ctx, batches, writv1.Now()); err != nil {
 			return err
 		}
-		for _, message := range taken {
-			if err := message.Ack(); err != nil {
-				return err
-			}
-		}
 		for _, batch := range batches {
 			s.streams.wake(batch.Scope)
+		}
+		if err := t.acknowledge(ctx, taken); err != nil {
+			return err
 		}
 	}
 }
 
-// release lets another instance begin at once. If it fails, the consumer expires.
-func (s *Service) release(ctx context.Context, name string) {
+func (t *turn) begin(ctx context.Context, name string) (err error) {
+	// A request that is abandoned halfway would leave a consumer for the next instance to wait out.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if t.stream, err = t.bus.JetStream.Stream(ctx, journal.Stream); err != nil {
+		return err
+	}
+	if t.consumer, err = t.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Name: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: takeover, MaxAckPending: 16384,
+		InactiveThreshold: takeover / 2, MemoryStorage: true, Replicas: t.bus.Replicas,
+	}); err != nil {
+		return err
+	}
+	t.messages, err = t.consumer.Messages(jetstream.PullMaxBytes(3*api.MaxMessageBytes), jetstream.PullExpiry(takeover), jetstream.PullHeartbeat(takeover/2))
+	return err
+}
+
+// end lets another instance begin at once. If it fails, the consumer expires.
+func (t *turn) end(ctx context.Context, name string) {
+	t.messages.Stop()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if s.bus.Services.IsConnected() {
-		_ = s.bus.JetStream.DeleteConsumer(ctx, journal.Stream, name)
+	if t.bus.Services.IsConnected() {
+		_ = t.stream.DeleteConsumer(ctx, name)
 	}
 }
 
 // gather waits for a message, and takes those that follow it closely.
-func (s *Service) gather(ctx context.Context, messages jetstream.MessagesContext) (taken []jetstream.Msg, batches []*writv1.EventBatch, err error) {
+func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*writv1.EventBatch, err error) {
 	wait := ctx
 	for size := 0; size < gatherBytes; {
-		message, err := messages.Next(jetstream.NextContext(wait))
+		message, err := t.messages.Next(jetstream.NextContext(wait))
 		if err != nil && wait.Err() != nil && ctx.Err() == nil {
 			break
 		} else if err != nil {
 			return nil, nil, err
 		}
+		place, err := message.Metadata()
+		if t.delivered++; err != nil || place.Sequence.Consumer != t.delivered {
+			return nil, nil, errors.Join(errors.New("a delivery from the journal was lost"), err)
+		}
 		batch, err := decodeBatch(message.Data())
 		if err != nil {
-			s.bus.Log.Error().Err(err).Str("subject", message.Subject()).Msg("a message that is not a batch of events stays in the journal")
+			t.bus.Log.Error().Err(err).Str("subject", message.Subject()).Msg("a message that is not a batch of events stays in the journal")
 			_ = message.NakWithDelay(time.Hour) // Otherwise it comes back sooner.
+			t.skipped = true
 			continue
 		}
 		if len(taken) == 0 {
@@ -115,9 +138,33 @@ func (s *Service) gather(ctx context.Context, messages jetstream.MessagesContext
 			wait, cancel = context.WithTimeout(ctx, gatherTime)
 			defer cancel()
 		}
-		taken, batches, size = append(taken, message), append(batches, batch), size+len(message.Data())
+		taken, batches, size, t.last = append(taken, message), append(batches, batch), size+len(message.Data()), place.Sequence.Stream
 	}
 	return taken, batches, nil
+}
+
+// acknowledge removes stored messages from the journal. Each acknowledgement costs the journal an fsync, during
+// which checks wait, so a run of messages is purged instead. Every earlier message has been stored, since
+// deliveries come in order and gather has seen them all.
+func (t *turn) acknowledge(ctx context.Context, taken []jetstream.Msg) error {
+	if len(taken) >= purgeFrom && !t.skipped {
+		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
+		defer cancel()
+		// While the consumer lives, the journal is the one that these sequences came from.
+		if _, err := t.consumer.Info(ctx); err != nil {
+			return err
+		}
+		if err := t.stream.Purge(ctx, jetstream.WithPurgeSequence(t.last)); err != nil {
+			return err
+		}
+		taken = taken[len(taken)-1:]
+	}
+	for _, message := range taken {
+		if err := message.Ack(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func decodeBatch(data []byte) (*writv1.EventBatch, error) {

@@ -155,3 +155,17 @@ func sameLog(t testing.TB, got, want []*writv1.Event) {
 		}
 	}
 }
+
+const liveTickets = 100_000
+
+// traffic is n checks from the given one on, spread over the live tickets, with one in ten denied.
+func traffic(from, n int) (events []*writv1.Event) {
+	for i := from; i < from+n; i++ {
+		if ticket := i * 7919 % liveTickets; (i+i/liveTickets)%10 == 9 {
+			events = append(events, deny(ticket, writv1.ReasonResourceDenied))
+		} else {
+			events = append(events, allow(ticket))
+		}
+	}
+	return events
+}

@@ -1,0 +1,50 @@
+//go:build unix
+
+package audit
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+)
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkIngest empties a full journal into the log and the audit stream. An operation is one event, and its
+// CPU time includes the NATS server's.
+func BenchmarkIngest(b *testing.B) {
+	for _, size := range []int{1, 32} {
+		b.Run(fmt.Sprint("batch=", size), func(b *testing.B) {
+			r := newRig(b, sqldb.Source{Dir: b.TempDir()})
+			for n := 0; n < b.N; {
+				var acks []func(context.Context) error
+				for ; n < b.N && len(acks) < 256; n += size {
+					acks = append(acks, r.journal.Send(batchOf(acme, traffic(n, min(size, b.N-n))...)))
+				}
+				for _, ack := range acks {
+					check(b, ack(b.Context()))
+				}
+			}
+			b.ReportAllocs()
+			b.ResetTimer()
+			before := cpuTime(b)
+			r.start()
+			r.drained()
+			eventually(b, "the stream", func() bool {
+				stream, err := r.bus.JetStream.Stream(b.Context(), api.AuditStream(acme))
+				return err == nil && stream.CachedInfo().State.LastSeq >= uint64(b.N)
+			})
+			b.StopTimer()
+			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
+		})
+	}
+}
