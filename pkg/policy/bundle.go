@@ -132,14 +132,14 @@ func (b *Bundle) Unconditional(name writv1.Action, agent writv1.AgentName, purpo
 			return false
 		}
 	}
-	if len(action.restrictions.find(nil, agent, slices.Concat(purposes, rootPurposes))) > 0 {
+	if len(action.restrictions.find(nil, nil, agent, slices.Concat(purposes, rootPurposes))) > 0 {
 		return false
 	}
 	if len(purposes) == 0 {
 		purposes = []writv1.Purpose{""}
 	}
 	for _, purpose := range purposes {
-		rules := action.allows.find(nil, agent, []writv1.Purpose{purpose})
+		rules := action.allows.find(nil, nil, agent, []writv1.Purpose{purpose})
 		if purpose != "" && !b.purposes[purpose] ||
 			!slices.ContainsFunc(rules, func(r *Rule) bool { return len(r.when) == 0 }) ||
 			slices.ContainsFunc(rules, func(r *Rule) bool { return len(r.constraints) > 0 }) {

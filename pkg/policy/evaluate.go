@@ -28,7 +28,7 @@ func (c *Call) Allow() Allowance {
 	constraints := constraintBuffer[:0]
 	a := Allowance{Params: c.Params}
 	var refusedBy *Rule
-	for _, r := range c.Bundle.actions[c.Action].allows.find(ruleBuffer[:0], c.Agent, []writv1.Purpose{c.Purpose}) {
+	for _, r := range c.Bundle.actions[c.Action].allows.find(ruleBuffer[:0], c, c.Agent, []writv1.Purpose{c.Purpose}) {
 		switch matched, err := c.matches(r); {
 		case matched:
 			a.Rules = append(a.Rules, r.ID)
@@ -62,7 +62,7 @@ type Restrictions struct {
 // Restrict adds the deny and confirm rules that apply to the call as it is now seen.
 func (c *Call) Restrict(found *Restrictions) {
 	var buffer [8]*Rule
-	for _, r := range c.Bundle.actions[c.Action].restrictions.find(buffer[:0], c.Agent, c.RootPurposes) {
+	for _, r := range c.Bundle.actions[c.Action].restrictions.find(buffer[:0], c, c.Agent, c.RootPurposes) {
 		switch matched, err := c.matches(r); {
 		case err != nil || matched && r.Effect == EffectDeny:
 			found.Deny = append(found.Deny, r)

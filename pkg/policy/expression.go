@@ -40,6 +40,9 @@ type program struct {
 	reads  []read
 	// whole is set if the expression is nothing but one read.
 	whole *read
+	// compared is set if the expression is nothing but a test that this is one of texts.
+	compared *read
+	texts    []string
 }
 
 // fault is an error at a line and column of an expression.

@@ -84,6 +84,24 @@ func (c *Call) fact(name string) any {
 	return c.variable(name)
 }
 
+// lookUp gives, as JSON, what a read without lists finds.
+func (c *Call) lookUp(r *read) (v any, present bool) {
+	v = c.fact(r.root)
+	if value, ok := v.(ref.Val); ok {
+		var err error
+		if v, err = jsonOf(value); err != nil {
+			return nil, false
+		}
+	}
+	for _, key := range r.path {
+		object, _ := v.(jsonvalue.Object)
+		if v, present = object[key]; !present {
+			return nil, false
+		}
+	}
+	return v, true
+}
+
 func attributes(parsed *jsonvalue.Object, raw writv1.JSON) any {
 	if *parsed == nil {
 		var err error

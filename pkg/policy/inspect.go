@@ -48,6 +48,35 @@ func (c *compiler) inspect(tree *cel.Ast, text string, p *program) {
 	in := &inspector{c, p, native.SourceInfo(), []rune(text), map[string]*read{}}
 	p.whole = in.chain(native.Expr())
 	in.record(p.whole, false)
+	in.comparison(native.Expr().AsCall())
+}
+
+// comparison notes an expression such as a.b == "x" or a.b in ["x", "y"], by which rules are indexed.
+func (in *inspector) comparison(call ast.CallExpr) {
+	var subject ast.Expr
+	var literals []ast.Expr
+	switch args := call.Args(); {
+	case call.FunctionName() == operators.In && args[1].Kind() == ast.ListKind:
+		subject, literals = args[0], args[1].AsList().Elements()
+	case call.FunctionName() != operators.Equals:
+		return
+	case args[0].Kind() == ast.LiteralKind:
+		subject, literals = args[1], args[:1]
+	default:
+		subject, literals = args[0], args[1:]
+	}
+	for _, literal := range literals {
+		text, ok := literal.AsLiteral().(types.String)
+		if !ok {
+			return
+		}
+		in.texts = append(in.texts, string(text))
+	}
+	again := *in
+	again.program = &program{}
+	if r := again.chain(subject); r != nil && !r.guard && in.facts[r.root] != nil && !slices.Contains(r.path, eachItem) {
+		in.compared = r
+	}
 }
 
 func (in *inspector) fail(e ast.Expr, format string, args ...any) {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"cel.dev/cel-go/common/types/ref"
-
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/yamldoc"
 	"github.com/writ/writ/proto/writv1"
@@ -65,29 +63,15 @@ func (t *Trace) evaluated(c *Call, e *expression, holds bool, err error) {
 		}
 		if name := r.String(); !seen[name] {
 			seen[name] = true
-			condition.Values = append(condition.Values, Value{name, c.show(r)})
+			value := Value{Name: name}
+			if v, present := c.lookUp(&r); present {
+				value.JSON = jsonvalue.Encode(v)
+			}
+			condition.Values = append(condition.Values, value)
 			if variable := c.Bundle.variables[r.root]; variable != nil {
 				reads = append(reads, variable.reads...)
 			}
 		}
 	}
 	step.Conditions = append(step.Conditions, condition)
-}
-
-func (c *Call) show(r read) writv1.JSON {
-	v := c.fact(r.root)
-	if value, ok := v.(ref.Val); ok {
-		var err error
-		if v, err = jsonOf(value); err != nil {
-			return nil
-		}
-	}
-	for _, key := range r.path {
-		object, _ := v.(jsonvalue.Object)
-		var present bool
-		if v, present = object[key]; !present {
-			return nil
-		}
-	}
-	return jsonvalue.Encode(v)
 }

@@ -3,8 +3,11 @@
 package yamldoc
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -20,7 +23,7 @@ const (
 // Parse reads a file's one document. The node is absent if the file is empty or cannot be read.
 func (r *Report) Parse(name, text string) Node {
 	file := &file{name: name, report: r}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(joinSurrogates(text)))
 	var root *yaml.Node
 	for {
 		var document yaml.Node
@@ -45,6 +48,22 @@ func (r *Report) Parse(name, text string) Node {
 	return Node{}
 }
 
+var jsonEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+
+// joinSurrogates respells the pairs in which JSON encoders write emoji, as YAML has no such escape.
+func joinSurrogates(text string) string {
+	if !strings.Contains(text, `\u`) || !json.Valid([]byte(strings.TrimPrefix(text, "\ufeff"))) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var character string
+		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+			return escape
+		}
+		return character
+	})
+}
+
 func (r *Report) syntaxError(name, text string, err error) {
 	at, message := Position{name, 1, 1}, err.Error()
 	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
@@ -54,8 +73,8 @@ func (r *Report) syntaxError(name, text string, err error) {
 			at.Line += strings.Count(text[:min(load.Mark.Index, len(text))], "\n")
 		}
 		// What is left open is noticed only at the end of the file, far from its cause.
-		if at.Line > strings.Count(strings.TrimRight(text, "\r\n"), "\n")+1 && load.ContextMark.Line > 0 {
-			at.Line, at.Column = load.ContextMark.Line, max(1, load.ContextMark.Column)
+		if last := strings.Count(strings.TrimRight(text, "\r\n"), "\n") + 1; at.Line > last {
+			at.Line, at.Column = min(last, cmp.Or(load.ContextMark.Line, last)), max(1, load.ContextMark.Column)
 		}
 	}
 	r.Errorf(at, "not valid YAML: %s", message)
