@@ -22,7 +22,7 @@ import (
 func (a *app) operation(op *api.Spec) *cobra.Command {
 	name := string(op.Name)
 	cmd := &cobra.Command{
-		Use: name[strings.LastIndex(name, ".")+1:], Short: op.Summary, Long: op.Summary + ".\n\nRoles: " + rolesOf(op) + ".",
+		Use: name[strings.LastIndex(name, ".")+1:], Short: op.Summary, Long: op.Summary + ".\n\nRoles: " + op.RoleNames() + ".",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	form := a.requestForm(cmd, op)
@@ -53,11 +53,6 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 		return verdict(reply)
 	}
 	return cmd
-}
-
-func rolesOf(op *api.Spec) string {
-	allowed := slices.DeleteFunc(writv1.Role("").Values(), func(role string) bool { return !op.Allows(writv1.Role(role)) })
-	return strings.Join(allowed, ", ")
 }
 
 // form is a request as flags.

@@ -4,6 +4,7 @@ package api
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -30,6 +31,15 @@ type Spec struct {
 // Allows reports whether the role may call the operation.
 func (s *Spec) Allows(role writv1.Role) bool {
 	return role == writv1.RoleAdmin || slices.Contains(s.Roles, role)
+}
+
+// RoleNames lists the roles that may call the operation, for a person.
+func (s *Spec) RoleNames() string {
+	var names []string
+	for _, role := range slices.Concat(s.Roles, roles(writv1.RoleAdmin)) {
+		names = append(names, string(role))
+	}
+	return strings.Join(names, ", ")
 }
 
 // Op is a Spec with the types of its request and reply.

@@ -92,6 +92,8 @@ func TypeName(t reflect.Type) string {
 		return "duration"
 	case reflect.TypeFor[Amount]():
 		return "number"
+	case reflect.TypeFor[[]byte]():
+		return "base64"
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -118,4 +120,12 @@ func redacted(m proto.Message) string {
 		return fmt.Sprintf("%T(%v)", m, err)
 	}
 	return string(text)
+}
+
+// MarshalJSONTo writes {}. The library refuses a struct whose fields are all unexported.
+func (*Empty) MarshalJSONTo(e *jsontext.Encoder) error { return json.MarshalEncode(e, struct{}{}) }
+
+// UnmarshalJSONFrom reads an object as any other message does.
+func (*Empty) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	return json.UnmarshalDecode(d, &struct{}{})
 }

@@ -1,0 +1,48 @@
+package reference
+
+import (
+	"fmt"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/proto/writv1"
+)
+
+var reasons = map[writv1.Reason]string{
+	writv1.ReasonUnknownTicket:    "This scope has no such ticket, or the token is wrong.",
+	writv1.ReasonRevoked:          "The ticket or an ancestor was revoked, or the thread has ended.",
+	writv1.ReasonDuplicate:        "A call with this idempotency key was already allowed in the thread.",
+	writv1.ReasonExhausted:        "The ticket or an ancestor has no use left.",
+	writv1.ReasonExpired:          "The ticket's time is up.",
+	writv1.ReasonWrongAgent:       "The ticket names another agent or holder.",
+	writv1.ReasonUnknownTool:      "The policy has no such tool.",
+	writv1.ReasonActionDenied:     "The tool's action is not on the ticket, or is above the agent's ceiling.",
+	writv1.ReasonInvalidParams:    "The arguments break the tool's schema, or a resource or an amount cannot be read from them.",
+	writv1.ReasonIntentMismatch:   "The agent's own account differs from the action and resources that the arguments give.",
+	writv1.ReasonResourceDenied:   "The ticket does not cover every resource that the call touches.",
+	writv1.ReasonPurposeDenied:    "The purpose is not on the ticket, or the ticket has several and none was declared.",
+	writv1.ReasonPolicyDenied:     "No allow rule matched, a deny rule matched or could not be evaluated, a constraint was broken, or a person rejected this call.",
+	writv1.ReasonBudgetExceeded:   "The call would overspend a budget of the ticket, an ancestor or the thread.",
+	writv1.ReasonApprovalRequired: "A person must approve. Wait for the approval, then repeat the call.",
+	writv1.ReasonOK:               "Run the `params` of the reply, then settle.",
+}
+
+type limit struct{ What, Limit string }
+
+func limits() []limit {
+	return []limit{
+		{"A request", fmt.Sprintf("%d MiB; over HTTP, %d MiB for `policy.*`", api.MaxMessageBytes>>20, api.MaxBundleRequestBytes>>20)},
+		{"A policy bundle", fmt.Sprintf("%d MiB", policy.MaxBundleBytes>>20)},
+		{"A call's arguments", fmt.Sprintf("%d MiB and %d levels. Repeated keys, and keys that differ only in case, are refused", jsonvalue.MaxBytes>>20, jsonvalue.MaxDepth)},
+		{"A number", fmt.Sprintf("%d digits, and an exponent up to %d", writv1.MaxDigits, writv1.MaxExponent)},
+		{"A credential's or a tool's name", fmt.Sprintf("%d letters, digits, `_` and `-`; a tool's may have inner dots", writv1.MaxNameLength)},
+		{"An id or a key", fmt.Sprintf("%d bytes", api.MaxIDBytes)},
+		{"A resource or a pattern", fmt.Sprintf("%d bytes", api.MaxResourceBytes)},
+		{"Free text", fmt.Sprintf("%d MiB", api.MaxTextBytes>>20)},
+		{"A list", fmt.Sprintf("%d items", api.MaxListItems)},
+		{"An approval", fmt.Sprintf("By default it waits %s and must be used within %s; never past its thread", policy.DefaultWait, policy.DefaultUseWithin)},
+		{"Arguments and attributes in an event", fmt.Sprintf("Cut at %d KiB, with a keyed digest of the whole", mask.MaxBytes>>10)},
+	}
+}

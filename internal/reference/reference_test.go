@@ -1,0 +1,107 @@
+package reference
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/writ/writ/internal/scripttest"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func TestTheFilesInDocsAreCurrent(t *testing.T) {
+	for name, want := range Files() {
+		if got, _ := os.ReadFile(filepath.Join("../../docs", name)); !bytes.Equal(got, want) {
+			t.Errorf("docs/%s is out of date: run `go generate ./internal/reference` from the root", name)
+		}
+	}
+}
+
+func TestEveryFieldAndReasonIsExplained(t *testing.T) {
+	requests, replies := requestsAndReplies()
+	for _, message := range reachable(append(requests, replies...)...) {
+		for _, field := range api.Fields(message) {
+			if field.Doc == "" {
+				t.Errorf("%s.%s has no comment in its .proto file", message.Name(), field.Name)
+			}
+		}
+	}
+	for _, reason := range writv1.Reason("").Values() {
+		if reasons[writv1.Reason(reason)] == "" {
+			t.Errorf("the reason %s has no meaning in meanings.go", reason)
+		}
+	}
+}
+
+func TestEveryLinkWithinThePageLeadsToAHeading(t *testing.T) {
+	text, headings := string(Markdown()), map[string]bool{}
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(text, -1) {
+		headings[strings.ReplaceAll(anchor(writv1.OpName(heading[1])), " ", "-")] = true
+	}
+	for _, target := range regexp.MustCompile(`\]\((#[^)]+)\)`).FindAllStringSubmatch(text, -1) {
+		if !headings[target[1]] {
+			t.Errorf("no heading for %s", target[1])
+		}
+	}
+}
+
+// checker gives a function that checks JSON against the schema at a place in the OpenAPI description.
+func checker(t *testing.T) func(pointer, text string) error {
+	t.Helper()
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(OpenAPI()))
+	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	if err != nil || compiler.AddResource("openapi.json", document) != nil {
+		t.Fatal("the description cannot be read: ", err)
+	}
+	return func(pointer, text string) error {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		if err != nil {
+			return err
+		}
+		return compiler.MustCompile("openapi.json#" + pointer).Validate(value)
+	}
+}
+
+func schemaAt(op writv1.OpName, part string) string {
+	return "/paths/~1v1~1" + string(op) + "/post/" + part + "/content/application~1json/schema"
+}
+
+func TestEveryExampleSuitsItsSchemaAndTheServer(t *testing.T) {
+	check := checker(t)
+	for _, op := range api.All() {
+		if err := check(schemaAt(op.Name, "requestBody"), op.Example); err != nil {
+			t.Errorf("%s: %v", op.Name, err)
+		}
+		if err := api.JSON.DecodeRequest([]byte(op.Example), op.NewRequest()); err != nil {
+			t.Errorf("%s: %v", op.Name, err)
+		}
+		if check(schemaAt(op.Name, "requestBody"), `{"usses":1}`) == nil {
+			t.Errorf("%s: the schema takes an unknown field", op.Name)
+		}
+	}
+}
+
+func TestPublishedValidatorsAcceptTheDescriptions(t *testing.T) {
+	node, dir := scripttest.Node(t, "testdata/validate"), t.TempDir()
+	validate := func(spoil *strings.Replacer) string {
+		for name, text := range Files() {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(spoil.Replace(string(text))), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return node.Run(nil, "validate.js", filepath.Join(dir, "openapi.json"), filepath.Join(dir, "asyncapi.json"))
+	}
+	if got := validate(strings.NewReplacer()); got != `{"openapi":[],"asyncapi":[]}`+"\n" {
+		t.Errorf("the validators found %s", got)
+	}
+	if got := validate(strings.NewReplacer(`"summary": "`, `"sumary": "`)); strings.Contains(got, `api":[]`) {
+		t.Errorf("a validator took a misspelt key: %.500s", got)
+	}
+}
