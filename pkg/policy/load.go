@@ -62,12 +62,13 @@ func Load(files map[string]string) (*Bundle, error) {
 		actions: map[writv1.Action]*Action{}, agents: map[writv1.AgentName]*Agent{},
 		tools: map[writv1.ToolName]*Tool{}, variables: map[string]*expression{},
 	}}
-	roots := l.parse(files)
+	names := slices.Sorted(maps.Keys(files))
+	roots := l.parse(names, files)
 	if err := l.report.Err(); err != nil {
 		// Every name in a file that cannot be read would be reported as undeclared.
 		return nil, err
 	}
-	defined, rules := l.merge(roots)
+	defined, rules := l.merge(names, roots)
 	l.loadPurposes(defined["purposes"])
 	l.loadTypes(defined["resources"])
 	l.loadActions(defined["actions"])
@@ -89,8 +90,7 @@ func Load(files map[string]string) (*Bundle, error) {
 	return l.Bundle, nil
 }
 
-func (l *loader) parse(files map[string]string) (roots []yamldoc.Node) {
-	names := slices.Sorted(maps.Keys(files))
+func (l *loader) parse(names []string, files map[string]string) (roots []yamldoc.Node) {
 	size := 0
 	for _, name := range names {
 		if size += len(name) + len(files[name]); size > MaxBundleBytes {
@@ -105,8 +105,10 @@ func (l *loader) parse(files map[string]string) (roots []yamldoc.Node) {
 }
 
 // merge gathers each section from all files.
-func (l *loader) merge(roots []yamldoc.Node) (defined map[string][]yamldoc.Entry, rules []yamldoc.Node) {
-	keys := []string{"rules", "$schema"}
+func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string][]yamldoc.Entry, rules []yamldoc.Node) {
+	// Tests are told by their key and not by their file's name, so that no name can hide a rule. Package
+	// policytest reads them.
+	keys := []string{"rules", "include", "tests", "test_defaults", "$schema"}
 	for _, s := range sections {
 		keys = append(keys, s.key)
 	}
@@ -114,6 +116,7 @@ func (l *loader) merge(roots []yamldoc.Node) (defined map[string][]yamldoc.Entry
 	first := map[[2]string]yamldoc.Position{}
 	for _, root := range roots {
 		fields := root.Fields(keys...)
+		checkIncludes(fields.Get("include"), names)
 		rules = append(rules, orAbsent(fields.Get("rules")).Items()...)
 		for _, s := range sections {
 			for _, entry := range orAbsent(fields.Get(s.key)).Entries() {
