@@ -82,8 +82,11 @@ func (b *Bus) Dial(account Account) (*nats.Conn, error) {
 	return conn, nil
 }
 
-// Close sends what is buffered and closes the connections.
+// Close sends what is buffered and closes the connections. A nil Bus has none.
 func (b *Bus) Close() {
+	if b == nil {
+		return
+	}
 	for _, conn := range []*nats.Conn{b.Callers, b.Services} {
 		if conn != nil && conn.IsConnected() {
 			_ = conn.FlushTimeout(time.Second)

@@ -113,8 +113,11 @@ func (s *Server) Ready() error {
 // Stopping is closed when the server begins to close. A handler that waits for long should give up then.
 func (s *Server) Stopping() <-chan struct{} { return s.stopping.Done() }
 
-// Close takes no more requests and answers those that it has.
+// Close takes no more requests and answers those that it has. A nil Server has none.
 func (s *Server) Close() {
+	if s == nil {
+		return
+	}
 	s.stop()
 	var drained []<-chan nats.SubStatus
 	for _, sub := range s.subs {

@@ -90,8 +90,11 @@ func migrate(ctx context.Context, handle *sql.DB, dialect goose.Dialect, migrati
 	return err
 }
 
-// Close waits for running transactions and closes every connection.
+// Close waits for running transactions and closes every connection. A nil DB has none.
 func (db *DB) Close() {
+	if db == nil {
+		return
+	}
 	db.readers.close()
 	db.writers.close()
 	_ = db.handle.Close()

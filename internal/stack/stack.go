@@ -2,6 +2,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -11,7 +12,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/internal/broker"
+	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/audit"
+	"github.com/writ/writ/services/gateway"
+	"github.com/writ/writ/services/issuer"
+	"github.com/writ/writ/services/policy"
+	"github.com/writ/writ/services/verifier"
 )
 
 // Config is what `writ up` takes. Only Data is required.
@@ -48,7 +56,7 @@ func Start(ctx context.Context, config Config) (*Stack, error) {
 	return s, nil
 }
 
-func (s *Stack) start(_ context.Context, config Config) error {
+func (s *Stack) start(ctx context.Context, config Config) error {
 	unlock, err := Lock(config.Data)
 	if err != nil {
 		return err
@@ -57,12 +65,45 @@ func (s *Stack) start(_ context.Context, config Config) error {
 	if s.AdminToken, err = rootToken(config.Data); err != nil {
 		return err
 	}
-	nats, err := broker.Start(config.Data, config.NATS, config.Log)
+	nats, err := broker.Start(config.Data, cmp.Or(config.NATS, anyPort), config.Log)
 	if err != nil {
 		return err
 	}
 	s.stops, s.NATSURL = append(s.stops, nats.Close), nats.URL()
-	return nil
+
+	joining := nats.BusConfig()
+	joining.MaxInFlight, joining.MaxBacklog = config.MaxInFlight, config.MaxBacklog
+	database, compiler := sqldb.Source{URL: config.Database, Dir: config.Data}, &bundles.Compiler{}
+	// Each service starts after those that it calls, and so stops before them.
+	if _, err := run(ctx, s, audit.Start, audit.Config{Bus: joining, Database: database, Retention: config.Retention}); err != nil {
+		return err
+	}
+	if _, err := run(ctx, s, policy.Start, policy.Config{Bus: joining, Database: database, Compiler: compiler, Retention: config.Retention}); err != nil {
+		return err
+	}
+	if _, err := run(ctx, s, issuer.Start, issuer.Config{
+		Bus: joining, Database: database, Compiler: compiler, Retention: config.Retention, RootTokenHash: s.AdminToken.Hash(),
+	}); err != nil {
+		return err
+	}
+	if _, err := run(ctx, s, verifier.Start, verifier.Config{Bus: joining, Compiler: compiler}); err != nil {
+		return err
+	}
+	web, err := run(ctx, s, gateway.Start, gateway.Config{Bus: joining, Address: cmp.Or(config.HTTP, anyPort)})
+	if err == nil {
+		s.HTTPURL = web.URL
+	}
+	return err
+}
+
+const anyPort = "127.0.0.1:0"
+
+func run[C any, S interface{ Close() }](ctx context.Context, s *Stack, start func(context.Context, C) (S, error), config C) (S, error) {
+	service, err := start(ctx, config)
+	if err == nil {
+		s.stops = append(s.stops, service.Close)
+	}
+	return service, err
 }
 
 // Announce tells other commands where the server is, by writing the address file.

@@ -28,3 +28,13 @@ func FailureKinds() []FailureKind {
 		{writv1.Unavailable, 503, "No answer could be given. The operation may or may not have taken effect."},
 	}
 }
+
+// Status is the HTTP status that goes with a code.
+func Status(code writv1.Code) int {
+	for _, kind := range FailureKinds() {
+		if kind.Code == code {
+			return kind.Status
+		}
+	}
+	return 503
+}

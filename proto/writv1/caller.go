@@ -77,6 +77,12 @@ type CallerName string
 // LogName gives the caller as events show it.
 func (c Caller) LogName() CallerName { return CallerName(string(c.Role) + "/" + c.Name) }
 
+// In gives the caller that the name stands for in a scope.
+func (n CallerName) In(scope Scope) Caller {
+	role, name, _ := strings.Cut(string(n), "/")
+	return Caller{Scope: scope, Role: Role(role), Name: name}
+}
+
 // Subject gives the caller as four tokens of a subject.
 func (c Caller) Subject() string { return c.Scope.Subject() + "." + string(c.Role) + "." + c.Name }
 

@@ -10,3 +10,23 @@ func (e *Event) About(t *Thread) *Event {
 	e.ThreadID, e.UserID, e.ActorID = t.GetThreadID(), t.GetUserID(), t.GetActorID()
 	return e
 }
+
+// Decide sets a decision's reason, and the decision that follows from it.
+func (e *Event) Decide(reason Reason) {
+	if e.Reason, e.Decision = reason, reason.Decision(); e.Decision == Deny {
+		e.AllowedParams, e.Spent = nil, nil
+	}
+}
+
+// Reply is what the caller is told of a decision's event. It lacks the arguments, which the event holds masked.
+func (e *Event) Reply(hint string) *VerifyReply {
+	reply := &VerifyReply{Decision: e.Decision, Reason: e.Reason, DecisionID: e.DecisionID, Hint: hint, FirstDecisionID: e.FirstDecisionID, Outcome: e.Outcome}
+	switch e.Decision {
+	case Allow:
+		reply.UserID, reply.CapID, reply.Hint = e.UserID, e.CapID, ""
+	case Confirm:
+		reply.ApprovalID = e.ApprovalID
+	case Deny:
+	}
+	return reply
+}

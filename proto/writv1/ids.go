@@ -75,10 +75,18 @@ func NewEventID() EventID { return EventID(newID("evt_")) }
 func NewBatchID() BatchID { return BatchID(newID("bat_")) }
 
 // FirstBatchID sorts after every batch id made before t, and before those made later.
-func FirstBatchID(t Time) BatchID {
+func FirstBatchID(t Time) BatchID { return BatchID(firstID("bat_", t)) }
+
+// FirstThreadID is FirstBatchID for threads.
+func FirstThreadID(t Time) ThreadID { return ThreadID(firstID("thr_", t)) }
+
+// FirstCapID is FirstBatchID for tickets.
+func FirstCapID(t Time) CapID { return CapID(firstID("cap_", t)) }
+
+func firstID(prefix string, t Time) string {
 	var raw [IDBytes]byte
-	binary.BigEndian.PutUint64(raw[:], uint64(t)<<8)
-	return BatchID("bat_" + IDEncoding.EncodeToString(raw[:]))
+	binary.BigEndian.PutUint64(raw[:], uint64(max(t, 0))<<8)
+	return prefix + IDEncoding.EncodeToString(raw[:])
 }
 
 // NewAttemptID makes up an id.

@@ -495,21 +495,20 @@ func (x *Question) GetUseWithin() Duration {
 // Claim is a check that a verifier cannot finish, because it reads or changes the ledger.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Scope Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
 	// The decision's event, with the reason that holds if the ledger has no objection.
-	Event *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitzero" doc:"The decision's event, with the reason that holds if the ledger has no objection."`
-	Hint  string `protobuf:"bytes,3,opt,name=hint,proto3" json:"hint,omitzero"`
+	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitzero" doc:"The decision's event, with the reason that holds if the ledger has no objection."`
+	Hint  string `protobuf:"bytes,2,opt,name=hint,proto3" json:"hint,omitzero"`
 	// Binds the agent, the tool, the purpose and the constrained arguments.
-	Call      Digest    `protobuf:"bytes,4,opt,name=call,proto3" json:"call,omitzero" doc:"Binds the agent, the tool, the purpose and the constrained arguments."`
-	AttemptID AttemptID `protobuf:"bytes,5,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero"`
+	Call      Digest    `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitzero" doc:"Binds the agent, the tool, the purpose and the constrained arguments."`
+	AttemptID AttemptID `protobuf:"bytes,4,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero"`
 	// What an allow draws from budgets.
-	Spends Budgets `protobuf:"bytes,6,rep,name=spends,proto3" json:"spends,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"What an allow draws from budgets."`
+	Spends Budgets `protobuf:"bytes,5,rep,name=spends,proto3" json:"spends,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"What an allow draws from budgets."`
 	// What an allow sets on the thread.
-	Marks []Mark `protobuf:"bytes,7,rep,name=marks,proto3" json:"marks,omitzero" doc:"What an allow sets on the thread."`
+	Marks []Mark `protobuf:"bytes,6,rep,name=marks,proto3" json:"marks,omitzero" doc:"What an allow sets on the thread."`
 	// What a policy_denied puts under watch.
-	Related []Action `protobuf:"bytes,8,rep,name=related,proto3" json:"related,omitzero" doc:"What a policy_denied puts under watch."`
+	Related []Action `protobuf:"bytes,7,rep,name=related,proto3" json:"related,omitzero" doc:"What a policy_denied puts under watch."`
 	// Set if the reason is approval_required.
-	Question      *Question `protobuf:"bytes,9,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
+	Question      *Question `protobuf:"bytes,8,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,13 +541,6 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
 	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *Claim) GetScope() Scope {
-	if x != nil {
-		return x.Scope
-	}
-	return ""
 }
 
 func (x *Claim) GetEvent() *Event {
@@ -609,7 +601,8 @@ func (x *Claim) GetQuestion() *Question {
 
 type CommitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Claims        []*Claim               `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitzero"`
+	Scope         Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
+	Claims        []*Claim               `protobuf:"bytes,2,rep,name=claims,proto3" json:"claims,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +635,13 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
 	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CommitRequest) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
 }
 
 func (x *CommitRequest) GetClaims() []*Claim {
@@ -706,7 +706,9 @@ type ApprovalRecord struct {
 	// How many marks and watched actions the thread had when the person was asked.
 	History int64 `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitzero" doc:"How many marks and watched actions the thread had when the person was asked."`
 	// The ticket for further calls: a plan's, or that of "the next calls like this".
-	Standing      CapID `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitzero" doc:"The ticket for further calls: a plan's, or that of \"the next calls like this\"."`
+	Standing CapID `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitzero" doc:"The ticket for further calls: a plan's, or that of \"the next calls like this\"."`
+	// Who approved it, since they must be one who may approve each further call.
+	Approver      JSON `protobuf:"bytes,7,opt,name=approver,proto3" json:"approver,omitzero" doc:"Who approved it, since they must be one who may approve each further call."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -783,17 +785,22 @@ func (x *ApprovalRecord) GetStanding() CapID {
 	return ""
 }
 
+func (x *ApprovalRecord) GetApprover() JSON {
+	if x != nil {
+		return x.Approver
+	}
+	return nil
+}
+
 // CallRecord is an allow that can be asked for again or given back.
 type CallRecord struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	DecisionID     DecisionID             `protobuf:"bytes,1,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero"`
-	Caller         CallerName             `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitzero"`
-	Call           Digest                 `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitzero"`
-	Presented      CapID                  `protobuf:"bytes,4,opt,name=presented,proto3" json:"presented,omitzero"`
-	Approved       CapID                  `protobuf:"bytes,5,opt,name=approved,proto3" json:"approved,omitzero"`
-	Spent          Budgets                `protobuf:"bytes,6,rep,name=spent,proto3" json:"spent,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	IdempotencyKey IdempotencyKey         `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero"`
-	Outcome        Outcome                `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitzero"`
+	Presented      CapID                  `protobuf:"bytes,2,opt,name=presented,proto3" json:"presented,omitzero"`
+	Approved       CapID                  `protobuf:"bytes,3,opt,name=approved,proto3" json:"approved,omitzero"`
+	Spent          Budgets                `protobuf:"bytes,4,rep,name=spent,proto3" json:"spent,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	IdempotencyKey IdempotencyKey         `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero"`
+	Outcome        Outcome                `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitzero"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -831,20 +838,6 @@ func (*CallRecord) Descriptor() ([]byte, []int) {
 func (x *CallRecord) GetDecisionID() DecisionID {
 	if x != nil {
 		return x.DecisionID
-	}
-	return ""
-}
-
-func (x *CallRecord) GetCaller() CallerName {
-	if x != nil {
-		return x.Caller
-	}
-	return ""
-}
-
-func (x *CallRecord) GetCall() Digest {
-	if x != nil {
-		return x.Call
 	}
 	return ""
 }
@@ -1243,8 +1236,7 @@ func (x *LookupReply_Found) GetThread() []byte {
 type CommitReply_Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reply         *VerifyReply           `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitzero"`
-	Code          Code                   `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitzero"`
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitzero"`
+	Failure       *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,25 +1278,18 @@ func (x *CommitReply_Result) GetReply() *VerifyReply {
 	return nil
 }
 
-func (x *CommitReply_Result) GetCode() Code {
+func (x *CommitReply_Result) GetFailure() *Failure {
 	if x != nil {
-		return x.Code
+		return x.Failure
 	}
-	return ""
-}
-
-func (x *CommitReply_Result) GetMessage() string {
-	if x != nil {
-		return x.Message
-	}
-	return ""
+	return nil
 }
 
 var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"}\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"}\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
@@ -1345,31 +1330,30 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x03(\v2\r.writ.v1.NeedR\x05needs\x12 \n" +
 	"\x04wait\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04wait\x12+\n" +
 	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xa1\x03\n" +
-	"\x05Claim\x12\x1f\n" +
-	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12$\n" +
-	"\x05event\x18\x02 \x01(\v2\x0e.writ.v1.EventR\x05event\x12\x12\n" +
-	"\x04hint\x18\x03 \x01(\tR\x04hint\x12\x1e\n" +
-	"\x04call\x18\x04 \x01(\tB\n" +
+	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\x80\x03\n" +
+	"\x05Claim\x12$\n" +
+	"\x05event\x18\x01 \x01(\v2\x0e.writ.v1.EventR\x05event\x12\x12\n" +
+	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x1e\n" +
+	"\x04call\x18\x03 \x01(\tB\n" +
 	"\x8a\xb5\x18\x06DigestR\x04call\x12,\n" +
 	"\n" +
-	"attempt_id\x18\x05 \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\x12?\n" +
-	"\x06spends\x18\x06 \x03(\v2\x1a.writ.v1.Claim.SpendsEntryB\v\x8a\xb5\x18\aBudgetsR\x06spends\x12\x1e\n" +
-	"\x05marks\x18\a \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12$\n" +
-	"\arelated\x18\b \x03(\tB\n" +
+	"attempt_id\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\x12?\n" +
+	"\x06spends\x18\x05 \x03(\v2\x1a.writ.v1.Claim.SpendsEntryB\v\x8a\xb5\x18\aBudgetsR\x06spends\x12\x1e\n" +
+	"\x05marks\x18\x06 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12$\n" +
+	"\arelated\x18\a \x03(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\arelated\x12-\n" +
-	"\bquestion\x18\t \x01(\v2\x11.writ.v1.QuestionR\bquestion\x1a9\n" +
+	"\bquestion\x18\b \x01(\v2\x11.writ.v1.QuestionR\bquestion\x1a9\n" +
 	"\vSpendsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"7\n" +
-	"\rCommitRequest\x12&\n" +
-	"\x06claims\x18\x01 \x03(\v2\x0e.writ.v1.ClaimR\x06claims\"\xb2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
+	"\rCommitRequest\x12\x1f\n" +
+	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12&\n" +
+	"\x06claims\x18\x02 \x03(\v2\x0e.writ.v1.ClaimR\x06claims\"\xa6\x01\n" +
 	"\vCommitReply\x125\n" +
-	"\aresults\x18\x01 \x03(\v2\x1b.writ.v1.CommitReply.ResultR\aresults\x1al\n" +
+	"\aresults\x18\x01 \x03(\v2\x1b.writ.v1.CommitReply.ResultR\aresults\x1a`\n" +
 	"\x06Result\x12*\n" +
-	"\x05reply\x18\x01 \x01(\v2\x14.writ.v1.VerifyReplyR\x05reply\x12\x1c\n" +
-	"\x04code\x18\x02 \x01(\tB\b\x8a\xb5\x18\x04CodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xf2\x01\n" +
+	"\x05reply\x18\x01 \x01(\v2\x14.writ.v1.VerifyReplyR\x05reply\x12*\n" +
+	"\afailure\x18\x02 \x01(\v2\x10.writ.v1.FailureR\afailure\"\x98\x02\n" +
 	"\x0eApprovalRecord\x12-\n" +
 	"\bapproval\x18\x01 \x01(\v2\x11.writ.v1.ApprovalR\bapproval\x12\x1e\n" +
 	"\x04call\x18\x02 \x01(\tB\n" +
@@ -1378,21 +1362,18 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
 	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\x12\x18\n" +
 	"\ahistory\x18\x05 \x01(\x03R\ahistory\x12%\n" +
-	"\bstanding\x18\x06 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bstanding\"\xb6\x03\n" +
+	"\bstanding\x18\x06 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bstanding\x12$\n" +
+	"\bapprover\x18\a \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\xee\x02\n" +
 	"\n" +
 	"CallRecord\x12/\n" +
 	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"DecisionIDR\n" +
-	"decisionId\x12&\n" +
-	"\x06caller\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n" +
-	"CallerNameR\x06caller\x12\x1e\n" +
-	"\x04call\x18\x03 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06DigestR\x04call\x12'\n" +
-	"\tpresented\x18\x04 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\tpresented\x12%\n" +
-	"\bapproved\x18\x05 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bapproved\x12A\n" +
-	"\x05spent\x18\x06 \x03(\v2\x1e.writ.v1.CallRecord.SpentEntryB\v\x8a\xb5\x18\aBudgetsR\x05spent\x12;\n" +
-	"\x0fidempotency_key\x18\a \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12%\n" +
-	"\aoutcome\x18\b \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x1a8\n" +
+	"decisionId\x12'\n" +
+	"\tpresented\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\tpresented\x12%\n" +
+	"\bapproved\x18\x03 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bapproved\x12A\n" +
+	"\x05spent\x18\x04 \x03(\v2\x1e.writ.v1.CallRecord.SpentEntryB\v\x8a\xb5\x18\aBudgetsR\x05spent\x12;\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12%\n" +
+	"\aoutcome\x18\x06 \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1462,6 +1443,7 @@ var file_writ_v1_internal_proto_goTypes = []any{
 	(*Ticket)(nil),              // 24: writ.v1.Ticket
 	(*Approval)(nil),            // 25: writ.v1.Approval
 	(*VerifyReply)(nil),         // 26: writ.v1.VerifyReply
+	(*Failure)(nil),             // 27: writ.v1.Failure
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
 	23, // 0: writ.v1.EventBatch.events:type_name -> writ.v1.Event
@@ -1481,11 +1463,12 @@ var file_writ_v1_internal_proto_depIdxs = []int32{
 	21, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
 	22, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
 	26, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	27, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_internal_proto_init() }
@@ -1496,6 +1479,7 @@ func file_writ_v1_internal_proto_init() {
 	file_writ_v1_options_proto_init()
 	file_writ_v1_approval_proto_init()
 	file_writ_v1_event_proto_init()
+	file_writ_v1_failure_proto_init()
 	file_writ_v1_ticket_proto_init()
 	file_writ_v1_verify_proto_init()
 	type x struct{}

@@ -55,7 +55,9 @@ type Thread struct {
 	// Whether it has been ended.
 	Ended bool `protobuf:"varint,15,opt,name=ended,proto3" json:"ended,omitzero" doc:"Whether it has been ended."`
 	// How many tickets it has had.
-	TicketCount   int64 `protobuf:"varint,16,opt,name=ticket_count,json=ticketCount,proto3" json:"ticket_count,omitzero" doc:"How many tickets it has had."`
+	TicketCount int64 `protobuf:"varint,16,opt,name=ticket_count,json=ticketCount,proto3" json:"ticket_count,omitzero" doc:"How many tickets it has had."`
+	// How many approvals it has asked for.
+	ApprovalCount int64 `protobuf:"varint,17,opt,name=approval_count,json=approvalCount,proto3" json:"approval_count,omitzero" doc:"How many approvals it has asked for."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +200,13 @@ func (x *Thread) GetEnded() bool {
 func (x *Thread) GetTicketCount() int64 {
 	if x != nil {
 		return x.TicketCount
+	}
+	return 0
+}
+
+func (x *Thread) GetApprovalCount() int64 {
+	if x != nil {
+		return x.ApprovalCount
 	}
 	return 0
 }
@@ -521,7 +530,7 @@ var File_writ_v1_thread_proto protoreflect.FileDescriptor
 
 const file_writ_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xb6\x05\n" +
+	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xdd\x05\n" +
 	"\x06Thread\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
@@ -544,7 +553,8 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x0e \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x14\n" +
 	"\x05ended\x18\x0f \x01(\bR\x05ended\x12!\n" +
-	"\fticket_count\x18\x10 \x01(\x03R\vticketCount\x1a>\n" +
+	"\fticket_count\x18\x10 \x01(\x03R\vticketCount\x12%\n" +
+	"\x0eapproval_count\x18\x11 \x01(\x03R\rapprovalCount\x1a>\n" +
 	"\x10BudgetsLeftEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x02\n" +

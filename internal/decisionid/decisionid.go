@@ -1,0 +1,64 @@
+// Package decisionid makes decision ids that the issuer can settle without having seen the decision.
+//
+// An id is "dec_" and the encoding of: a format byte, a fresh id, the ticket's id, and a MAC that also covers the
+// caller. A decision that allowed nothing has only the first two, and cannot be settled.
+package decisionid
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"strings"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	prefix    = "dec_"
+	capPrefix = "cap_"
+	format    = 1
+	headBytes = 1 + writv1.IDBytes
+	bodyBytes = headBytes + writv1.IDBytes
+	macBytes  = 14
+)
+
+// Key authenticates ids.
+type Key []byte
+
+// Refused makes the id of a decision that allowed nothing.
+func Refused() writv1.DecisionID { return encode(head()) }
+
+// Allowed makes the id of an allow on a ticket that exists.
+func (k Key) Allowed(caller writv1.Caller, spent writv1.CapID) writv1.DecisionID {
+	body, _ := writv1.IDEncoding.AppendDecode(head(), []byte(strings.TrimPrefix(string(spent), capPrefix)))
+	return encode(append(body, k.mac(caller, body)...))
+}
+
+// Open gives the ticket that an allow's id names, if it is one, and whether the allow was made for this caller.
+func (k Key) Open(caller writv1.Caller, id writv1.DecisionID) (spent writv1.CapID, authentic bool) {
+	raw, err := writv1.IDEncoding.DecodeString(strings.TrimPrefix(string(id), prefix))
+	// Another spelling of the same bytes would be settled a second time.
+	if err != nil || len(raw) != bodyBytes+macBytes || raw[0] != format || encode(raw) != id {
+		return "", false
+	}
+	spent = writv1.CapID(capPrefix + writv1.IDEncoding.EncodeToString(raw[headBytes:bodyBytes]))
+	return spent, hmac.Equal(raw[bodyBytes:], k.mac(caller, raw[:bodyBytes]))
+}
+
+func head() []byte {
+	raw := make([]byte, headBytes, bodyBytes+macBytes)
+	raw[0] = format
+	writv1.FillID((*[writv1.IDBytes]byte)(raw[1:]))
+	return raw
+}
+
+func (k Key) mac(caller writv1.Caller, body []byte) []byte {
+	mac := hmac.New(sha256.New, k)
+	mac.Write(body)
+	mac.Write([]byte(caller.Subject()))
+	return mac.Sum(nil)[:macBytes]
+}
+
+func encode(raw []byte) writv1.DecisionID {
+	var text [96]byte
+	return writv1.DecisionID(writv1.IDEncoding.AppendEncode(append(text[:0], prefix...), raw))
+}

@@ -1,0 +1,78 @@
+// Package gateway is the service that speaks HTTP. It keeps no state, and reaches the others only over the bus.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Config is what the service needs.
+type Config struct {
+	Bus bus.Config
+	// Address is where to listen. Port 0 picks a free one.
+	Address string
+}
+
+// Service is a running instance.
+type Service struct {
+	// URL is where it listens.
+	URL string
+
+	bus    *bus.Bus
+	server *http.Server
+	tokens tokenCache
+}
+
+// Start returns once the service is answering.
+func Start(_ context.Context, config Config) (*Service, error) {
+	b, err := bus.Connect(config.Bus, "gateway")
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", config.Address)
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("listening for HTTP: %w", err)
+	}
+	s := &Service{URL: "http://" + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
+	s.server = &http.Server{
+		Handler: s.routes(), ErrorLog: log.New(b.Log, "", 0),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	go func() {
+		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			b.Log.Error().Err(err).Msg("the HTTP server stopped")
+		}
+	}()
+	return s, nil
+}
+
+func (s *Service) routes() http.Handler {
+	mux := http.NewServeMux()
+	for _, op := range api.All() {
+		mux.Handle("POST /v1/"+string(op.Name), s.operation(op))
+	}
+	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
+		fail(w, writv1.NotFound.Errorf("%s %.100q is no operation: each is POST /v1/NAME", r.Method, r.URL.Path))
+	})
+	return mux
+}
+
+// Close answers the requests under way, cuts those that are only waiting, and stops.
+func (s *Service) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if s.server.Shutdown(ctx) != nil {
+		_ = s.server.Close()
+	}
+	s.bus.Close()
+}

@@ -1,0 +1,91 @@
+package issuer
+
+import (
+	"context"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const calloutSubject = "$SYS.REQ.USER.AUTH"
+
+// callout tells a NATS server whether to admit a connection, and to which subjects.
+func (s *Service) callout(message *nats.Msg) {
+	err := s.bus.Guard(func() error {
+		request, err := jwt.DecodeAuthorizationRequestClaims(string(message.Data))
+		if err != nil {
+			return err
+		}
+		key := s.bus.Secret.CalloutKey()
+		response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
+		response.Audience = request.Server.ID
+		user, err := s.admit(request)
+		if err == nil {
+			response.Jwt, err = user.Encode(key)
+		}
+		if err != nil {
+			response.Error = err.Error()
+		}
+		signed, err := response.Encode(key)
+		if err != nil {
+			return err
+		}
+		return message.Respond([]byte(signed))
+	})
+	if err != nil {
+		s.bus.Log.Error().Err(err).Msg("could not answer the auth callout")
+	}
+}
+
+func (s *Service) admit(request *jwt.AuthorizationRequestClaims) (*jwt.UserClaims, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), admissionWindow)
+	defer cancel()
+	credential, err := s.authenticate(ctx, &writv1.AuthenticateRequest{TokenHash: writv1.Token(request.ConnectOptions.Token).Hash()})
+	if err != nil {
+		return nil, err
+	}
+	user := jwt.NewUserClaims(request.UserNkey)
+	user.Name, user.Audience, user.Permissions = string(credential.CredentialID), string(bus.CallersAccount), permissions(credential)
+	if credential.ExpiresAt != 0 {
+		user.Expires = credential.ExpiresAt.Add(writv1.Second).Std().Unix()
+	}
+	return user, nil
+}
+
+// permissions admit a caller to its own subjects. It may publish any operation there, so that a role that may
+// not call one is told so, and recorded. Nobody has allow_responses, which would override all this.
+func permissions(credential *writv1.Credential) (p jwt.Permissions) {
+	caller := credential.Caller()
+	if caller.Scope == "" {
+		caller.Scope = api.AnyCaller.Scope
+	}
+	scope, is := caller.Scope, func(role writv1.Role) bool { return caller.Role == role || caller.Role == writv1.RoleAdmin }
+	p.Pub.Allow.Add(api.OpSubject(caller, ">"))
+	p.Sub.Allow.Add(api.InboxPrefix(caller) + ".>")
+	if is(writv1.RoleApp) {
+		p.Sub.Allow.Add(api.ApprovalSubject(scope))
+	}
+	if is(writv1.RoleAuditor) {
+		p.Sub.Allow.Add(api.AuditSubject(scope, ">"), api.CheckpointSubject(scope))
+	}
+	switch caller.Role {
+	case writv1.RoleAgent:
+		p.Pub.Allow.Add(api.CallSubject(scope, writv1.AgentName(caller.Name), ">"))
+	case writv1.RoleAuditor:
+		p.Pub.Allow.Add(bus.AuditStreamPermissions(scope)...)
+	case writv1.RoleTool:
+		p.Pub.Allow.Add(api.InboxPrefix(writv1.Caller{Scope: scope, Role: writv1.RoleAgent, Name: ">"}))
+		for _, tool := range credential.Tools {
+			if tool == writv1.AnyTool {
+				tool = ">"
+			}
+			p.Sub.Allow.Add(api.CallSubject(scope, writv1.AnyAgent, tool))
+		}
+	case writv1.RoleApp, writv1.RoleAdmin:
+	}
+	return p
+}

@@ -1,0 +1,149 @@
+package issuer
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	defaultCredentialTTL = 90 * writv1.Day
+	maxCredentialTTL     = 3650 * writv1.Day
+
+	rootCredentialID writv1.CredentialID = "crd_root"
+)
+
+func checkCredential(request *writv1.CredentialCreateRequest) error {
+	switch {
+	case !writv1.ValidName(request.Name):
+		return writv1.InvalidRequest.Errorf("a name has up to %d letters, digits, _ and -", writv1.MaxNameLength)
+	case request.Role == writv1.RoleAdmin && request.Name == writv1.RootName:
+		return writv1.InvalidRequest.Errorf("the admin name %s belongs to the admin of all scopes", writv1.RootName)
+	case (request.Role == writv1.RoleTool) != (len(request.Tools) > 0):
+		return writv1.InvalidRequest.Errorf(`a tool host must list its tools, or "*" for all, and no other role has any`)
+	case request.TTL > maxCredentialTTL:
+		return writv1.TooLarge.Errorf("a credential's ttl may be at most 3650d")
+	}
+	for _, tool := range request.Tools {
+		if tool != writv1.AnyTool && !tool.Valid() {
+			return writv1.InvalidRequest.Errorf("%.140q is not a tool's name: letters, digits, _, - and inner dots", tool)
+		}
+	}
+	return nil
+}
+
+func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, request *writv1.CredentialCreateRequest) (*writv1.CredentialCreateReply, error) {
+	if err := checkCredential(request); err != nil {
+		return nil, err
+	}
+	credential := &writv1.Credential{
+		CredentialID: writv1.NewCredentialID(), Scope: caller.Scope, Role: request.Role, Name: request.Name,
+		Tools: slices.Compact(slices.Sorted(slices.Values(request.Tools))), CreatedAt: writv1.Now(),
+	}
+	credential.ExpiresAt = credential.CreatedAt.Add(cmp.Or(request.TTL, defaultCredentialTTL))
+	token := writv1.NewCredentialToken(credential.Caller())
+	reply := &writv1.CredentialCreateReply{CredentialID: credential.CredentialID, Token: token, ExpiresAt: credential.ExpiresAt}
+	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+		if credential.Role == writv1.RoleTool {
+			// A subject names a caller, not a credential, so the credentials of one name must be equals.
+			others, err := u.credentials(caller.Scope)
+			if err != nil {
+				return err
+			}
+			for _, other := range others {
+				if !other.Revoked && other.Caller() == credential.Caller() && !slices.Equal(other.Tools, credential.Tools) {
+					return writv1.InvalidRequest.Errorf("the live credential %s has this name and other tools: revoke it, or choose another name", other.CredentialID)
+				}
+			}
+			u.credentialsChanged(caller.Scope)
+		}
+		u.credentialEvent(writv1.EventCredentialCreated, caller, credential).ExpiresAt = credential.ExpiresAt
+		return u.store(credential, `INSERT INTO issuer_credentials (record, id, scope, token_hash, expires_at) VALUES ($1, $2, $3, $4, $5)`,
+			string(credential.CredentialID), string(caller.Scope), token.Hash(), int64(credential.ExpiresAt))
+	})
+}
+
+func (u *unit) credentialsChanged(scope writv1.Scope) {
+	change := u.restriction()
+	change.Credentials = append(change.Credentials, scope)
+}
+
+func (u *unit) credentialEvent(kind writv1.EventKind, caller writv1.Caller, credential *writv1.Credential) *writv1.Event {
+	event := u.happened(kind, caller, nil)
+	event.CredentialID, event.Subject = credential.CredentialID, credential.Caller().LogName()
+	return event
+}
+
+func (u *unit) credentials(scope writv1.Scope) ([]*writv1.Credential, error) {
+	records, err := sqldb.Column[[]byte](u.tx, `SELECT record FROM issuer_credentials WHERE scope = $1 AND expires_at > $2 ORDER BY id`, string(scope), int64(u.now))
+	credentials := make([]*writv1.Credential, len(records))
+	for i, record := range records {
+		credentials[i] = &writv1.Credential{}
+		err = cmp.Or(err, proto.Unmarshal(record, credentials[i]))
+	}
+	return credentials, err
+}
+
+// credential gives an empty one for an id that does not exist.
+func (u *unit) credential(id writv1.CredentialID) (*writv1.Credential, error) {
+	credential := &writv1.Credential{}
+	_, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE id = $1`, string(id))
+	return credential, err
+}
+
+func (s *Service) listCredentials(ctx context.Context, caller writv1.Caller, _ *writv1.Empty) (*writv1.CredentialListReply, error) {
+	reply := &writv1.CredentialListReply{}
+	return reply, s.ledger.read(ctx, func(u *unit) (err error) {
+		reply.Credentials, err = u.credentials(caller.Scope)
+		return err
+	})
+}
+
+func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, request *writv1.CredentialRevokeRequest) (*writv1.Empty, error) {
+	err := s.ledger.write(ctx, func(u *unit) error {
+		credential, err := u.credential(request.CredentialID)
+		if err != nil {
+			return err
+		}
+		if credential.Scope != caller.Scope {
+			return writv1.NotFound.Errorf("there is no such credential in this scope")
+		}
+		if u.credentialsChanged(caller.Scope); credential.Revoked {
+			return nil
+		}
+		credential.Revoked = true
+		u.credentialEvent(writv1.EventCredentialRevoked, caller, credential)
+		return u.store(credential, `UPDATE issuer_credentials SET record = $1 WHERE id = $2`, string(credential.CredentialID))
+	})
+	if err == nil {
+		s.evict(request.CredentialID)
+	}
+	return &writv1.Empty{}, err
+}
+
+func (s *Service) authenticate(ctx context.Context, request *writv1.AuthenticateRequest) (*writv1.Credential, error) {
+	if len(request.TokenHash) > 0 && subtle.ConstantTimeCompare(request.TokenHash, s.config.RootTokenHash) == 1 {
+		return &writv1.Credential{CredentialID: rootCredentialID, Role: writv1.RoleAdmin, Name: writv1.RootName}, nil
+	}
+	credential := &writv1.Credential{}
+	return credential, s.ledger.read(ctx, func(u *unit) error {
+		found, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE token_hash = $1`, request.TokenHash)
+		switch {
+		case err != nil:
+			return err
+		case !found:
+			return writv1.Unauthenticated.Errorf("the token is not known")
+		case credential.Revoked:
+			return writv1.Unauthenticated.Errorf("the token has been revoked")
+		case u.now >= credential.ExpiresAt:
+			return writv1.Unauthenticated.Errorf("the token expired at %s", credential.ExpiresAt)
+		}
+		return nil
+	})
+}

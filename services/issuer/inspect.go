@@ -1,0 +1,113 @@
+package issuer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	defaultPage  = 100
+	maxPage      = 1000
+	maxPageBytes = 2 << 20
+)
+
+func pageSize(limit int64) (int64, error) {
+	if limit > maxPage {
+		return 0, writv1.TooLarge.Errorf("limit may be at most %d", maxPage)
+	}
+	return cmp.Or(limit, defaultPage), nil
+}
+
+// shown gives a ticket with its state, and with what it can still draw from the whole chain.
+func (u *unit) shown(scope writv1.Scope, id writv1.CapID) (*writv1.Ticket, error) {
+	chain, err := u.chain(scope, id)
+	if err != nil {
+		return nil, err
+	}
+	t := proto.CloneOf(chain.Ticket())
+	t.State, t.UsesLeft, t.BudgetsLeft = chain.State(u.now), chain.Account().UsesLeft(), chain.Account().BudgetsLeft()
+	return t, nil
+}
+
+func (s *Service) getTicket(ctx context.Context, caller writv1.Caller, request *writv1.TicketRequest) (t *writv1.Ticket, err error) {
+	err = s.ledger.read(ctx, func(u *unit) (err error) {
+		t, err = u.shown(caller.Scope, request.CapID)
+		return err
+	})
+	return t, err
+}
+
+func (s *Service) checkTicket(ctx context.Context, caller writv1.Caller, request *writv1.TicketRequest) (*writv1.TicketCheckReply, error) {
+	t, err := s.getTicket(ctx, caller, request)
+	return &writv1.TicketCheckReply{State: t.GetState()}, err
+}
+
+func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request *writv1.TicketListRequest) (*writv1.TicketListReply, error) {
+	limit, err := pageSize(request.Limit)
+	if err != nil {
+		return nil, err
+	}
+	reply := &writv1.TicketListReply{}
+	return reply, s.ledger.read(ctx, func(u *unit) (err error) {
+		reply.Reset()
+		var ids []writv1.CapID
+		if request.ThreadID == "" {
+			oldest := string(writv1.FirstCapID(u.now.Add(-ticket.MaxTTL - writv1.Minute)))
+			ids, err = sqldb.Column[writv1.CapID](u.tx, `SELECT id FROM issuer_tickets WHERE id > $1 AND scope = $2 AND expires_at > $3 ORDER BY id LIMIT $4`,
+				max(request.Cursor, oldest), string(caller.Scope), int64(u.now), limit+1)
+		} else if _, err = u.thread(caller.Scope, request.ThreadID); err == nil {
+			ids, err = sqldb.Column[writv1.CapID](u.tx, `SELECT id FROM issuer_tickets WHERE thread_id = $1 AND id > $2 ORDER BY id LIMIT $3`,
+				string(request.ThreadID), request.Cursor, limit+1)
+		}
+		size := 0
+		for i, id := range ids {
+			if int64(i) == limit || size > maxPageBytes {
+				reply.Cursor = string(ids[i-1])
+				break
+			}
+			t, err := u.shown(caller.Scope, id)
+			if err != nil {
+				return err
+			}
+			reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
+		}
+		return err
+	})
+}
+
+// lookup gives verifiers what they decide with, and nothing that changes without the view being told.
+func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*writv1.LookupReply, error) {
+	reply := &writv1.LookupReply{}
+	return reply, s.ledger.read(ctx, func(u *unit) error {
+		reply.Reset()
+		tickets, threads := map[writv1.CapID]bool{}, map[writv1.ThreadID]bool{}
+		for _, id := range request.CapIDs {
+			chain, err := u.chain(anyScope, id)
+			if tickets[id] || errors.Is(err, writv1.NotFound) {
+				continue
+			}
+			if err != nil {
+				return err
+			}
+			record, thread := chain.Leaf(), chain.Thread
+			record.Revoked = chain.Revoked()
+			record.Ticket.UsesLeft, record.Ticket.BudgetsLeft, thread.BudgetsLeft = nil, nil, nil
+			found := &writv1.LookupReply_Found{CapID: id, ThreadID: thread.ThreadID, ExpiresAt: record.Ticket.ExpiresAt}
+			if found.Record, err = proto.Marshal(record); err == nil && !threads[thread.ThreadID] {
+				found.Thread, err = proto.Marshal(thread)
+			}
+			if err != nil {
+				return err
+			}
+			tickets[id], threads[thread.ThreadID], reply.Found = true, true, append(reply.Found, found)
+		}
+		return nil
+	})
+}

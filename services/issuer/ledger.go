@@ -1,0 +1,120 @@
+package issuer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/writ/writ/internal/batch"
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/outbox"
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// ledger commits whatever changes are waiting in one transaction, with their events.
+type ledger struct {
+	db     *sqldb.DB
+	bus    *bus.Bus
+	outbox *outbox.Outbox
+	queue  batch.Queue[struct{}, *change]
+}
+
+// change is one request's part of a transaction.
+type change struct {
+	ctx context.Context
+	// apply may run more than once. If it refuses, with a writv1.Failure, it must have changed nothing;
+	// any other error rolls the transaction back.
+	apply func(*unit) error
+	// done gets the function that gives the outcome, which may wait for the view.
+	done chan func() error
+}
+
+// maxBatchWeight bounds a transaction, in requests or claims, so that no scope holds the others up for long.
+const maxBatchWeight = 512
+
+func (l *ledger) open(ctx context.Context, b *bus.Bus, events *journal.Journal) (err error) {
+	l.bus = b
+	l.queue = batch.Queue[struct{}, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ struct{}, changes []*change) { l.run(changes) }}
+	l.outbox, err = outbox.Open(ctx, l.db, "issuer_outbox", b, events)
+	return err
+}
+
+// read runs fn on a snapshot. What fn changes in memory is not stored.
+func (l *ledger) read(ctx context.Context, fn func(*unit) error) error {
+	return l.db.Read(ctx, func(tx *sqldb.Tx) error { return fn(newUnit(tx)) })
+}
+
+// grant is write for a change that can wait while the journal refuses the scope's events.
+func (l *ledger) grant(ctx context.Context, scope writv1.Scope, apply func(*unit) error) error {
+	if err := l.outbox.Backlog(scope); err != nil {
+		return err
+	}
+	return l.write(ctx, apply)
+}
+
+// write returns nil once the change is on disk and, if it restricts anything, in the view.
+func (l *ledger) write(ctx context.Context, apply func(*unit) error) error {
+	return l.writeMany(ctx, 1, apply)
+}
+
+func (l *ledger) writeMany(ctx context.Context, weight int, apply func(*unit) error) error {
+	c := &change{ctx: ctx, apply: apply, done: make(chan func() error, 1)}
+	l.queue.Add(struct{}{}, c, weight)
+	return (<-c.done)()
+}
+
+func (l *ledger) run(changes []*change) {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*bus.Timeout)
+	defer cancel()
+	var u *unit
+	var entry *outbox.Entry
+	refusals, restricts := make([]error, len(changes)), make([]bool, len(changes))
+	err := l.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+		u = newUnit(tx)
+		for i, c := range changes {
+			if c.ctx.Err() != nil {
+				refusals[i] = writv1.Unavailable.Errorf("the ledger was too busy to begin in time; nothing was changed")
+				continue
+			}
+			u.restricted = false
+			refusals[i] = l.bus.Guard(func() error { return c.apply(u) })
+			if _, refused := errors.AsType[*writv1.Failure](refusals[i]); refusals[i] != nil && !refused {
+				return refusals[i]
+			}
+			restricts[i] = u.restricted
+		}
+		entry, err = u.flush(l.outbox)
+		return err
+	})
+	if err != nil && len(changes) > 1 && !errors.Is(err, sqldb.ErrAmbiguous) {
+		for _, c := range changes { // One change must not fail the rest.
+			l.run([]*change{c})
+		}
+		return
+	}
+	inView := func() error { return nil }
+	if err == nil && entry != nil {
+		inView = l.outbox.Deliver(*entry)
+		l.announce(u.news)
+	}
+	for i, c := range changes {
+		c.done <- func() error {
+			if err == nil && restricts[i] {
+				return cmp.Or(inView(), refusals[i])
+			}
+			return cmp.Or(err, refusals[i])
+		}
+	}
+}
+
+// announce is best effort: approval.get and approval.wait always have the truth.
+func (l *ledger) announce(news []approvalNews) {
+	for _, item := range news {
+		if body, err := writv1.EncodeJSON(item.status); err == nil {
+			_ = l.bus.Services.Publish(api.ApprovalSubject(item.scope), body)
+		}
+	}
+}

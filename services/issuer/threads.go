@@ -1,0 +1,190 @@
+package issuer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	// maxAttributeBytes limits a user, an actor, an approver and a context, which every check of the thread loads.
+	maxAttributeBytes = 256 << 10
+	maxMarks          = 1024
+)
+
+// attributes is a user, an actor, an approver or a context. The zero value was left out.
+type attributes struct {
+	id     writv1.UserID
+	masked writv1.JSON
+}
+
+func (s *Service) parseAttributes(field string, raw writv1.JSON, person bool) (a attributes, err error) {
+	if len(raw) == 0 {
+		return a, nil
+	}
+	if len(raw) > maxAttributeBytes {
+		return a, writv1.TooLarge.Errorf("%s has %d bytes and the limit is %d KiB", field, len(raw), maxAttributeBytes>>10)
+	}
+	object, err := jsonvalue.ParseObject(raw)
+	if err != nil {
+		failure := writv1.AsFailure(err)
+		return a, failure.Code.Errorf("%s: %s", field, failure.Message)
+	}
+	id, _ := object["id"].(string)
+	if person && (id == "" || len(id) > api.MaxIDBytes || strings.ContainsRune(id, 0)) {
+		return a, writv1.InvalidRequest.Errorf("%s needs an id: a string of 1 to %d bytes, without NUL", field, api.MaxIDBytes)
+	}
+	return attributes{writv1.UserID(id), s.masker.JSON(raw, object, nil)}, nil
+}
+
+func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadOpenRequest) (*writv1.ThreadOpenReply, error) {
+	user, userErr := s.parseAttributes("user", request.User, true)
+	actor, actorErr := s.parseAttributes("actor", request.Actor, true)
+	facts, factsErr := s.parseAttributes("context", request.Context, false)
+	if err := cmp.Or(userErr, actorErr, factsErr); err != nil {
+		return nil, err
+	}
+	if request.TTL > ticket.MaxThreadTTL {
+		return nil, writv1.TooLarge.Errorf("a thread's ttl may be at most 7 days")
+	}
+	if len(request.Budgets) > 0 {
+		bundle, err := s.policy(caller.Scope)
+		if err == nil {
+			err = ticket.DeclaredBudgets(bundle, request.Budgets)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	now, words := writv1.Now(), mask.Text(request.Request)
+	thread := &writv1.Thread{
+		ThreadID: writv1.NewThreadID(), Scope: caller.Scope, UserID: user.id, User: request.User, ActorID: actor.id, Actor: request.Actor,
+		Context: request.Context, BudgetsLeft: request.Budgets, OnReject: cmp.Or(request.OnReject, writv1.RejectEndsThread),
+		OpenedAt: now, ExpiresAt: now.Add(cmp.Or(request.TTL, ticket.DefaultThreadTTL)),
+	}
+	return &writv1.ThreadOpenReply{ThreadID: thread.ThreadID, ExpiresAt: thread.ExpiresAt}, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+		event := u.happened(writv1.EventThreadOpened, caller, thread)
+		event.User, event.Actor, event.Context, event.Request, event.ExpiresAt = user.masked, actor.masked, facts.masked, words, thread.ExpiresAt
+		return u.store(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+			string(thread.ThreadID), string(thread.Scope), string(thread.UserID), string(thread.ActorID), int64(thread.ExpiresAt))
+	})
+}
+
+func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadUpdateRequest) (*writv1.Empty, error) {
+	user, userErr := s.parseAttributes("user", request.User, true)
+	facts, factsErr := s.parseAttributes("context", request.Context, false)
+	if err := cmp.Or(userErr, factsErr); err != nil {
+		return nil, err
+	}
+	if user.masked == nil && facts.masked == nil && request.Marks == nil {
+		return nil, writv1.InvalidRequest.Errorf("give at least one of user, context and marks")
+	}
+	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+		thread, err := u.thread(caller.Scope, request.ThreadID)
+		if err != nil {
+			return err
+		}
+		if err := ticket.Open(thread, u.now); err != nil {
+			return refusal(ticket.Chain{Thread: thread}, err)
+		}
+		if user.masked != nil && user.id != thread.UserID {
+			return writv1.InvalidRequest.Errorf("a thread's user cannot change: the id must stay the same")
+		}
+		if len(thread.Marks)+len(lacking(thread.Marks, request.Marks)) > maxMarks {
+			return writv1.TooLarge.Errorf("a thread may have at most %d marks", maxMarks)
+		}
+		if user.masked != nil {
+			thread.User = request.User
+		}
+		if facts.masked != nil {
+			thread.Context = request.Context
+		}
+		event := u.happened(writv1.EventThreadUpdated, caller, thread)
+		event.User, event.Context, event.Marks = user.masked, facts.masked, extend(u, thread, &thread.Marks, request.Marks)
+		u.changedThreads[thread.ThreadID] = true
+		u.restrict(thread)
+		return nil
+	})
+}
+
+func lacking[T comparable](have, wanted []T) (lacked []T) {
+	for _, item := range wanted {
+		if !slices.Contains(have, item) && !slices.Contains(lacked, item) {
+			lacked = append(lacked, item)
+		}
+	}
+	return lacked
+}
+
+// extend adds to one of a thread's sets that never shrink, and gives what was new.
+func extend[T comparable](u *unit, thread *writv1.Thread, set *[]T, items []T) []T {
+	if len(items) > 0 {
+		u.restrict(thread)
+	}
+	added := lacking(*set, items)
+	if added != nil {
+		*set = append(*set, added...)
+		u.changedThreads[thread.ThreadID] = true
+	}
+	return added
+}
+
+func (s *Service) getThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (thread *writv1.Thread, err error) {
+	err = s.ledger.read(ctx, func(u *unit) (err error) {
+		thread, err = u.thread(caller.Scope, request.ThreadID)
+		return err
+	})
+	return thread, err
+}
+
+func (s *Service) endThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (*writv1.Empty, error) {
+	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error { return u.end(caller, request.ThreadID, "") })
+}
+
+func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *writv1.UserLogoutRequest) (*writv1.Empty, error) {
+	var threads []writv1.ThreadID
+	err := s.ledger.read(ctx, func(u *unit) (err error) {
+		threads, err = sqldb.Column[writv1.ThreadID](u.tx, `SELECT id FROM issuer_threads WHERE scope = $1 AND user_id = $2 AND expires_at > $3
+			UNION SELECT id FROM issuer_threads WHERE scope = $1 AND actor_id = $2 AND actor_id <> '' AND expires_at > $3`,
+			string(caller.Scope), string(request.UserID), int64(u.now.Add(-writv1.Minute))) // A verifier's clock may be behind.
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for some := range slices.Chunk(threads, maxBatchWeight) {
+		err := s.ledger.writeMany(ctx, len(some), func(u *unit) error {
+			for _, id := range some {
+				if err := u.end(caller, id, "the user logged out"); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &writv1.Empty{}, nil
+}
+
+func (u *unit) end(caller writv1.Caller, id writv1.ThreadID, why string) error {
+	thread, err := u.thread(caller.Scope, id)
+	if err != nil {
+		return err
+	}
+	if u.restrict(thread); thread.Ended {
+		return nil
+	}
+	thread.Ended, u.changedThreads[id] = true, true
+	u.happened(writv1.EventThreadEnded, caller, thread).Detail = why
+	return u.withdrawApprovals(thread)
+}

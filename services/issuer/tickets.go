@@ -1,0 +1,149 @@
+package issuer
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// termsRequest is a request to issue, derive or hand off.
+type termsRequest interface {
+	GetAgent() writv1.AgentName
+	GetHolder() writv1.AgentName
+	GetGrants() []*writv1.Grant
+	GetPurposes() []writv1.Purpose
+	GetTTL() writv1.Duration
+	GetBudgets() writv1.Budgets
+}
+
+func termsOf(r termsRequest, uses *int64) ticket.Terms {
+	return ticket.Terms{Agent: r.GetAgent(), Holder: r.GetHolder(), Grants: r.GetGrants(), Purposes: r.GetPurposes(), TTL: r.GetTTL(), Uses: uses, Budgets: r.GetBudgets()}
+}
+
+// mint stores the ticket that build makes, with a new token.
+func (s *Service) mint(ctx context.Context, caller writv1.Caller, build func(*unit, *policy.Bundle) (*writv1.TicketRecord, error)) (*writv1.IssuedTicket, error) {
+	bundle, err := s.policy(caller.Scope)
+	if err != nil {
+		return nil, err
+	}
+	issued := &writv1.IssuedTicket{CapToken: writv1.NewCapToken()}
+	return issued, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+		record, err := build(u, bundle)
+		if err != nil {
+			return err
+		}
+		record.TokenHash = issued.CapToken.Hash()
+		issued.CapID, issued.ExpiresAt = record.Ticket.CapID, record.Ticket.ExpiresAt
+		return u.add(caller, record)
+	})
+}
+
+// add stores a new ticket of a thread that the unit has loaded.
+func (u *unit) add(caller writv1.Caller, record *writv1.TicketRecord) error {
+	t := record.Ticket
+	thread := u.threads[t.ThreadID]
+	thread.TicketCount++
+	u.changedThreads[t.ThreadID], u.tickets[t.CapID] = true, record
+
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(t)
+	if err != nil {
+		return err
+	}
+	// The token's hash salts the digest, so that the log's readers cannot test guesses at the grants.
+	digest := sha256.Sum256(append(encoded, record.TokenHash...))
+	event := u.happened(writv1.EventTicketIssued, caller, thread)
+	event.CapID, event.AgentID, event.Origin, event.Parent = t.CapID, ticket.User(t), t.Origin, t.Parent
+	event.ExpiresAt, event.UsesAfter, event.Digest = t.ExpiresAt, t.Uses, writv1.Digest(hex.EncodeToString(digest[:]))
+	return u.store(record, `INSERT INTO issuer_tickets (record, id, scope, thread_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
+		string(t.CapID), string(thread.Scope), string(t.ThreadID), int64(t.ExpiresAt))
+}
+
+func (s *Service) issue(ctx context.Context, caller writv1.Caller, request *writv1.TicketIssueRequest) (*writv1.IssuedTicket, error) {
+	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+		thread, err := u.thread(caller.Scope, request.ThreadID)
+		if err != nil {
+			return nil, err
+		}
+		record, err := ticket.Issue(bundle, thread, termsOf(request, request.Uses), u.now)
+		if err != nil {
+			return nil, refusal(ticket.Chain{Thread: thread}, err)
+		}
+		return record, nil
+	})
+}
+
+func (s *Service) derive(ctx context.Context, caller writv1.Caller, request *writv1.TicketDeriveRequest) (*writv1.IssuedTicket, error) {
+	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+		parent, err := u.presented(caller.Scope, request.CapID, request.CapToken)
+		if err != nil {
+			return nil, err
+		}
+		record, err := ticket.Derive(bundle, parent, agentOf(caller), termsOf(request, request.Uses), u.now)
+		if err != nil {
+			return nil, refusal(parent, err)
+		}
+		return record, nil
+	})
+}
+
+// agentOf is empty for a caller that is no agent.
+func agentOf(caller writv1.Caller) writv1.AgentName {
+	if caller.Role != writv1.RoleAgent {
+		return ""
+	}
+	return writv1.AgentName(caller.Name)
+}
+
+// handoff takes an expired ticket, since the thread carries the authority, but never a revoked one: a hand-off
+// happens once, and does not undo a revocation.
+func (s *Service) handoff(ctx context.Context, caller writv1.Caller, request *writv1.TicketHandoffRequest) (*writv1.IssuedTicket, error) {
+	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+		old, err := u.chain(caller.Scope, request.CapID)
+		if err != nil {
+			return nil, err
+		}
+		if old.Revoked() {
+			return nil, refusal(old, old.Usable(u.now))
+		}
+		record, err := ticket.Issue(bundle, old.Thread, termsOf(request, request.Uses), u.now)
+		if err != nil {
+			return nil, refusal(old, err)
+		}
+		record.Ticket.Origin, record.Ticket.Parent = writv1.OriginHandoff, request.CapID
+		return record, u.revoke(caller, old, "handed off to "+string(record.Ticket.CapID))
+	})
+}
+
+func (s *Service) revoke(ctx context.Context, caller writv1.Caller, request *writv1.TicketRevokeRequest) (*writv1.Empty, error) {
+	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+		agent := agentOf(caller)
+		chain, err := u.chain(caller.Scope, request.CapID)
+		if err == nil && agent != "" {
+			_, err = u.presented(caller.Scope, request.CapID, request.CapToken)
+		}
+		if err != nil {
+			return err
+		}
+		if t := chain.Ticket(); agent != "" && ticket.User(t) != agent && t.DerivedBy != agent {
+			return refusal(chain, writv1.Forbidden.Errorf("an agent may revoke only a ticket that names it or that it derived"))
+		}
+		return u.revoke(caller, chain, "")
+	})
+}
+
+func (u *unit) revoke(caller writv1.Caller, chain ticket.Chain, why string) error {
+	if u.restrict(chain.Thread); chain.Revoked() {
+		return nil
+	}
+	t := chain.Ticket()
+	chain.Leaf().Revoked, u.changedTickets[t.CapID] = true, true
+	event := u.happened(writv1.EventTicketRevoked, caller, chain.Thread)
+	event.CapID, event.AgentID, event.Detail = t.CapID, ticket.User(t), why
+	return u.withdrawApprovals(chain.Thread)
+}

@@ -1,0 +1,198 @@
+package issuer
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/outbox"
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// unit is one transaction's work. Each thread and ticket is read once and written once, however many of the
+// transaction's requests touch it.
+type unit struct {
+	tx  *sqldb.Tx
+	now writv1.Time
+
+	threads        map[writv1.ThreadID]*writv1.Thread
+	tickets        map[writv1.CapID]*writv1.TicketRecord
+	changedThreads map[writv1.ThreadID]bool
+	changedTickets map[writv1.CapID]bool
+
+	events map[writv1.Scope][]*writv1.Event
+	news   []approvalNews
+	change *writv1.ViewChange
+	// restricted says that the current request must wait for the view.
+	restricted bool
+}
+
+func newUnit(tx *sqldb.Tx) *unit {
+	return &unit{
+		tx: tx, now: writv1.Now(), events: map[writv1.Scope][]*writv1.Event{},
+		threads: map[writv1.ThreadID]*writv1.Thread{}, changedThreads: map[writv1.ThreadID]bool{},
+		tickets: map[writv1.CapID]*writv1.TicketRecord{}, changedTickets: map[writv1.CapID]bool{},
+	}
+}
+
+// load reads a query's only record into m.
+func (u *unit) load(m proto.Message, query string, args ...any) (bool, error) {
+	var record []byte
+	if found, err := u.tx.Get(query, args, &record); !found || err != nil {
+		return false, err
+	}
+	return true, proto.Unmarshal(record, m)
+}
+
+// store runs a statement whose first argument is m's record.
+func (u *unit) store(m proto.Message, query string, args ...any) error {
+	record, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	if err != nil {
+		return err
+	}
+	return u.tx.Exec(query, append([]any{record}, args...)...)
+}
+
+// anyScope finds a thread or a ticket wherever it is, for the services' own use.
+const anyScope writv1.Scope = ""
+
+func (u *unit) thread(scope writv1.Scope, id writv1.ThreadID) (*writv1.Thread, error) {
+	thread := u.threads[id]
+	if thread == nil {
+		thread = &writv1.Thread{}
+		found, err := u.load(thread, `SELECT record FROM issuer_threads WHERE id = $1`, string(id))
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			u.threads[id] = thread
+		}
+	}
+	if thread.ThreadID == "" || (scope != anyScope && thread.Scope != scope) {
+		return nil, writv1.NotFound.Errorf("there is no such thread in this scope")
+	}
+	return thread, nil
+}
+
+var errNoTicket = writv1.NotFound.Errorf("there is no such ticket in this scope")
+
+func (u *unit) ticket(id writv1.CapID) (*writv1.TicketRecord, error) {
+	if record := u.tickets[id]; record != nil {
+		return record, nil
+	}
+	record := &writv1.TicketRecord{}
+	found, err := u.load(record, `SELECT record FROM issuer_tickets WHERE id = $1`, string(id))
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, errNoTicket
+	}
+	u.tickets[id] = record
+	return record, nil
+}
+
+func (u *unit) chain(scope writv1.Scope, id writv1.CapID) (chain ticket.Chain, err error) {
+	leaf, err := u.ticket(id)
+	if err != nil {
+		return chain, err
+	}
+	if chain.Thread, err = u.thread(anyScope, leaf.Ticket.ThreadID); err != nil {
+		return chain, err
+	}
+	if scope != anyScope && chain.Thread.Scope != scope {
+		return ticket.Chain{}, errNoTicket
+	}
+	for _, id := range leaf.Ticket.Ancestors {
+		ancestor, err := u.ticket(id)
+		if err != nil {
+			return chain, err
+		}
+		chain.Records = append(chain.Records, ancestor)
+	}
+	chain.Records = append(chain.Records, leaf)
+	return chain, nil
+}
+
+// presented is chain for an agent, which must show the ticket's token.
+func (u *unit) presented(scope writv1.Scope, id writv1.CapID, token writv1.Token) (ticket.Chain, error) {
+	chain, err := u.chain(scope, id)
+	if err == nil && !token.Matches(chain.Leaf().TokenHash) {
+		err = refusal(chain, writv1.Forbidden.Errorf("the cap_token is missing, or is not this ticket's"))
+	}
+	return chain, err
+}
+
+// refusal says what a failure is about, for the log.
+func refusal(chain ticket.Chain, cause error) error {
+	about := bus.Refusal{Cause: cause, ThreadID: chain.Thread.ThreadID, UserID: chain.Thread.UserID}
+	if len(chain.Records) > 0 {
+		about.CapID = chain.Ticket().CapID
+	}
+	return about
+}
+
+// moved notes that a call drew on an account or gave back to it.
+func (u *unit) moved(account ticket.Account, spends writv1.Budgets) {
+	for _, record := range account.Records {
+		if t := record.Ticket; t.UsesLeft != nil || (len(t.BudgetsLeft) > 0 && len(spends) > 0) {
+			u.changedTickets[t.CapID] = true
+		}
+	}
+	if len(account.Thread.GetBudgetsLeft()) > 0 && len(spends) > 0 {
+		u.changedThreads[account.Thread.ThreadID] = true
+	}
+}
+
+// restriction is the change that the view must have before the current request is answered.
+func (u *unit) restriction() *writv1.ViewChange {
+	if u.restricted = true; u.change == nil {
+		u.change = &writv1.ViewChange{}
+	}
+	return u.change
+}
+
+// restrict makes verifiers forget a thread. A request that finds its work done calls it too, since the request
+// that did the work may not have reached the view.
+func (u *unit) restrict(thread *writv1.Thread) {
+	change := u.restriction()
+	change.Threads = append(change.Threads, thread.ThreadID)
+}
+
+func (u *unit) record(scope writv1.Scope, event *writv1.Event) *writv1.Event {
+	u.events[scope] = append(u.events[scope], event)
+	return event
+}
+
+// happened records an event about a thread. The caller fills in the rest.
+func (u *unit) happened(kind writv1.EventKind, caller writv1.Caller, thread *writv1.Thread) *writv1.Event {
+	return u.record(caller.Scope, writv1.NewEvent(kind, caller, u.now).About(thread))
+}
+
+// flush writes rows in a fixed order, which keeps instances from deadlocking.
+func (u *unit) flush(box *outbox.Outbox) (*outbox.Entry, error) {
+	for _, id := range slices.Sorted(maps.Keys(u.changedThreads)) {
+		if err := u.store(u.threads[id], `UPDATE issuer_threads SET record = $1 WHERE id = $2`, string(id)); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(u.changedTickets)) {
+		if err := u.store(u.tickets[id], `UPDATE issuer_tickets SET record = $1 WHERE id = $2`, string(id)); err != nil {
+			return nil, err
+		}
+	}
+	if len(u.events) == 0 && u.change == nil && u.news == nil {
+		return nil, nil
+	}
+	owing := &writv1.OutboxEntry{Change: u.change}
+	for scope, events := range u.events {
+		owing.Batches = append(owing.Batches, journal.Pack(scope, events)...)
+	}
+	entry, err := box.Add(u.tx, owing)
+	return &entry, err
+}

@@ -1,0 +1,19 @@
+-- +goose Up
+-- bundle is a writ.v1.StoredBundle.
+CREATE TABLE policy_bundles (
+  scope TEXT NOT NULL,
+  version BIGINT NOT NULL,
+  digest TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  caller TEXT NOT NULL,
+  bundle BYTEA NOT NULL,
+  PRIMARY KEY (scope, version)
+);
+
+CREATE TABLE policy_scopes (
+  scope TEXT PRIMARY KEY,
+  active BIGINT NOT NULL,
+  shadow BIGINT NOT NULL
+);
+
+CREATE TABLE policy_outbox (id TEXT PRIMARY KEY, entry BYTEA NOT NULL);

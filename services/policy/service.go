@@ -1,0 +1,79 @@
+// Package policy is the service that checks, stores, activates and distributes policy bundles.
+package policy
+
+import (
+	"context"
+	"embed"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/outbox"
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Config is what the service needs.
+type Config struct {
+	Bus      bus.Config
+	Database sqldb.Source
+	Compiler *bundles.Compiler
+	// Retention is how long a version is kept after it was last in force. Zero keeps everything.
+	Retention time.Duration
+}
+
+// Service is a running instance.
+type Service struct {
+	bus      *bus.Bus
+	db       *sqldb.DB
+	server   *bus.Server
+	outbox   *outbox.Outbox
+	compiler *bundles.Compiler
+	// latest keeps each scope's last pushed bundle compiled, for the other services of the process to find.
+	latest sync.Map
+}
+
+// Start returns once the service is answering.
+func Start(ctx context.Context, config Config) (*Service, error) {
+	s := &Service{compiler: config.Compiler}
+	if err := s.start(ctx, config); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Service) start(ctx context.Context, config Config) (err error) {
+	files, _ := fs.Sub(migrations, "migrations")
+	if s.db, err = sqldb.Open(ctx, config.Database, "policy", files); err != nil {
+		return err
+	}
+	if s.bus, err = bus.Connect(config.Bus, "policy"); err != nil {
+		return err
+	}
+	events, err := journal.Open(ctx, s.bus)
+	if err != nil {
+		return err
+	}
+	if s.outbox, err = outbox.Open(ctx, s.db, "policy_outbox", s.bus, events); err != nil {
+		return err
+	}
+	s.server = bus.NewServer(s.bus, events.Record)
+	bus.Handle(s.server, api.PolicyPush, s.push)
+	bus.Answer(s.server, bus.Bundle, s.bundle)
+	s.server.Every(outbox.SweepInterval, "outbox", s.outbox.Sweep)
+	return s.server.Ready()
+}
+
+// Close answers the requests under way and stops.
+func (s *Service) Close() {
+	s.server.Close()
+	s.bus.Close()
+	s.db.Close()
+}

@@ -1,0 +1,138 @@
+package verifier
+
+import (
+	"bytes"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/decisionid"
+	"github.com/writ/writ/pkg/decide"
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// check is one request on its way through a batch.
+type check struct {
+	from    *bus.Request
+	request writv1.VerifyRequest
+	params  jsonvalue.Object
+
+	ticket cachedTicket
+	// err is why the ticket could not be looked up.
+	err error
+
+	verdict decide.Verdict
+	event   *writv1.Event
+	// claim is set if only the issuer can finish the decision.
+	claim *writv1.Claim
+}
+
+func (k *check) parse() (err error) {
+	if err := k.from.Decode(&k.request); err != nil {
+		return err
+	}
+	k.params, err = jsonvalue.ParseObject(k.request.Params)
+	return err
+}
+
+func (k *check) decide(in *setting) error {
+	caller := k.from.Caller
+	if err := in.hosts.admit(caller, k.request.Tool); err != nil {
+		return err
+	}
+	thread, record, err := k.ticket.decode(caller.Scope)
+	if err != nil {
+		return err
+	}
+	call := decide.Check{Bundle: in.policy.Bundle, Thread: thread, Ticket: record, Request: &k.request, Params: k.params, Now: in.now}
+	k.verdict = decide.Call(call)
+	k.event = k.describe(in, thread)
+	if shadow := in.policy.Shadow; shadow != nil {
+		call.Bundle = shadow.Bundle
+		k.compare(shadow.Number, decide.Call(call))
+	}
+	switch {
+	case k.needsLedger(record):
+		k.claim = k.claimOf()
+	case k.verdict.Reason == writv1.ReasonOK:
+		k.event.DecisionID = decisionid.Key(in.keys.Decision).Allowed(caller, k.request.CapID)
+	default:
+		k.event.DecisionID = decisionid.Refused()
+	}
+	return nil
+}
+
+func (k *check) passes() bool { return k.verdict.Reason.Decision() != writv1.Deny }
+
+// needsLedger reports whether the ledger can change the answer, or the answer the ledger. A mark goes there even
+// if the thread has it, since the call that set it may not yet have told every verifier.
+func (k *check) needsLedger(record *writv1.TicketRecord) bool {
+	v := &k.verdict
+	switch {
+	case v.Reason == writv1.ReasonUnknownTicket || v.Reason == writv1.ReasonRevoked:
+		return false
+	case record.Counted || k.request.IdempotencyKey != "" || len(v.Related) > 0:
+		return true
+	}
+	return k.passes() && (k.request.AttemptID != "" || v.Question != nil || len(v.Marks) > 0 || (record.Budgeted && len(v.Spends) > 0))
+}
+
+func (k *check) claimOf() *writv1.Claim {
+	v := &k.verdict
+	claim := &writv1.Claim{Event: k.event, Hint: v.Hint, Related: v.Related}
+	if k.passes() {
+		claim.AttemptID, claim.Spends, claim.Marks, claim.Question = k.request.AttemptID, v.Spends, v.Marks, v.Question
+		if claim.AttemptID != "" || claim.Question != nil {
+			claim.Call = v.Digest()
+		}
+	}
+	return claim
+}
+
+// describe makes the decision's event, with nothing in it that the log may not keep.
+func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
+	r, v := &k.request, &k.verdict
+	event := writv1.NewEvent(writv1.EventDecision, k.from.Caller, in.now).About(thread)
+	event.Decide(v.Reason)
+	// A token that was sent in the place of a name must not reach the log.
+	event.CapID, event.AgentID, event.Tool = masked(r.CapID), masked(r.Agent), masked(r.Tool)
+	event.Purpose, event.IdempotencyKey = masked(v.Purpose), r.IdempotencyKey
+	event.Action, event.Resources, event.Rules, event.PolicyVersion = v.Action, mask.Resources(v.Resources), v.Rules, in.policy.Number
+	if r.Intent != nil {
+		event.Intent = &writv1.Intent{Action: masked(r.Intent.Action), Resource: masked(r.Intent.Resource), Description: mask.Text(r.Intent.Description)}
+	}
+
+	var hidden []mask.Path
+	if tool := in.policy.Tool(r.Tool); tool != nil {
+		hidden = tool.WriteOnly
+	}
+	masker := mask.Masker{Key: in.keys.Digest}
+	if len(r.Params) > 0 {
+		event.Params = masker.JSON(r.Params, k.params, hidden)
+	}
+	if k.passes() {
+		if event.AllowedParams = event.Params; v.Changed {
+			event.AllowedParams = masker.JSON(v.Params, v.Allowed, hidden)
+		}
+	}
+	if v.Reason == writv1.ReasonOK {
+		event.Spent = v.Spends
+	}
+	return event
+}
+
+func masked[T ~string](name T) T { return T(mask.Text(string(name))) }
+
+func (k *check) compare(version writv1.PolicyVersion, shadow decide.Verdict) {
+	paramsDiffer := k.passes() && shadow.Reason == k.verdict.Reason && !bytes.Equal(shadow.Params, k.verdict.Params)
+	if paramsDiffer || shadow.Reason != k.verdict.Reason {
+		k.event.Shadow = &writv1.ShadowDecision{PolicyVersion: version, Reason: shadow.Reason, Rules: shadow.Rules, ParamsDiffer: paramsDiffer}
+	}
+}
+
+func (k *check) reply(reply *writv1.VerifyReply, err error) {
+	if err == nil && reply.Decision == writv1.Allow {
+		reply.Params = k.verdict.Params
+	}
+	k.from.Reply(reply, err)
+}

@@ -1,0 +1,83 @@
+// Package verifier is the service that answers verify. It owns nothing durable: it fences, decides from cached
+// tickets and the compiled policy, has the decision recorded, and answers.
+package verifier
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/writ/writ/internal/batch"
+	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Config is what the service needs.
+type Config struct {
+	Bus      bus.Config
+	Compiler *bundles.Compiler
+}
+
+// Service is a running instance.
+type Service struct {
+	bus     *bus.Bus
+	server  *bus.Server
+	journal *journal.Journal
+	queue   batch.Queue[writv1.Scope, *bus.Request]
+
+	fence    func() error
+	tickets  *ticketCache
+	policies *view.ScopeCache[bundles.Active]
+	hosts    *view.ScopeCache[toolHosts]
+	issuer   atomic.Pointer[issuerState]
+}
+
+const (
+	// overlap lets one batch be decided while another waits for the disk.
+	overlap       = 2
+	maxBatchBytes = 512 << 10
+)
+
+// Start returns once the service is answering.
+func Start(ctx context.Context, config Config) (*Service, error) {
+	s := &Service{}
+	if err := s.start(ctx, config); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Service) start(ctx context.Context, config Config) (err error) {
+	if s.bus, err = bus.Connect(config.Bus, "verifier"); err != nil {
+		return err
+	}
+	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
+		return err
+	}
+	s.tickets, s.policies, s.hosts = newTicketCache(s.bus), bundles.NewCache(s.bus, config.Compiler), newHostCache(s.bus)
+	follower, err := view.Follow(ctx, s.bus, s.tickets.forget, s.policies.Forget, s.hosts.Forget)
+	if err != nil {
+		return err
+	}
+	s.fence = follower.Fence
+	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, MaxSize: maxBatchBytes, Handle: s.answer}
+	s.server = bus.NewServer(s.bus, s.journal.Record)
+	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, r.Size()) })
+	s.server.Every(10*time.Second, "clock", s.askIssuer)
+	s.server.Every(30*time.Second, "shed", func(context.Context) error {
+		s.tickets.shed(writv1.Now())
+		return nil
+	})
+	return s.server.Ready()
+}
+
+// Close answers the requests under way and stops.
+func (s *Service) Close() {
+	s.server.Close()
+	s.bus.Close()
+}
