@@ -14,6 +14,7 @@ import (
 )
 
 // showTrail waits for the log, which follows the decisions by a moment, and shows the thread's events.
+// Alerts are left out: they come later still, and would differ from run to run.
 func (s *story) showTrail(ctx context.Context, thread writv1.ThreadID) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -32,7 +33,9 @@ func (s *story) showTrail(ctx context.Context, thread writv1.ThreadID) error {
 		// The log is in the order of arrival, and events come to it from several services.
 		slices.SortStableFunc(reply.Events, func(a, b *writv1.Event) int { return cmp.Compare(a.Time, b.Time) })
 		for _, event := range reply.Events {
-			s.event(event)
+			if event.Kind != writv1.EventAlert {
+				s.event(event)
+			}
 		}
 		return nil
 	}
@@ -57,8 +60,6 @@ func summary(e *writv1.Event) string {
 			return string(e.Outcome) + ", use given back"
 		}
 		return string(e.Outcome)
-	case writv1.EventAlert:
-		return string(e.Alert)
 	default:
 		_, name, _ := strings.Cut(string(e.Caller), "/")
 		return "by " + name

@@ -2,11 +2,13 @@ package reference
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -42,6 +44,16 @@ func limits() []limit {
 		{"A resource or a pattern", fmt.Sprintf("%d bytes", api.MaxResourceBytes)},
 		{"Free text", fmt.Sprintf("%d MiB", api.MaxTextBytes>>20)},
 		{"A list", fmt.Sprintf("%d items", api.MaxListItems)},
+		{"A ticket's life", fmt.Sprintf("%s; %s by default, and never past its thread's", ticket.MaxTTL, ticket.DefaultTTL)},
+		{"A thread's life", fmt.Sprintf("%dd; %s by default", ticket.MaxThreadTTL/writv1.Day, ticket.DefaultThreadTTL)},
+		{"Resources on a ticket", strconv.Itoa(ticket.MaxResources)},
+		{"Derivation depth", strconv.Itoa(ticket.MaxDepth)},
+		{"Tickets in a thread", strconv.Itoa(ticket.MaxInThread)},
+		{"A user's, actor's or approver's attributes, or a context", fmt.Sprintf("%d KiB", api.MaxAttributeBytes>>10)},
+		{"Marks on a thread", strconv.Itoa(api.MaxMarks)},
+		{"Pending approvals in a thread", strconv.Itoa(api.MaxPendingInThread)},
+		{"A credential's life", fmt.Sprintf("%dd", api.MaxCredentialTTL/writv1.Day)},
+		{"A scope's requests in flight, and batches of events not yet in the log", "The settings `--max-in-flight` and `--max-backlog`. Revoking always works"},
 		{"An approval", fmt.Sprintf("By default it waits %s and must be used within %s; never past its thread", policy.DefaultWait, policy.DefaultUseWithin)},
 		{"Arguments and attributes in an event", fmt.Sprintf("Cut at %d KiB, with a keyed digest of the whole", mask.MaxBytes>>10)},
 	}

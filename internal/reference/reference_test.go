@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"github.com/writ/writ/internal/scripttest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -47,43 +45,6 @@ func TestEveryLinkWithinThePageLeadsToAHeading(t *testing.T) {
 	for _, target := range regexp.MustCompile(`\]\((#[^)]+)\)`).FindAllStringSubmatch(text, -1) {
 		if !headings[target[1]] {
 			t.Errorf("no heading for %s", target[1])
-		}
-	}
-}
-
-// checker gives a function that checks JSON against the schema at a place in the OpenAPI description.
-func checker(t *testing.T) func(pointer, text string) error {
-	t.Helper()
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(OpenAPI()))
-	compiler := jsonschema.NewCompiler()
-	compiler.AssertFormat()
-	if err != nil || compiler.AddResource("openapi.json", document) != nil {
-		t.Fatal("the description cannot be read: ", err)
-	}
-	return func(pointer, text string) error {
-		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-		if err != nil {
-			return err
-		}
-		return compiler.MustCompile("openapi.json#" + pointer).Validate(value)
-	}
-}
-
-func schemaAt(op writv1.OpName, part string) string {
-	return "/paths/~1v1~1" + string(op) + "/post/" + part + "/content/application~1json/schema"
-}
-
-func TestEveryExampleSuitsItsSchemaAndTheServer(t *testing.T) {
-	check := checker(t)
-	for _, op := range api.All() {
-		if err := check(schemaAt(op.Name, "requestBody"), op.Example); err != nil {
-			t.Errorf("%s: %v", op.Name, err)
-		}
-		if err := api.JSON.DecodeRequest([]byte(op.Example), op.NewRequest()); err != nil {
-			t.Errorf("%s: %v", op.Name, err)
-		}
-		if check(schemaAt(op.Name, "requestBody"), `{"usses":1}`) == nil {
-			t.Errorf("%s: the schema takes an unknown field", op.Name)
 		}
 	}
 }

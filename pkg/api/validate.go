@@ -23,6 +23,15 @@ const (
 	MaxListItems = 1024
 )
 
+// Limits that the issuer keeps to.
+const (
+	// MaxAttributeBytes limits a user, an actor, an approver and a context, which every check of the thread loads.
+	MaxAttributeBytes  = 256 << 10
+	MaxMarks           = 1024
+	MaxPendingInThread = 32
+	MaxCredentialTTL   = 3650 * writv1.Day
+)
+
 // Validate applies the rules that hold for every request: required fields are present, no field is unknown,
 // no list is empty, no number is negative, closed sets are kept to, and nothing is past its limit.
 func Validate(m proto.Message) error {

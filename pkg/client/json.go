@@ -5,7 +5,9 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,28 +60,26 @@ var keepDigits = json.JoinUnmarshalers(
 
 // exactly refuses whatever would hand a tool something other than what was allowed: a name that matches only
 // in another case, an argument with no field (it may be a constraint's filter), or a number that its field rounds.
-var exactly = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(
-	keepDigits, json.UnmarshalFunc(exactFloat[float64](64)), json.UnmarshalFunc(exactFloat[float32](32)),
-)))
+var exactly = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(keepDigits, json.UnmarshalFromFunc(exactFloat))))
 
-func exactFloat[F float32 | float64](bits int) func([]byte, *F) error {
-	return func(text []byte, into *F) error {
-		if string(text) == "null" {
-			return nil
-		}
-		value, err := strconv.ParseFloat(string(text), bits)
-		asked, held := magnitude(string(text)), magnitude(strconv.FormatFloat(value, 'e', -1, bits))
-		if err != nil || asked.Validate() != nil || asked.Cmp(held) != 0 {
-			return fmt.Errorf("a float%d cannot hold this value exactly: use json.Number", bits)
-		}
-		*into = F(value)
-		return nil
+// exactFloat fills any kind of float with a number that prints back as the same value.
+func exactFloat(d *jsontext.Decoder, into any) error {
+	_, custom := into.(json.Unmarshaler)
+	field := reflect.ValueOf(into).Elem()
+	if custom || !field.CanFloat() || d.PeekKind() != '0' {
+		return errors.ErrUnsupported
 	}
+	text, err := d.ReadValue()
+	if err != nil {
+		return err
+	}
+	bits, asked := field.Type().Bits(), magnitude(string(text))
+	value, err := strconv.ParseFloat(string(text), bits)
+	if err != nil || asked.Validate() != nil || asked.Cmp(magnitude(strconv.FormatFloat(value, 'e', -1, bits))) != 0 {
+		return fmt.Errorf("a float%d cannot hold this value exactly: use json.Number", bits)
+	}
+	field.SetFloat(value)
+	return nil
 }
 
-func magnitude(number string) writv1.Amount {
-	if number[0] == '-' {
-		number = number[1:]
-	}
-	return writv1.Amount(number)
-}
+func magnitude(number string) writv1.Amount { return writv1.Amount(strings.TrimPrefix(number, "-")) }

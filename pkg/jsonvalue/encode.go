@@ -1,6 +1,7 @@
 package jsonvalue
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -24,6 +25,9 @@ func Digest(parts ...any) writv1.Digest {
 	return writv1.Digest(hex.EncodeToString(sum[:]))
 }
 
+// numbersAsWritten is for a Number inside a struct, which the library takes for a string.
+var numbersAsWritten = json.WithMarshalers(json.MarshalFunc(func(n Number) ([]byte, error) { return []byte(cmp.Or(n, "0")), nil }))
+
 func appendValue(out []byte, v any) []byte {
 	switch v := v.(type) {
 	case nil:
@@ -39,7 +43,7 @@ func appendValue(out []byte, v any) []byte {
 	case Object:
 		return appendObject(out, v)
 	}
-	text, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	text, err := json.Marshal(v, numbersAsWritten, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		panic(fmt.Sprintf("a %T has no JSON form: %v", v, err))
 	}

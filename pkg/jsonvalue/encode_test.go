@@ -65,3 +65,9 @@ func TestDigestSeesValuesAndNotSpelling(t *testing.T) {
 		seen[d] = true
 	}
 }
+
+func TestANumberInAStructStaysANumber(t *testing.T) {
+	if got := jsonvalue.Encode(struct{ N jsonvalue.Number }{"49.90"}).String(); got != `{"N":49.90}` {
+		t.Error(got)
+	}
+}

@@ -27,6 +27,7 @@ import (
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -125,13 +126,13 @@ func (w *Writ) Agent(name writv1.AgentName) *client.Client {
 	return w.as(writv1.RoleAgent, string(name))
 }
 
-// ToolHost is a tool host named "host" for the given tools, or for all if none is given.
+// ToolHost is a tool host named "host" for all tools, or one with a name of its own for the given ones.
 func (w *Writ) ToolHost(tools ...writv1.ToolName) *client.Client {
 	w.t.Helper()
 	if len(tools) == 0 {
-		tools = []writv1.ToolName{writv1.AnyTool}
+		return w.as(writv1.RoleTool, "host", writv1.AnyTool)
 	}
-	return w.as(writv1.RoleTool, "host", tools...)
+	return w.as(writv1.RoleTool, fmt.Sprintf("host-%.8s", jsonvalue.Digest(tools)), tools...)
 }
 
 // Auditor is a security team named "auditor".
@@ -142,7 +143,7 @@ func (w *Writ) Auditor() *client.Client {
 
 func (w *Writ) as(role writv1.Role, name string, tools ...writv1.ToolName) *client.Client {
 	w.t.Helper()
-	key := fmt.Sprintln(w.url, role, name, tools)
+	key := fmt.Sprintln(w.url, role, name)
 	if w.clients[key] == nil {
 		token := *w.root
 		if role != writv1.RoleAdmin {

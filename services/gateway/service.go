@@ -8,9 +8,11 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/reference"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -60,6 +62,10 @@ func (s *Service) routes() http.Handler {
 	mux := http.NewServeMux()
 	for _, op := range api.All() {
 		mux.Handle("POST /v1/"+string(op.Name), s.operation(op))
+	}
+	for path, describe := range map[string]func() []byte{"/openapi.json": reference.OpenAPI, "/asyncapi.json": reference.AsyncAPI} {
+		describe = sync.OnceValue(describe)
+		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { respond(w, http.StatusOK, describe()) })
 	}
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, writv1.NotFound.Errorf("%s %.100q is no operation: each is POST /v1/NAME", r.Method, r.URL.Path))

@@ -9,13 +9,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
-
-const maxPendingInThread = 32
 
 type approvalNews struct {
 	scope  writv1.Scope
@@ -69,8 +68,8 @@ func (u *unit) ask(caller writv1.Caller, asking ticket.Chain, call writv1.Digest
 	if err != nil {
 		return "", err
 	}
-	if len(pending) >= maxPendingInThread {
-		return "", writv1.TooLarge.Errorf("the thread has %d pending approvals, which is the limit", maxPendingInThread)
+	if len(pending) >= api.MaxPendingInThread {
+		return "", writv1.TooLarge.Errorf("the thread has %d pending approvals, which is the limit", api.MaxPendingInThread)
 	}
 	approval := proto.CloneOf(question.Approval)
 	approval.RanBefore = before.GetRanBefore()

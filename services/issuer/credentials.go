@@ -9,12 +9,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
 
 const (
 	defaultCredentialTTL = 90 * writv1.Day
-	maxCredentialTTL     = 3650 * writv1.Day
 
 	rootCredentialID writv1.CredentialID = "crd_root"
 )
@@ -27,7 +27,7 @@ func checkCredential(request *writv1.CredentialCreateRequest) error {
 		return writv1.InvalidRequest.Errorf("the admin name %s belongs to the admin of all scopes", writv1.RootName)
 	case (request.Role == writv1.RoleTool) != (len(request.Tools) > 0):
 		return writv1.InvalidRequest.Errorf(`a tool host must list its tools, or "*" for all, and no other role has any`)
-	case request.TTL > maxCredentialTTL:
+	case request.TTL > api.MaxCredentialTTL:
 		return writv1.TooLarge.Errorf("a credential's ttl may be at most 3650d")
 	}
 	for _, tool := range request.Tools {

@@ -14,12 +14,6 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-const (
-	// maxAttributeBytes limits a user, an actor, an approver and a context, which every check of the thread loads.
-	maxAttributeBytes = 256 << 10
-	maxMarks          = 1024
-)
-
 // attributes is a user, an actor, an approver or a context. The zero value was left out.
 type attributes struct {
 	id     writv1.UserID
@@ -30,8 +24,8 @@ func (s *Service) parseAttributes(field string, raw writv1.JSON, person bool) (a
 	if len(raw) == 0 {
 		return a, nil
 	}
-	if len(raw) > maxAttributeBytes {
-		return a, writv1.TooLarge.Errorf("%s has %d bytes and the limit is %d KiB", field, len(raw), maxAttributeBytes>>10)
+	if len(raw) > api.MaxAttributeBytes {
+		return a, writv1.TooLarge.Errorf("%s has %d bytes and the limit is %d KiB", field, len(raw), api.MaxAttributeBytes>>10)
 	}
 	object, err := jsonvalue.ParseObject(raw)
 	if err != nil {
@@ -98,8 +92,8 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 		if user.masked != nil && user.id != thread.UserID {
 			return writv1.InvalidRequest.Errorf("a thread's user cannot change: the id must stay the same")
 		}
-		if len(thread.Marks)+len(lacking(thread.Marks, request.Marks)) > maxMarks {
-			return writv1.TooLarge.Errorf("a thread may have at most %d marks", maxMarks)
+		if len(thread.Marks)+len(lacking(thread.Marks, request.Marks)) > api.MaxMarks {
+			return writv1.TooLarge.Errorf("a thread may have at most %d marks", api.MaxMarks)
 		}
 		if user.masked != nil {
 			thread.User = request.User
