@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/pkg/api"
+)
 
 // command is a hand-written command, and the words between "writ" and its own name.
 type command struct {
@@ -15,6 +19,16 @@ func (a *app) commands() []command {
 		{"", a.demo()},
 		{"", a.up()},
 		{"", a.version()},
+		{"audit", a.auditQuery()},
+		{"audit", a.auditTail()},
+		{"audit", a.auditTrace()},
+		{"audit", a.auditReport()},
+		{"audit", a.auditExport()},
+		{"audit", a.auditVerify()},
+		{"audit", a.auditCheckpoint()},
+		{"audit", a.auditKey()},
+		{"audit", a.alwaysJSON(api.AuditProve.Spec)},
+		{"audit", a.alwaysJSON(api.AuditRead.Spec)},
 		{"policy", a.policyPush()},
 	}
 }

@@ -38,11 +38,16 @@ func (a *app) reportValue(value any, text string) error {
 	if !a.json {
 		return a.print(visible.Lines(text))
 	}
-	encoded, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	line, err := jsonLine(value)
 	if err != nil {
 		return err
 	}
-	return a.print(visible.Line(string(encoded)))
+	return a.print(line)
+}
+
+func jsonLine(value any) (string, error) {
+	encoded, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return visible.Line(string(encoded)), err
 }
 
 func (a *app) print(line string) error {
@@ -69,10 +74,11 @@ func (a *app) reportToShell(reply proto.Message) error {
 
 // columns are what a table shows of each message in a list. A list of any other message is shown in full.
 var columns = map[reflect.Type][]string{
-	reflect.TypeFor[*writv1.Approval]():   {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
-	reflect.TypeFor[*writv1.Credential](): {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
-	reflect.TypeFor[*writv1.Event]():      {"index", "time", "kind", "user_id", "agent_id", "tool", "resources", "reason", "approver_id", "outcome", "code"},
-	reflect.TypeFor[*writv1.Ticket]():     {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},
+	reflect.TypeFor[*writv1.Approval]():        {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
+	reflect.TypeFor[*writv1.Credential]():      {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
+	reflect.TypeFor[*writv1.AuditInterval]():   {"start", "allows", "denials", "confirms", "alerts"},
+	reflect.TypeFor[*writv1.DeclaredPurpose](): {"purpose", "legal_basis", "description"},
+	reflect.TypeFor[*writv1.Ticket]():          {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},
 }
 
 func isMessage(t reflect.Type) bool {

@@ -12,7 +12,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -113,7 +112,7 @@ func (a *app) logFlags(cmd *cobra.Command) func() (zerolog.Logger, error) {
 		}
 		least, err := zerolog.ParseLevel(*level)
 		var out io.Writer = visibleWriter{a.stderr}
-		if file, ok := a.stderr.(*os.File); ok && !a.json && term.IsTerminal(int(file.Fd())) {
+		if !a.json && isTerminal(a.stderr) {
 			out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly, NoColor: true}
 		}
 		return zerolog.New(out).Level(least).With().Timestamp().Logger(), err

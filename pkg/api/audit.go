@@ -31,10 +31,15 @@ var (
 	AuditProve = Declare[writv1.AuditProveRequest, writv1.AuditProof](Spec{
 		Name: "audit.prove", Roles: roles(auditor), Patience: time.Minute,
 		Summary: "Prove that one event is in the audit log",
-		Example: `{"event_id":"evt_0sdq3w8m2r5k7c1f9h4t6v0x"}`,
+		Example: `{"event_id":"EVENT_ID"}`,
+	})
+	AuditPurposes = Declare[writv1.AuditPurposesRequest, writv1.AuditPurposesReply](Spec{
+		Name: "audit.purposes", Roles: roles(auditor), Patience: time.Minute,
+		Summary: "List a policy version's purposes, with their legal bases",
+		Example: `{"policy_version":1}`,
 	})
 )
 
 var auditOps = []*Spec{
-	AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec,
+	AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec, AuditPurposes.Spec,
 }

@@ -1,7 +1,6 @@
 package auditlog
 
 import (
-	"errors"
 	"fmt"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -12,14 +11,15 @@ import (
 // ProofVersion is the version of the format of a proof.
 const ProofVersion = 1
 
-// CheckProof gives the event that a proof shows to be in a log, and that log's checkpoint.
+// CheckProof gives the event that a proof shows to be in a log, and that log's checkpoint. A proof that fails
+// gives a *Tampering.
 func (k PublicKey) CheckProof(proof *writv1.AuditProof) (*writv1.Event, Checkpoint, error) {
 	if proof.WritAuditProof != ProofVersion {
 		return nil, Checkpoint{}, fmt.Errorf("the proof has format %d and this release reads %d", proof.WritAuditProof, ProofVersion)
 	}
 	checkpoint, err := k.Open(proof.Checkpoint)
 	if err != nil {
-		return nil, Checkpoint{}, err
+		return nil, Checkpoint{}, &Tampering{Problem: err.Error()}
 	}
 	e, path := &writv1.Event{}, make(tlog.RecordProof, len(proof.Path))
 	err = writv1.DecodeJSON([]byte(proof.Event), e)
@@ -27,7 +27,7 @@ func (k PublicKey) CheckProof(proof *writv1.AuditProof) (*writv1.Event, Checkpoi
 		path[i], err = tlog.ParseHash(proof.Path[i])
 	}
 	if err != nil || tlog.CheckRecord(path, checkpoint.Size, checkpoint.Root, e.Index, tlog.RecordHash([]byte(proof.Event))) != nil {
-		return nil, Checkpoint{}, errors.New("the event and its path do not lead to the signed root: one of them was changed")
+		return nil, Checkpoint{}, &Tampering{From: e.Index, To: e.Index, Problem: "the event and its path do not lead to the signed root: one of them was changed"}
 	}
 	return e, checkpoint, nil
 }

@@ -1,8 +1,10 @@
 package auditlog
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"math"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,27 +20,34 @@ type Query func(context.Context, *writv1.AuditQueryRequest) (*writv1.AuditQueryR
 // Read calls audit.read.
 type Read func(context.Context, *writv1.AuditReadRequest) (*writv1.AuditReadReply, error)
 
-// Events gives every event that a query finds, through all its pages. The request's limit, if it has one, bounds
-// the total. An error ends the sequence.
+// Pages follows a query's cursor to its end. The request's limit, if it has one, bounds the events of all the pages
+// together. An error ends the sequence.
+func (query Query) Pages(ctx context.Context, request *writv1.AuditQueryRequest) iter.Seq2[*writv1.AuditQueryReply, error] {
+	return func(yield func(*writv1.AuditQueryReply, error) bool) {
+		next := proto.CloneOf(request)
+		for left := cmp.Or(request.Limit, math.MaxInt64); ; {
+			next.Limit = min(left, MaxPage)
+			page, err := query(ctx, next)
+			next.Cursor, left = page.GetCursor(), left-int64(len(page.GetEvents()))
+			if !yield(page, err) || err != nil || next.Cursor == "" || left <= 0 {
+				return
+			}
+		}
+	}
+}
+
+// Events is Pages, an event at a time.
 func (query Query) Events(ctx context.Context, request *writv1.AuditQueryRequest) iter.Seq2[*writv1.Event, error] {
 	return func(yield func(*writv1.Event, error) bool) {
-		page := proto.CloneOf(request)
-		for given := int64(0); request.Limit == 0 || given < request.Limit; {
-			if page.Limit = MaxPage; request.Limit > 0 {
-				page.Limit = min(MaxPage, request.Limit-given)
-			}
-			reply, err := query(ctx, page)
+		for page, err := range query.Pages(ctx, request) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, e := range reply.Events {
-				if given++; !yield(e, nil) {
+			for _, e := range page.Events {
+				if !yield(e, nil) {
 					return
 				}
-			}
-			if page.Cursor = reply.Cursor; page.Cursor == "" {
-				return
 			}
 		}
 	}

@@ -28,6 +28,7 @@ type (
 // Bundle is a loaded policy. It is safe for concurrent use; callers must not change what it returns.
 type Bundle struct {
 	purposes  map[writv1.Purpose]bool
+	declared  []*writv1.DeclaredPurpose
 	budgets   map[writv1.BudgetName]bool
 	types     resource.Types
 	actions   map[writv1.Action]*Action
@@ -92,6 +93,9 @@ func (b *Bundle) Types() resource.Types { return b.types }
 
 // HasPurpose reports whether the purpose is declared.
 func (b *Bundle) HasPurpose(name writv1.Purpose) bool { return b.purposes[name] }
+
+// Purposes describes the declared purposes. The caller must not change them.
+func (b *Bundle) Purposes() []*writv1.DeclaredPurpose { return b.declared }
 
 // HasBudget reports whether some tool spends the budget.
 func (b *Bundle) HasBudget(name writv1.BudgetName) bool { return b.budgets[name] }

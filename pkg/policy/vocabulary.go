@@ -15,8 +15,9 @@ const (
 func (l *loader) loadPurposes(entries []yamldoc.Entry) {
 	for _, entry := range entries {
 		fields := orAbsent(entry.Value).Fields("description", "legal_basis")
-		fields.Get("description").Text()
-		fields.Get("legal_basis").Text()
+		l.declared = append(l.declared, &writv1.DeclaredPurpose{
+			Purpose: writv1.Purpose(entry.Name), Description: fields.Get("description").Text(), LegalBasis: fields.Get("legal_basis").Text(),
+		})
 		l.purposes[writv1.Purpose(entry.Name)] = true
 	}
 }

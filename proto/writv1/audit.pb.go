@@ -906,6 +906,160 @@ func (x *AuditInterval) GetAlerts() int64 {
 	return 0
 }
 
+type AuditPurposesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The policy version that an event names. The default is the active one.
+	PolicyVersion PolicyVersion `protobuf:"varint,1,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitzero" doc:"The policy version that an event names. The default is the active one."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditPurposesRequest) Reset() {
+	*x = AuditPurposesRequest{}
+	mi := &file_writ_v1_audit_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditPurposesRequest) String() string {
+	return redacted(x)
+}
+
+func (*AuditPurposesRequest) ProtoMessage() {}
+
+func (x *AuditPurposesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditPurposesRequest.ProtoReflect.Descriptor instead.
+func (*AuditPurposesRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AuditPurposesRequest) GetPolicyVersion() PolicyVersion {
+	if x != nil {
+		return x.PolicyVersion
+	}
+	return 0
+}
+
+type AuditPurposesReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The purposes that the version declares.
+	Purposes      []*DeclaredPurpose `protobuf:"bytes,1,rep,name=purposes,proto3" json:"purposes" doc:"The purposes that the version declares."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditPurposesReply) Reset() {
+	*x = AuditPurposesReply{}
+	mi := &file_writ_v1_audit_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditPurposesReply) String() string {
+	return redacted(x)
+}
+
+func (*AuditPurposesReply) ProtoMessage() {}
+
+func (x *AuditPurposesReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditPurposesReply.ProtoReflect.Descriptor instead.
+func (*AuditPurposesReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AuditPurposesReply) GetPurposes() []*DeclaredPurpose {
+	if x != nil {
+		return x.Purposes
+	}
+	return nil
+}
+
+// DeclaredPurpose is a purpose as a policy describes it.
+type DeclaredPurpose struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Purpose Purpose `protobuf:"bytes,1,opt,name=purpose,proto3" json:"purpose,omitzero" doc:"Its name."`
+	// What it means.
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitzero" doc:"What it means."`
+	// The legal basis on which data is used for it.
+	LegalBasis    string `protobuf:"bytes,3,opt,name=legal_basis,json=legalBasis,proto3" json:"legal_basis,omitzero" doc:"The legal basis on which data is used for it."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeclaredPurpose) Reset() {
+	*x = DeclaredPurpose{}
+	mi := &file_writ_v1_audit_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeclaredPurpose) String() string {
+	return redacted(x)
+}
+
+func (*DeclaredPurpose) ProtoMessage() {}
+
+func (x *DeclaredPurpose) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeclaredPurpose.ProtoReflect.Descriptor instead.
+func (*DeclaredPurpose) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DeclaredPurpose) GetPurpose() Purpose {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *DeclaredPurpose) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *DeclaredPurpose) GetLegalBasis() string {
+	if x != nil {
+		return x.LegalBasis
+	}
+	return ""
+}
+
 var File_writ_v1_audit_proto protoreflect.FileDescriptor
 
 const file_writ_v1_audit_proto_rawDesc = "" +
@@ -995,7 +1149,16 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\x06allows\x18\x02 \x01(\x03B\x04\x98\xb5\x18\x01R\x06allows\x12\x1e\n" +
 	"\adenials\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\adenials\x12 \n" +
 	"\bconfirms\x18\x04 \x01(\x03B\x04\x98\xb5\x18\x01R\bconfirms\x12\x1c\n" +
-	"\x06alerts\x18\x05 \x01(\x03B\x04\x98\xb5\x18\x01R\x06alertsB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x06alerts\x18\x05 \x01(\x03B\x04\x98\xb5\x18\x01R\x06alerts\"P\n" +
+	"\x14AuditPurposesRequest\x128\n" +
+	"\x0epolicy_version\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\rpolicyVersion\"P\n" +
+	"\x12AuditPurposesReply\x12:\n" +
+	"\bpurposes\x18\x01 \x03(\v2\x18.writ.v1.DeclaredPurposeB\x04\x98\xb5\x18\x01R\bpurposes\"{\n" +
+	"\x0fDeclaredPurpose\x12%\n" +
+	"\apurpose\x18\x01 \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1f\n" +
+	"\vlegal_basis\x18\x03 \x01(\tR\n" +
+	"legalBasisB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_audit_proto_rawDescOnce sync.Once
@@ -1009,7 +1172,7 @@ func file_writ_v1_audit_proto_rawDescGZIP() []byte {
 	return file_writ_v1_audit_proto_rawDescData
 }
 
-var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_writ_v1_audit_proto_goTypes = []any{
 	(*AuditQueryRequest)(nil),    // 0: writ.v1.AuditQueryRequest
 	(*AuditQueryReply)(nil),      // 1: writ.v1.AuditQueryReply
@@ -1022,17 +1185,21 @@ var file_writ_v1_audit_proto_goTypes = []any{
 	(*AuditStatsRequest)(nil),    // 8: writ.v1.AuditStatsRequest
 	(*AuditStatsReply)(nil),      // 9: writ.v1.AuditStatsReply
 	(*AuditInterval)(nil),        // 10: writ.v1.AuditInterval
-	(*Event)(nil),                // 11: writ.v1.Event
+	(*AuditPurposesRequest)(nil), // 11: writ.v1.AuditPurposesRequest
+	(*AuditPurposesReply)(nil),   // 12: writ.v1.AuditPurposesReply
+	(*DeclaredPurpose)(nil),      // 13: writ.v1.DeclaredPurpose
+	(*Event)(nil),                // 14: writ.v1.Event
 }
 var file_writ_v1_audit_proto_depIdxs = []int32{
-	11, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
+	14, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
 	4,  // 1: writ.v1.AuditReadReply.blocks:type_name -> writ.v1.AuditBlock
 	10, // 2: writ.v1.AuditStatsReply.intervals:type_name -> writ.v1.AuditInterval
-	3,  // [3:3] is the sub-list for method output_type
-	3,  // [3:3] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	13, // 3: writ.v1.AuditPurposesReply.purposes:type_name -> writ.v1.DeclaredPurpose
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_audit_proto_init() }
@@ -1048,7 +1215,7 @@ func file_writ_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_audit_proto_rawDesc), len(file_writ_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

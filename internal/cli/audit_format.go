@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/pkg/auditlog"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// format is how a command prints rows.
+type format string
+
+const (
+	formatTable format = "table"
+	formatLines format = "jsonl"
+	formatCSV   format = "csv"
+)
+
+func formatFlag(cmd *cobra.Command) *format {
+	f := formatTable
+	cmd.Flags().Var(&f, "format", "print a table, JSON Lines or CSV")
+	complete(cmd, "format", strings.Split(f.Type(), "|"))
+	return &f
+}
+
+func (*format) Type() string     { return "table|jsonl|csv" }
+func (f *format) String() string { return string(*f) }
+
+func (f *format) Set(text string) error {
+	if *f = format(text); !slices.Contains(strings.Split(f.Type(), "|"), text) {
+		return fmt.Errorf("it must be %s", f.Type())
+	}
+	return nil
+}
+
+// rowWriter prints rows as they come. A table's columns only ever widen, so that later rows line up with earlier ones.
+type rowWriter struct {
+	out    io.Writer
+	format format
+	header []string
+	widths []int
+}
+
+func (w *rowWriter) write(rows [][]string) error {
+	if w.widths == nil && (len(rows) > 0 || w.format == formatCSV) {
+		header := slices.Clone(w.header)
+		for i := 0; w.format == formatTable && i < len(header); i++ {
+			header[i] = strings.ToUpper(header[i])
+		}
+		rows, w.widths = append([][]string{header}, rows...), make([]int, len(header))
+	}
+	for _, row := range rows {
+		for i, text := range row {
+			if w.format == formatCSV {
+				row[i] = inert(visible.Line(text))
+				continue
+			}
+			row[i] = cmp.Or(visible.Line(text), "-")
+			w.widths[i] = max(w.widths[i], min(utf8.RuneCountInString(row[i]), 48))
+		}
+	}
+	if w.format == formatCSV {
+		return csv.NewWriter(w.out).WriteAll(rows)
+	}
+	out := bufio.NewWriter(w.out)
+	for _, row := range rows {
+		for i, text := range row[:len(row)-1] {
+			fmt.Fprintf(out, "%-*s  ", w.widths[i], text)
+		}
+		fmt.Fprintln(out, row[len(row)-1])
+	}
+	return out.Flush()
+}
+
+// formulaStart matches what a spreadsheet would run, also where it splits cells at semicolons.
+var formulaStart = regexp.MustCompile(`(^|;)([ "]*[=+\-@＝＋－＠])`)
+
+func inert(text string) string {
+	if !strings.ContainsAny(text, "=+-@＝＋－＠") {
+		return text
+	}
+	return formulaStart.ReplaceAllString(text, "$1'$2")
+}
+
+// eventWriter prints events as they come.
+type eventWriter struct{ rowWriter }
+
+func (a *app) eventWriter(f format) *eventWriter {
+	w := &eventWriter{rowWriter{out: a.stdout, format: f, header: []string{"index", "time", "kind", "user", "agent", "cap_id", "what"}}}
+	if f == formatCSV {
+		w.header = nil
+		for _, field := range fieldsOf(&writv1.Event{}) {
+			w.header = append(w.header, field.Name)
+		}
+	}
+	return w
+}
+
+func (w *eventWriter) events(events []*writv1.Event) error {
+	if w.format == formatLines {
+		return writeJSONLines(w.out, events)
+	}
+	rows := make([][]string, len(events))
+	for i, e := range events {
+		if w.format == formatCSV {
+			rows[i] = eventCells(e)
+			continue
+		}
+		rows[i] = []string{strconv.FormatInt(e.Index, 10), e.Time.String(), string(e.Kind), string(e.UserID), string(e.AgentID), string(e.CapID), auditlog.Describe(e)}
+	}
+	return w.write(rows)
+}
+
+func writeJSONLines[T any](w io.Writer, values []T) error {
+	out := bufio.NewWriter(w)
+	for _, value := range values {
+		line, err := jsonLine(value)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(out, line)
+	}
+	return out.Flush()
+}
+
+// eventCells gives every field: text as it is, and anything else as JSON.
+func eventCells(e *writv1.Event) []string {
+	message, fields := reflect.ValueOf(e).Elem(), fieldsOf(e)
+	cells := make([]string, len(fields))
+	for i, field := range fields {
+		switch value := message.Field(field.Index); {
+		case value.IsZero() && field.Name != "index":
+		case value.Kind() == reflect.String:
+			cells[i] = value.String()
+		default:
+			text, _ := jsonLine(value.Interface()) // It was read from JSON.
+			cells[i] = strings.Trim(text, `"`)
+		}
+	}
+	return cells
+}
