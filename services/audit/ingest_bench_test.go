@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/pkg/api"
 )
 
 func cpuTime(b *testing.B) time.Duration {
@@ -39,10 +38,7 @@ func BenchmarkIngest(b *testing.B) {
 			before := cpuTime(b)
 			r.start()
 			r.drained()
-			eventually(b, "the stream", func() bool {
-				stream, err := r.bus.JetStream.Stream(b.Context(), api.AuditStream(acme))
-				return err == nil && stream.CachedInfo().State.LastSeq >= uint64(b.N)
-			})
+			eventually(b, "the stream", func() bool { return r.streamEnd(acme) >= b.N })
 			b.StopTimer()
 			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 		})

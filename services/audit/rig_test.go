@@ -66,8 +66,6 @@ func (r *rig) start() (stop func()) {
 	return stop
 }
 
-func (r *rig) database() *sqldb.DB { return database(r.t, r.config.Database) }
-
 func database(t testing.TB, source sqldb.Source) *sqldb.DB {
 	db, err := openDatabase(t.Context(), source)
 	check(t, err)
@@ -93,11 +91,22 @@ func (r *rig) query(ctx context.Context, q *writv1.AuditQueryRequest) (*writv1.A
 // drained waits until the auditor has acknowledged everything in the journal.
 func (r *rig) drained() {
 	r.t.Helper()
-	eventually(r.t, "the journal to be empty", func() bool {
-		stream, err := r.bus.JetStream.Stream(r.t.Context(), journal.Stream)
-		check(r.t, err)
-		return stream.CachedInfo().State.Msgs == 0
-	})
+	eventually(r.t, "the journal to be empty", func() bool { return r.backlog() == 0 })
+}
+
+func (r *rig) backlog() uint64 {
+	stream, err := r.bus.JetStream.Stream(r.t.Context(), journal.Stream)
+	check(r.t, err)
+	return stream.CachedInfo().State.Msgs
+}
+
+// streamEnd is the last sequence of a scope's audit stream, or 0 if there is none.
+func (r *rig) streamEnd(scope writv1.Scope) int {
+	stream, err := r.bus.JetStream.Stream(r.t.Context(), api.AuditStream(scope))
+	if err != nil {
+		return 0
+	}
+	return int(stream.CachedInfo().State.LastSeq)
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {

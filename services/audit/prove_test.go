@@ -1,0 +1,186 @@
+package audit
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/pgtest"
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/auditlog"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func (s *shelf) key() auditlog.PublicKey {
+	key, err := auditlog.ParsePublicKey(s.notary.publicKey)
+	check(s.t, err)
+	return key
+}
+
+func (s *shelf) signed() (*writv1.AuditCheckpointReply, auditlog.Checkpoint) {
+	signed, err := s.checkpoint(s.t.Context(), auditor, nil)
+	check(s.t, err)
+	opened, err := s.key().Open(signed.Checkpoint)
+	check(s.t, err)
+	return signed, opened
+}
+
+func (s *shelf) verify(outside ...auditlog.Checkpoint) (*auditlog.Verified, error) {
+	signed, _ := s.signed()
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() {
+		_, err := auditlog.Read(s.blocks).Export(s.t.Context(), writer, signed, 0, func(int64, int64) {})
+		writer.CloseWithError(err)
+	}()
+	return auditlog.Verification{Key: s.key(), Outside: outside}.Verify(reader)
+}
+
+func (s *shelf) exec(statement string, args ...any) {
+	s.t.Helper()
+	check(s.t, s.db.Write(s.t.Context(), func(tx *sqldb.Tx) error { return tx.Exec(statement, args...) }))
+}
+
+func (s *shelf) mustProve(e *writv1.Event) *writv1.AuditProof {
+	s.t.Helper()
+	proof, err := s.prove(s.t.Context(), auditor, &writv1.AuditProveRequest{EventID: e.EventID})
+	check(s.t, err)
+	proved, _, err := s.key().CheckProof(proof)
+	if check(s.t, err); proved.EventID != e.EventID {
+		s.t.Fatalf("proved %v, want %v", proved, e)
+	}
+	return proof
+}
+
+func TestAnEventIsProvedByItself(t *testing.T) {
+	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
+		s, events := newShelf(t, source), allows(777)
+		s.put(events[0])
+		s.mustProve(events[0])
+		s.put(events[1:]...)
+		for _, i := range []int{0, 1, 255, 256, 300, 511, 512, 767, 768, 776} {
+			proof := s.mustProve(events[i])
+			proof.Event = strings.Replace(proof.Event, `"allow"`, `"deny"`, 1)
+			if _, _, err := s.key().CheckProof(proof); err == nil {
+				t.Errorf("an edit of event %d was proved", i)
+			}
+		}
+		if _, err := s.prove(t.Context(), writv1.Caller{Scope: globex}, &writv1.AuditProveRequest{EventID: events[0].EventID}); !errors.Is(err, writv1.NotFound) {
+			t.Errorf("another scope got %v", err)
+		}
+	})
+}
+
+func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
+	edit := func(number int64) func(*shelf) {
+		return func(s *shelf) {
+			page, err := s.blocks(s.t.Context(), &writv1.AuditReadRequest{FromIndex: number * blockEvents})
+			check(s.t, err)
+			text, err := auditlog.Text(page.Blocks[0], nil)
+			check(s.t, err)
+			s.exec(`UPDATE audit_blocks SET lines = $1 WHERE number = $2`, auditlog.Compress(bytes.Replace(text, []byte(`"allow"`), []byte(`"deny"`), 1)), number)
+		}
+	}
+	run := func(statements ...string) func(*shelf) {
+		return func(s *shelf) {
+			for _, statement := range statements {
+				s.exec(statement)
+			}
+		}
+	}
+	for says, tamper := range map[string]func(*shelf){
+		"event 256 was changed":                      edit(1),
+		"event 512 was changed":                      edit(2),
+		"events 256 to 511 should be here":           run(`DELETE FROM audit_blocks WHERE number = 1`),
+		"the start is cut: it lacks events 0 to 255": run(`DELETE FROM audit_blocks WHERE number = 0`),
+		"events 512 to 599 should be here":           run(`DELETE FROM audit_blocks WHERE number = 2`),
+		"block that begins with event 512":           run(`UPDATE audit_blocks SET lines = prints WHERE number = 2`),
+		"changed after the outside checkpoint": run(`UPDATE audit_logs SET size = 512, blocks = 2, edge = (SELECT edge FROM audit_blocks WHERE number = 2)`,
+			`DELETE FROM audit_blocks WHERE number = 2`),
+	} {
+		s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+		s.put(allows(600)...)
+		_, kept := s.signed()
+		_, err := s.verify(kept)
+		check(t, err)
+		tamper(s)
+		// Neither new events nor retention may cover the damage up, and it must not stop the log.
+		s.put(allows(100)...)
+		check(t, expire(t.Context(), s.db, writv1.Now(), writv1.Day))
+		if _, err := s.verify(kept); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+}
+
+func TestRetentionDropsOldEventsAndLeavesTheRestProvable(t *testing.T) {
+	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
+		s, events := newShelf(t, source), hourly(allows(3*segmentBlocks+7))
+		s.put(events[:700]...)
+		_, kept := s.signed()
+		s.put(events[700:]...)
+		for _, oldest := range []int{0, 3, 600, 700} {
+			check(t, expire(t.Context(), s.db, events[oldest].Time.Add(writv1.Day), writv1.Day))
+			left := all(t, s.search, &writv1.AuditQueryRequest{Tool: "get_order"})
+			log, err := s.verify(kept)
+			if check(t, err); len(left) != len(events)-oldest || log.First != int64(oldest) || log.Vouched != 700 {
+				t.Fatalf("keeping from %d left %d events, and %+v", oldest, len(left), log)
+			}
+			s.mustProve(events[oldest])
+			s.mustProve(events[len(events)-1])
+		}
+		_, kept = s.signed()
+		check(t, expire(t.Context(), s.db, writv1.Now().Add(batchMemory+writv1.Day), writv1.Day))
+		for _, table := range []string{"blocks", "keys", "counts", "batches", "postings", "segments"} {
+			var rows int
+			check(t, s.db.Read(t.Context(), func(tx *sqldb.Tx) error {
+				_, err := tx.Get(`SELECT COUNT(*) FROM audit_`+table, nil, &rows)
+				return err
+			}))
+			if rows > 0 {
+				t.Errorf("audit_%s still has %d rows", table, rows)
+			}
+		}
+		_, err := s.verify(kept)
+		check(t, err)
+		next := allow(0)
+		s.put(next)
+		s.mustProve(next)
+		if log, err := s.verify(kept); err != nil || log.First != int64(len(events)) {
+			t.Errorf("after everything expired: %+v, %v", log, err)
+		}
+	})
+}
+
+func TestCheckpointsArePublishedUnderAKeyThatLasts(t *testing.T) {
+	r := newRig(t, sqldb.Source{Dir: t.TempDir()})
+	heard, err := r.bus.Callers.SubscribeSync(api.CheckpointSubject(acme))
+	check(t, err)
+	publicKey := func() string {
+		defer r.start()()
+		reply, err := bus.Call(t.Context(), r.bus, auditor, api.AuditCheckpoint, &writv1.Empty{})
+		check(t, err)
+		return reply.PublicKey
+	}
+	stored := publicKey()
+	key, err := auditlog.ParsePublicKey(stored)
+	check(t, err)
+	r.config.Retention = time.Hour
+	stop := r.start()
+	r.send(batchOf(acme, allows(3)...))
+	message, err := heard.NextMsg(time.Minute)
+	check(t, err)
+	if checkpoint, err := key.Open(string(message.Data)); err != nil || checkpoint.Size != 3 || checkpoint.Scope != acme {
+		t.Errorf("heard %+v, %v", checkpoint, err)
+	}
+	stop()
+	r.config.SigningKey = writv1.Token(strings.Repeat("k", 32))
+	if configured := publicKey(); configured == stored || configured != publicKey() {
+		t.Errorf("a configured secret gave the key %s", configured)
+	}
+}

@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"testing"
+
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// streamed reads a scope's audit stream, and checks each message's subject and sequence.
+func (r *rig) streamed(scope writv1.Scope) (events []*writv1.Event) {
+	r.t.Helper()
+	stream, err := r.bus.JetStream.Stream(r.t.Context(), api.AuditStream(scope))
+	check(r.t, err)
+	for state, seq := stream.CachedInfo().State, stream.CachedInfo().State.FirstSeq; seq <= state.LastSeq; seq++ {
+		message, err := stream.GetMsg(r.t.Context(), seq)
+		check(r.t, err)
+		e := &writv1.Event{}
+		if check(r.t, writv1.DecodeJSON(message.Data, e)); message.Subject != api.AuditSubject(scope, e.Kind) || e.Index != int64(seq)-1 {
+			r.t.Fatalf("message %d on %s is %v", seq, message.Subject, e)
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+func (r *rig) streamReaches(n int) {
+	r.t.Helper()
+	eventually(r.t, "the audit stream", func() bool { return r.streamEnd(acme) == n })
+}
+
+func TestALostStreamIsRefilledFromTheLog(t *testing.T) {
+	r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), allows(300)
+	stop := r.start()
+	r.send(batchOf(acme, events[:299]...))
+	r.streamReaches(299)
+	check(t, r.bus.JetStream.DeleteStream(t.Context(), api.AuditStream(acme)))
+	r.send(batchOf(acme, events[299]))
+	r.streamReaches(300)
+	sameLog(t, r.streamed(acme), events)
+
+	stop()
+	stream, err := r.bus.JetStream.Stream(t.Context(), api.AuditStream(acme))
+	check(t, err)
+	check(t, stream.DeleteMsg(t.Context(), 100))
+	r.start()
+	eventually(t, "the hole to be filled", func() bool {
+		info, err := stream.Info(t.Context())
+		return err == nil && info.State.Msgs == 300
+	})
+	sameLog(t, r.streamed(acme), events)
+}
+
+func TestTheStreamFollowsALogThatWasRestored(t *testing.T) {
+	for _, size := range []int{3, 9} {
+		r := newRig(t, sqldb.Source{Dir: t.TempDir()})
+		stop := r.start()
+		r.send(batchOf(acme, allows(5)...))
+		r.streamReaches(5)
+		r.drained()
+		stop()
+		r.config.Database.Dir = t.TempDir()
+		restored := allows(size)
+		newShelf(t, r.config.Database).put(restored...)
+		r.start()
+		r.streamReaches(size)
+		sameLog(t, r.streamed(acme), restored)
+	}
+}
+
+func TestARefillBeginsWhereRetentionLeftOff(t *testing.T) {
+	r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
+	s := newShelf(t, r.config.Database)
+	s.put(events...)
+	check(t, expire(t.Context(), s.db, events[3].Time.Add(writv1.Day), writv1.Day))
+	r.start()
+	r.streamReaches(5)
+	if got := r.streamed(acme); len(got) != 2 {
+		t.Errorf("the stream holds %v", got)
+	}
+}
