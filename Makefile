@@ -1,0 +1,37 @@
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+MODULES = $(shell go list -m -f '{{.Dir}}/...')
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: help build test lint generate fuzz bench bench-check dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/writ
+	CGO_ENABLED=0 GOWORK=off go build -o bin/writ ./cmd/writ
+
+test: ## Run every test
+	go test work
+
+lint: ## Type-check and lint all code, tests too
+	CGO_ENABLED=0 GOWORK=off go build ./...
+	go vet work
+	go run $(GOLANGCI_LINT) run $(MODULES)
+
+generate: ## Regenerate the Go of proto/ and the API references
+	go run ./tools/protogen
+	go generate ./...
+
+fuzz: ## Run each fuzz target for FUZZTIME (default 10s)
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
+		go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(or $(FUZZTIME),10s) || exit 1; done
+
+bench: ## Measure writ beside OPA and PostgreSQL (Linux; ARGS=-h lists the options)
+	go run ./bench $(ARGS)
+
+bench-check: ## A shorter bench that fails if a required ratio is missed
+	go run ./bench -check $(ARGS)
+
+dist: ## Build release archives in dist/
+	tools/dist.sh $(VERSION) $(PLATFORMS)

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+const rules = 100
+
+var full = shape{callers: callers}
+
+func uncounted(b *session) error {
+	s, firstUses, err := b.startLoaded(work{b.tickets, rules}, uncountedTicket)
+	if err != nil {
+		return err
+	}
+	bare, bareProcess, err := b.startOPA(s, false)
+	if err != nil {
+		return err
+	}
+	logging, _, err := b.startOPA(s, true)
+	if err != nil {
+		return err
+	}
+	overNATS := s.overNATS("writ, NATS")
+	overHTTP, err := s.overHTTP()
+	if err != nil {
+		return err
+	}
+	r, err := b.compare(full, overNATS, bare, overHTTP, logging)
+	if err != nil {
+		return err
+	}
+	memory, peerMemory := s.residentMB(), bareProcess.residentMB()
+	b.report.throughput("Uncounted checks over NATS", bare.name, r[0], r[1], 2, 4)
+	rate := 0.7 * r[1].perSecond
+	paced, err := b.compare(shape{callers, rate}, overNATS, bare)
+	if err != nil {
+		return err
+	}
+	b.report.latency(fmt.Sprintf("p99 at %.0f checks a second", rate), bare.name, paced[0].p99, paced[1].p99, 2, 4)
+	b.report.throughput("Uncounted checks over HTTP", logging.name, r[2], r[3], 2, 3)
+	b.report.throughput("Uncounted checks over HTTP", bare.name, r[2], r[1], 0, 0)
+	alone, err := b.compare(shape{callers: 1}, overNATS, logging)
+	if err != nil {
+		return err
+	}
+	b.report.latency("One caller, p50 less one fsync", logging.name, alone[0].p50-b.fsync, alone[1].p50, 0.5, 1)
+	b.report.add(row{"Resident memory", bare.name, fmt.Sprintf("%.0f MB", memory), fmt.Sprintf("%.0f MB", peerMemory), peerMemory / memory, 2, 4})
+	b.report.note("A ticket's first use, 64 callers", perSecond(firstUses))
+	return nil
+}
+
+// againstPostgres gives the peer its better pool of two sizes.
+func (b *session) againstPostgres(s *server, name string, own target, peer func(*postgres) target, must, aim float64) error {
+	var best target
+	var fastest float64
+	for _, size := range []int{4, 16} {
+		p, err := b.startPostgres(s, size)
+		if err != nil {
+			return err
+		}
+		candidate := peer(p)
+		candidate.name += fmt.Sprintf(", pool of %d", size)
+		r, err := b.drive(candidate, full, b.round/4, 0)
+		if err != nil {
+			return err
+		}
+		if r.perSecond > fastest {
+			best, fastest = candidate, r.perSecond
+		}
+	}
+	r, err := b.compare(full, own, best)
+	if err == nil {
+		b.report.throughput(name, best.name, r[0], r[1], must, aim)
+	}
+	return err
+}
+
+func counted(b *session) error {
+	s, _, err := b.startLoaded(work{b.tickets, rules}, countedTicket)
+	if err != nil {
+		return err
+	}
+	return b.againstPostgres(s, "Counted checks", s.overNATS("writ, counted"), func(p *postgres) target { return p.checks(s.tickets, false) }, 2, 4)
+}
+
+func sharedBudget(b *session) error {
+	s, _, err := b.startLoaded(work{1, rules}, func(r *writv1.TicketIssueRequest) {
+		r.Budgets = writv1.Budgets{"usd": writv1.Amount(strconv.FormatInt(plenty, 10))}
+	})
+	if err != nil {
+		return err
+	}
+	return b.againstPostgres(s, "64 callers on one budget", s.overNATS("writ, one budget"), func(p *postgres) target { return p.checks(s.tickets, true) }, 5, 10)
+}
+
+func wholeTasks(b *session) error {
+	s, _, err := b.startLoaded(work{b.tickets, rules}, countedTicket)
+	if err != nil {
+		return err
+	}
+	return b.againstPostgres(s, "Whole tasks", s.target("writ, tasks", s.task), func(p *postgres) target { return target{name: "PostgreSQL", step: p.task} }, 1.5, 3)
+}
+
+func scale(b *session) error {
+	names := []string{"writ", "Ten times the tickets", "Ten times the rules", "Ten times the stored events"}
+	var servers []*server
+	var targets []target
+	for i, w := range []work{{b.tickets, rules}, {10 * b.tickets, rules}, {b.tickets, 10 * rules}, {b.tickets, rules}} {
+		s, _, err := b.startLoaded(w, uncountedTicket)
+		if err != nil {
+			return err
+		}
+		servers, targets = append(servers, s), append(targets, s.overNATS(names[i]))
+	}
+	if err := servers[3].fill(10 * servers[0].logged); err != nil {
+		return err
+	}
+	r, err := b.compare(full, targets...)
+	for i := 1; i < len(r); i++ {
+		b.report.throughput(names[i], "writ itself", r[i], r[0], 0.8, 0.95)
+	}
+	return err
+}
+
+// fill makes checks until the log holds so many events.
+func (s *server) fill(events int64) error {
+	progress("filling the log to %d events", events)
+	step, missing := s.overNATS("").step, int(events-s.logged)
+	var randoms [setUpCallers]*rand.Rand
+	for i := range randoms {
+		randoms[i] = rand.New(rand.NewPCG(s.b.seed+1, uint64(i)))
+	}
+	if err := s.b.each(missing, setUpCallers, func(caller, _ int) error { return step(caller, randoms[caller]) }); err != nil {
+		return err
+	}
+	return s.drain(missing)
+}

@@ -1,0 +1,227 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	connections  = 4
+	checksInTask = 5
+	// plenty is a count that no round uses up.
+	plenty int64 = 1e15
+	// setUpCallers is more than a measured load has, since set-up is only waited for.
+	setUpCallers = 256
+)
+
+// server is a `writ up` with the work's policy.
+type server struct {
+	process
+	b       *session
+	data    string
+	address stack.Address
+	work    work
+	tickets []*writv1.IssuedTicket
+
+	admin              *client.Client
+	apps, agents, tool [connections]*client.Client
+	toolToken          writv1.Token
+	// logged is how many events the log is known to hold.
+	logged int64
+}
+
+// up starts writ on a data folder and waits until it is ready.
+func (b *session) up(data string) (p process, address stack.Address, token writv1.Token, err error) {
+	if p, err = b.spawn(data+".log", b.writ, "up", "--data", data, "--http", "127.0.0.1:0", "--nats", "127.0.0.1:0"); err == nil {
+		err = b.until(time.Minute, "writ up", func() bool {
+			var err error
+			address, token, err = stack.Find(data)
+			return err == nil
+		})
+	}
+	return p, address, token, err
+}
+
+func (b *session) startWrit(w work) (_ *server, err error) {
+	s := &server{b: b, work: w}
+	if s.data, err = os.MkdirTemp(b.dir, "writ-"); err != nil {
+		return nil, err
+	}
+	b.stops = append(b.stops, func() { _ = os.RemoveAll(s.data) })
+	var root writv1.Token
+	if s.process, s.address, root, err = b.up(s.data); err != nil {
+		return nil, err
+	}
+	if s.admin, err = s.connect(root); err != nil {
+		return nil, err
+	}
+	if _, err := client.Do(b.ctx, s.admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: w.policy()}); err != nil {
+		return nil, err
+	}
+	for role, clients := range map[writv1.Role]*[connections]*client.Client{writv1.RoleApp: &s.apps, writv1.RoleAgent: &s.agents, writv1.RoleTool: &s.tool} {
+		request := &writv1.CredentialCreateRequest{Role: role, Name: agent}
+		if role == writv1.RoleTool {
+			request.Tools = []writv1.ToolName{writv1.AnyTool}
+		}
+		credential, err := client.Do(b.ctx, s.admin, api.CredentialCreate, request)
+		if err != nil {
+			return nil, err
+		}
+		if role == writv1.RoleTool {
+			s.toolToken = credential.Token
+		}
+		for i := range clients {
+			if clients[i], err = s.connect(credential.Token); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *server) connect(token writv1.Token) (*client.Client, error) {
+	c, err := client.Connect(s.address.NATS, token)
+	if err == nil {
+		s.b.stops = append(s.b.stops, c.Close)
+	}
+	return c, err
+}
+
+// terms changes a ticket that is about to be issued.
+type terms func(*writv1.TicketIssueRequest)
+
+func uncountedTicket(*writv1.TicketIssueRequest) {}
+func countedTicket(r *writv1.TicketIssueRequest) { r.Uses = new(plenty) }
+
+// issue opens a thread for the numbered ticket and issues it.
+func (s *server) issue(caller, n int, change terms) (writv1.ThreadID, *writv1.IssuedTicket, error) {
+	app := s.apps[caller%connections]
+	thread, err := client.Do(s.b.ctx, app, api.ThreadOpen, &writv1.ThreadOpenRequest{User: s.work.user(n), TTL: writv1.Day})
+	if err != nil {
+		return "", nil, err
+	}
+	request := &writv1.TicketIssueRequest{
+		ThreadID: thread.ThreadID, Agent: agent, TTL: writv1.Day,
+		Grants: client.Grants{client.Allow(actionName(s.work.toolOf(n)), writv1.Pattern("order:"+orderID(n)))},
+	}
+	change(request)
+	ticket, err := client.Do(s.b.ctx, app, api.TicketIssue, request)
+	return thread.ThreadID, ticket, err
+}
+
+// startLoaded starts writ, issues the work's tickets and uses each once.
+func (b *session) startLoaded(w work, change terms) (s *server, firstUses float64, err error) {
+	progress("issuing %d tickets under %d rules", w.tickets, w.rules)
+	if s, err = b.startWrit(w); err != nil {
+		return nil, 0, err
+	}
+	s.tickets = make([]*writv1.IssuedTicket, w.tickets)
+	if err := b.each(w.tickets, setUpCallers, func(caller, n int) (err error) {
+		_, s.tickets[n], err = s.issue(caller, n, change)
+		return err
+	}); err != nil {
+		return nil, 0, err
+	}
+	if err := s.drain(2 * w.tickets); err != nil {
+		return nil, 0, err
+	}
+	start := time.Now()
+	if err := b.each(w.tickets, callers, func(caller, n int) error {
+		_, err := s.verify(caller, w.on(n, rand.New(rand.NewPCG(b.seed, uint64(n)))), s.tickets[n], "")
+		return err
+	}); err != nil {
+		return nil, 0, err
+	}
+	err = s.drain(w.tickets)
+	return s, float64(w.tickets) / time.Since(start).Seconds(), err
+}
+
+func (s *server) verify(caller int, c call, ticket *writv1.IssuedTicket, attempt writv1.AttemptID) (*writv1.VerifyReply, error) {
+	reply, err := client.Do(context.Background(), s.tool[caller%connections], api.Verify, &writv1.VerifyRequest{
+		CapID: ticket.CapID, CapToken: ticket.CapToken, Agent: agent, Tool: toolName(c.tool), Params: c.params(), AttemptID: attempt,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply, c.checkReason(reply.Reason)
+}
+
+// drain returns once the auditor has stored a thread opened now, and at least so many other new events.
+func (s *server) drain(events int) error {
+	last, err := client.Do(s.b.ctx, s.apps[0], api.ThreadOpen, &writv1.ThreadOpenRequest{User: s.work.user(0)})
+	if err != nil {
+		return err
+	}
+	var found []*writv1.Event
+	if err := s.b.until(5*time.Minute, "the audit log", func() bool {
+		reply, _ := client.Do(s.b.ctx, s.admin, api.AuditQuery, &writv1.AuditQueryRequest{ThreadID: last.ThreadID, NewestFirst: true, Limit: 1})
+		found = reply.GetEvents()
+		return len(found) > 0
+	}); err != nil {
+		return err
+	}
+	before := s.logged
+	if s.logged = found[0].Index + 1; s.logged-before <= int64(events) {
+		return fmt.Errorf("the log gained %d events, and should have gained more than %d", s.logged-before, events)
+	}
+	return nil
+}
+
+func (s *server) target(name string, step func(int, *rand.Rand) error) target {
+	return target{name: name, step: step, drain: s.drain, cpu: s.cpu}
+}
+
+func (s *server) overNATS(name string) target {
+	return s.target(name, func(caller int, random *rand.Rand) error {
+		c := s.work.next(random)
+		_, err := s.verify(caller, c, s.tickets[c.ticket], "")
+		return err
+	})
+}
+
+func (s *server) overHTTP() (target, error) {
+	conns, err := s.b.newWeb(s.address.HTTP, "/v1/verify", "Authorization: Bearer "+s.toolToken.Reveal()+"\r\n")
+	return s.target("writ, HTTP", func(caller int, random *rand.Rand) error {
+		c := s.work.next(random)
+		t := s.tickets[c.ticket]
+		reply, err := post[struct {
+			Reason writv1.Reason `json:"reason"`
+		}](conns, caller, c.verifyBody(nil, t.CapID, t.CapToken))
+		if err != nil {
+			return err
+		}
+		return c.checkReason(reply.Reason)
+	}), err
+}
+
+// task is what an application, an agent and a tool host do between them, with the attempt ids that a host sends.
+func (s *server) task(caller int, random *rand.Rand) error {
+	ctx, n := context.Background(), random.IntN(s.work.tickets)
+	thread, root, err := s.issue(caller, n, func(r *writv1.TicketIssueRequest) { r.Uses = client.Uses(10) })
+	if err != nil {
+		return err
+	}
+	child, err := client.Do(ctx, s.agents[caller%connections], api.TicketDerive, &writv1.TicketDeriveRequest{CapID: root.CapID, CapToken: root.CapToken})
+	if err != nil {
+		return err
+	}
+	for range checksInTask {
+		reply, err := s.verify(caller, s.work.on(n, random), child, writv1.NewAttemptID())
+		if err == nil && reply.Decision == writv1.Allow {
+			_, err = client.Do(ctx, s.tool[caller%connections], api.Settle, &writv1.SettleRequest{DecisionID: reply.DecisionID, Outcome: writv1.OutcomeSucceeded})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = client.Do(ctx, s.apps[caller%connections], api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread})
+	return err
+}
