@@ -29,7 +29,7 @@ func main() {
 		request := &writv1.CredentialCreateRequest{Role: role, Name: name, Tools: tools, TTL: writv1.Minute}
 		return must(client.Connect(url, must(client.Do(ctx, admin, api.CredentialCreate, request)).Token))
 	}
-	app, agent, orders := as(writv1.RoleApp, "shop"), as(writv1.RoleAgent, "reception"), as(writv1.RoleTool, "orders", "get_order")
+	app, agent, orders := as(writv1.RoleApp, "shop"), as(writv1.RoleAgent, "reception"), as(writv1.RoleTool, "lookups", "get_order")
 
 	// The tool host wraps a function.
 	host := must(orders.Serve(client.NewTool("get_order", getOrder)))

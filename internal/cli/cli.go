@@ -59,7 +59,11 @@ New here? "writ demo" tells the whole story, and "writ up" starts a server that 
 		Version:       buildVersion().Version,
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmp.Or(applyEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			local := cmd.Flags().Changed("data") && !cmd.Flags().Changed("server")
+			err := cmp.Or(refuseEmpty(cmd.Flags(), "server", "token", "scope", "body"), applyEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			if local { // The flag wins over a WRIT_SERVER that may name production.
+				a.server = ""
+			}
 			a.started = err == nil
 			return err
 		},

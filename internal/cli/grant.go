@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -14,7 +16,7 @@ const grantSyntax = "ACTION[,ACTION] [PATTERN...] [ask PATTERN...]"
 func parseGrant(text string) (*writv1.Grant, error) {
 	words := strings.Fields(text)
 	wrong := fmt.Errorf("%q is not '%s', such as 'orders.read order:9821'", text, grantSyntax)
-	if len(words) == 0 || strings.Contains(words[0], ":") || words[len(words)-1] == "ask" {
+	if len(words) == 0 || (len(words) == 1 && strings.Contains(text, ":")) || (len(words) > 1 && words[len(words)-1] == "ask") {
 		return nil, wrong
 	}
 	grant := &writv1.Grant{}
@@ -40,15 +42,15 @@ func parseGrant(text string) (*writv1.Grant, error) {
 
 // formatGrant writes the short form, or JSON where that could be misread.
 func formatGrant(grant *writv1.Grant) string {
-	if strings.Contains(join(slices.Concat(grant.Resources, grant.Ask), ""), " ") {
-		return grant.String()
-	}
 	text := join(grant.Actions, ",")
 	if len(grant.Resources) > 0 {
 		text += " " + join(grant.Resources, " ")
 	}
 	if len(grant.Ask) > 0 {
 		text += " ask " + join(grant.Ask, " ")
+	}
+	if back, err := parseGrant(text); err != nil || !proto.Equal(back, grant) || strings.ContainsAny(text[:1], "@-{[") {
+		return grant.String()
 	}
 	return text
 }

@@ -55,10 +55,12 @@ func (a *app) print(line string) error {
 	return err
 }
 
-// shellVariables are a reply's ids and tokens. Other fields would overwrite variables such as USER.
+// shellVariables are a reply's ids and tokens. Other fields would overwrite variables such as USER, and
+// a cap_id without its secret would leave CAP_ID and CAP_TOKEN naming different tickets.
 func shellVariables(reply proto.Message) []api.Field {
+	_, issued := reply.(*writv1.IssuedTicket)
 	return slices.DeleteFunc(slices.Clone(fieldsOf(reply)), func(f api.Field) bool {
-		return f.Type != reflect.TypeFor[writv1.Token]() && !strings.HasSuffix(f.Name, "_id")
+		return (f.Name == "cap_id" && !issued) || (f.Type != reflect.TypeFor[writv1.Token]() && !strings.HasSuffix(f.Name, "_id"))
 	})
 }
 
@@ -91,15 +93,19 @@ func shown(message reflect.Value, field api.Field) bool {
 }
 
 func writeMessage(out io.Writer, pointer reflect.Value, indent string) {
-	message := pointer.Elem()
 	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer aligned.Flush()
+	writeFields(aligned, pointer.Elem(), indent, "")
+}
+
+// writeFields names a field of an inner message by its path, such as intent.description.
+func writeFields(aligned io.Writer, message reflect.Value, indent, path string) {
 	for _, field := range api.Fields(message.Type()) {
+		field.Name = path + field.Name
 		switch value := message.Field(field.Index); {
 		case !shown(message, field):
 		case isMessage(field.Type):
-			fmt.Fprintf(aligned, "%s%s:\n", indent, field.Name)
-			writeMessage(aligned, value, indent+"  ")
+			writeFields(aligned, value.Elem(), indent, field.Name+".")
 		case field.Type.Kind() != reflect.Slice || !isMessage(field.Type.Elem()):
 			fmt.Fprintf(aligned, "%s%s\t%s\n", indent, field.Name, cell(value))
 		case value.Len() == 0:
@@ -147,6 +153,8 @@ func cell(v reflect.Value) string {
 		return visible.Line(value.Reveal())
 	case *writv1.Grant:
 		return visible.Line(formatGrant(value))
+	case []byte:
+		return fmt.Sprintf("(%d bytes)", len(value))
 	case writv1.JSON:
 		text := jsontext.Value(slices.Clone(value))
 		_ = text.Compact() // What is not JSON is shown as it is.

@@ -49,6 +49,16 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// refuseEmpty keeps an unset shell variable from meaning the local server, its admin or the default scope.
+func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if f := flags.Lookup(name); f != nil && f.Changed && f.Value.String() == "" {
+			return usagef("--%s: it is empty", name)
+		}
+	}
+	return nil
+}
+
 // duration is a flag that reads durations as requests do, days included.
 type duration time.Duration
 
