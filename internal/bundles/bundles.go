@@ -46,6 +46,7 @@ func (c *Compiler) Compile(files map[string]string) (*policy.Bundle, error) {
 type Version struct {
 	Number writv1.PolicyVersion
 	*policy.Bundle
+	Digest writv1.Digest
 }
 
 // Active is the version that decides, and the one that shadows it, if there is one.
@@ -64,7 +65,7 @@ func NewCache(b *bus.Bus, compiler *Compiler) *view.ScopeCache[Active] {
 			return Version{}, 0, err
 		}
 		bundle, err := compiler.Compile(stored.Files)
-		return Version{stored.Version, bundle}, stored.Shadow, err
+		return Version{stored.Version, bundle, policy.Digest(stored.Files)}, stored.Shadow, err
 	}
 	return &view.ScopeCache[Active]{
 		Named: (*writv1.ViewChange).GetPolicies,

@@ -7,6 +7,7 @@ package decisionid
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"strings"
 
 	"github.com/writ/writ/proto/writv1"
@@ -42,6 +43,14 @@ func (k Key) Open(caller writv1.Caller, id writv1.DecisionID) (spent writv1.CapI
 	}
 	spent = writv1.CapID(capPrefix + writv1.IDEncoding.EncodeToString(raw[headBytes:bodyBytes]))
 	return spent, hmac.Equal(raw[bodyBytes:], k.mac(caller, raw[:bodyBytes]))
+}
+
+// Time is when an id that this package made was made.
+func Time(id writv1.DecisionID) writv1.Time {
+	var raw [headBytes]byte
+	decoded, _ := writv1.IDEncoding.DecodeString(strings.TrimPrefix(string(id), prefix))
+	copy(raw[:], decoded)
+	return writv1.Time(binary.BigEndian.Uint64(raw[1:]) >> 8)
 }
 
 func head() []byte {

@@ -39,8 +39,14 @@ var (
 		Summary: "Show a ticket's state, spending and authorizing nothing",
 		Example: `{"cap_id":"CAP_ID"}`,
 	})
+	TicketExport = Declare[writv1.TicketExportRequest, writv1.TicketExportReply](Spec{
+		Name: "ticket.export", Roles: roles(app, agent),
+		Summary: "Export one offline action of a ticket as a signed token of at most 10 seconds",
+		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","action":"orders.read"}`,
+	})
 )
 
 var ticketOps = []*Spec{
 	TicketIssue.Spec, TicketDerive.Spec, TicketHandoff.Spec, TicketRevoke.Spec, TicketGet.Spec, TicketList.Spec, TicketCheck.Spec,
+	TicketExport.Spec,
 }

@@ -48,6 +48,8 @@ type Verdict struct {
 	// Spends and Marks are what an allow draws from budgets and sets on the thread.
 	Spends writv1.Budgets
 	Marks  []writv1.Mark
+	// Audience is the back end for which an allow carries a token.
+	Audience string
 	// Related is the actions that a policy_denied puts under watch.
 	Related []writv1.Action
 	// Question is set with approval_required.
@@ -126,7 +128,7 @@ func (d *decision) decide() writv1.Reason {
 	if reason != writv1.ReasonOK {
 		return reason
 	}
-	d.Allowed, d.Marks = d.params, d.entry.Marks
+	d.Allowed, d.Marks, d.Audience = d.params, d.entry.Marks, d.entry.Audience
 	if !d.Changed {
 		if d.Verdict.Params = d.Request.Params; len(d.Request.Params) == 0 {
 			d.Verdict.Params = writv1.JSON("{}")

@@ -82,8 +82,8 @@ type Event struct {
 	PresentedCapID CapID `protobuf:"bytes,28,opt,name=presented_cap_id,json=presentedCapId,proto3" json:"presented_cap_id,omitzero" doc:"The ticket that the agent presented, where an approved ticket was spent."`
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,29,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" doc:"The approval."`
-	// Who approved or rejected.
-	ApproverID UserID `protobuf:"bytes,30,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who approved or rejected."`
+	// Who approved, rejected, or ended the thread in the console.
+	ApproverID UserID `protobuf:"bytes,30,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who approved, rejected, or ended the thread in the console."`
 	// The approver's attributes, masked.
 	Approver JSON `protobuf:"bytes,31,opt,name=approver,proto3" json:"approver,omitzero" doc:"The approver's attributes, masked."`
 	// How long the approval had been waiting.

@@ -67,6 +67,7 @@ func (s *Service) routes() http.Handler {
 		describe = sync.OnceValue(describe)
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { respond(w, http.StatusOK, describe()) })
 	}
+	mux.HandleFunc("GET "+api.KeySetPath("{scope...}"), s.keySet)
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, writv1.NotFound.Errorf("%s %.100q is no operation: each is POST /v1/NAME", r.Method, r.URL.Path))
 	})

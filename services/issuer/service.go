@@ -97,6 +97,10 @@ func (s *Service) start(ctx context.Context) (err error) {
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
 	s.route()
+	s.routeSessions()
+	if err := s.routeSigning(ctx); err != nil {
+		return err
+	}
 	return s.server.Ready()
 }
 

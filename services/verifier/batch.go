@@ -15,6 +15,8 @@ type setting struct {
 	hosts  toolHosts
 	keys   *writv1.Keys
 	now    writv1.Time
+
+	signers *signerCache
 }
 
 // answer takes one scope's waiting requests through the four steps: fence, decide, record, answer.
@@ -37,7 +39,7 @@ func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
 		}
 		return err
 	})
-	in.now = writv1.Now()
+	in.now, in.signers = writv1.Now(), s.signers
 	checks = s.each(checks, func(k *check) error {
 		if err := cmp.Or(err, k.err); err != nil {
 			return err

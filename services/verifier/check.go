@@ -5,6 +5,7 @@ import (
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/decisionid"
+	"github.com/writ/writ/internal/signing"
 	"github.com/writ/writ/pkg/decide"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/mask"
@@ -25,6 +26,8 @@ type check struct {
 	event   *writv1.Event
 	// claim is set if only the issuer can finish the decision.
 	claim *writv1.Claim
+	// signer is set if an allow needs a call token. It is found before anything is spent.
+	signer *signing.Signer
 }
 
 func (k *check) parse() (err error) {
@@ -46,6 +49,11 @@ func (k *check) decide(in *setting) error {
 	}
 	call := decide.Check{Bundle: in.policy.Bundle, Thread: thread, Ticket: record, Request: &k.request, Params: k.params, Now: in.now}
 	k.verdict = decide.Call(call)
+	if k.verdict.Audience != "" {
+		if k.signer, err = in.signers.Get(caller.Scope); err != nil {
+			return err
+		}
+	}
 	k.event = k.describe(in, thread)
 	if shadow := in.policy.Shadow; shadow != nil {
 		call.Bundle = shadow.Bundle
@@ -132,7 +140,9 @@ func (k *check) compare(version writv1.PolicyVersion, shadow decide.Verdict) {
 
 func (k *check) reply(reply *writv1.VerifyReply, err error) {
 	if err == nil && reply.Decision == writv1.Allow {
-		reply.Params = k.verdict.Params
+		if reply.Params = k.verdict.Params; k.signer != nil {
+			reply.CallToken, err = k.callToken(reply)
+		}
 	}
 	k.from.Reply(reply, err)
 }

@@ -33,6 +33,7 @@ type Service struct {
 	tickets  *ticketCache
 	policies *view.ScopeCache[bundles.Active]
 	hosts    *view.ScopeCache[toolHosts]
+	signers  *signerCache
 	issuer   atomic.Pointer[issuerState]
 }
 
@@ -60,7 +61,8 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	s.tickets, s.policies, s.hosts = newTicketCache(s.bus), bundles.NewCache(s.bus, config.Compiler), newHostCache(s.bus)
-	follower, err := view.Follow(ctx, s.bus, s.tickets.forget, s.policies.Forget, s.hosts.Forget)
+	s.signers = newSignerCache(s.bus)
+	follower, err := view.Follow(ctx, s.bus, s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget)
 	if err != nil {
 		return err
 	}

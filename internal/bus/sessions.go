@@ -1,0 +1,24 @@
+package bus
+
+import (
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// The operations that the issuer offers the console.
+var (
+	CookieKey = api.Declare[writv1.Empty, writv1.CookieKey](api.Spec{Name: "issuer.cookie_key"})
+	// OpenLink gives the session that a link stands for.
+	OpenLink = api.Declare[writv1.OpenLinkRequest, writv1.Session](api.Spec{Name: "issuer.open_link"})
+	// BeginSession checks a person for whom an identity provider has vouched, and fills in the id and the times.
+	BeginSession = api.Declare[writv1.Session, writv1.Session](api.Spec{Name: "issuer.begin_session"})
+	// CheckSession fails as unauthenticated once a session has expired or its person has signed out.
+	CheckSession = api.Declare[writv1.Session, writv1.Empty](api.Spec{Name: "issuer.check_session"})
+	// EndThreadAs is thread.end, with the person's name in the log.
+	EndThreadAs = api.Declare[writv1.EndThreadAsRequest, writv1.Empty](api.Spec{Name: "issuer.end_thread_as"})
+)
+
+// Console is the caller as which the console acts for a signed-in person.
+func Console(scope writv1.Scope, role writv1.Role) writv1.Caller {
+	return writv1.Caller{Scope: scope, Role: role, Name: "console"}
+}

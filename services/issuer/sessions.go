@@ -1,0 +1,120 @@
+package issuer
+
+import (
+	"context"
+	"crypto/rand"
+
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	linkLife    = 10 * writv1.Minute
+	sessionLife = 8 * writv1.Hour
+	// maxPersonBytes keeps a session within the 4 KiB that browsers allow a cookie.
+	maxPersonBytes = 2 << 10
+)
+
+func (s *Service) routeSessions() {
+	bus.Handle(s.server, api.SessionLink, s.makeLink)
+	bus.Handle(s.server, api.SessionEnd, s.endSessions)
+	bus.Answer(s.server, bus.OpenLink, s.openLink)
+	bus.Answer(s.server, bus.BeginSession, s.beginSession)
+	bus.Answer(s.server, bus.CheckSession, s.checkSession)
+	bus.Answer(s.server, bus.EndThreadAs, s.endThreadAs)
+	bus.Answer(s.server, bus.CookieKey, func(ctx context.Context, _ *writv1.Empty) (*writv1.CookieKey, error) {
+		key, err := s.secret(ctx, "cookie")
+		return &writv1.CookieKey{Key: key}, err
+	})
+}
+
+func (s *Service) beginSession(_ context.Context, session *writv1.Session) (*writv1.Session, error) {
+	if len(session.Person) > maxPersonBytes {
+		return nil, writv1.TooLarge.Errorf("the person's id and attributes have %d bytes, and a session holds %d", len(session.Person), maxPersonBytes)
+	}
+	person, err := s.parseAttributes("person", session.Person, true)
+	session.UserID, session.BeganAt = person.id, writv1.Now()
+	session.ExpiresAt = session.BeganAt.Add(sessionLife)
+	return session, err
+}
+
+func (s *Service) makeLink(ctx context.Context, caller writv1.Caller, request *writv1.SessionLinkRequest) (*writv1.SessionLinkReply, error) {
+	session, err := s.beginSession(ctx, &writv1.Session{Scope: caller.Scope, Person: request.Person, Auditor: request.Auditor})
+	if err != nil {
+		return nil, err
+	}
+	reply := &writv1.SessionLinkReply{LinkToken: writv1.Token("wsl_" + rand.Text()), ExpiresAt: session.BeganAt.Add(linkLife)}
+	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+		event := u.record(caller.Scope, writv1.NewEvent(writv1.EventCredentialCreated, caller, u.now))
+		event.UserID, event.ExpiresAt, event.Detail = session.UserID, reply.ExpiresAt, "a link that signs in to the console"
+		if event.Subject = bus.Console(caller.Scope, writv1.RoleApp).LogName(); session.Auditor {
+			event.Subject = bus.Console(caller.Scope, writv1.RoleAuditor).LogName()
+		}
+		if err := u.tx.Exec(`DELETE FROM issuer_links WHERE expires_at <= $1`, int64(u.now)); err != nil {
+			return err
+		}
+		return u.store(session, `INSERT INTO issuer_links (record, token_hash, scope, user_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
+			reply.LinkToken.Hash(), string(session.Scope), string(session.UserID), int64(reply.ExpiresAt))
+	})
+}
+
+func (s *Service) openLink(ctx context.Context, request *writv1.OpenLinkRequest) (*writv1.Session, error) {
+	session := &writv1.Session{}
+	find := func(u *unit) error {
+		found, err := u.load(session, `SELECT record FROM issuer_links WHERE token_hash = $1 AND expires_at > $2`, request.TokenHash, int64(u.now))
+		if err == nil && !found {
+			return writv1.Unauthenticated.Errorf("this link has been used or has expired")
+		}
+		return err
+	}
+	// Anyone may send a made-up link, and that must not take a place among the ledger's writes.
+	if err := s.ledger.read(ctx, find); err != nil || !request.Spend {
+		return session, err
+	}
+	return session, s.ledger.write(ctx, func(u *unit) error {
+		if err := find(u); err != nil {
+			return err
+		}
+		return u.tx.Exec(`DELETE FROM issuer_links WHERE token_hash = $1`, request.TokenHash)
+	})
+}
+
+func (s *Service) checkSession(ctx context.Context, session *writv1.Session) (*writv1.Empty, error) {
+	return &writv1.Empty{}, s.ledger.read(ctx, func(u *unit) error {
+		ended, err := u.tx.Get(`SELECT ended_at FROM issuer_sign_outs WHERE scope = $1 AND user_id = $2 AND ended_at >= $3`,
+			[]any{string(session.Scope), string(session.UserID), int64(session.BeganAt)}, new(int64))
+		if ended || u.now >= session.ExpiresAt {
+			return writv1.Unauthenticated.Errorf("the session has ended")
+		}
+		return err
+	})
+}
+
+func (s *Service) endSessions(ctx context.Context, caller writv1.Caller, request *writv1.SessionEndRequest) (*writv1.Empty, error) {
+	scope, user := string(caller.Scope), string(request.UserID)
+	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+		event := u.record(caller.Scope, writv1.NewEvent(writv1.EventCredentialRevoked, caller, u.now))
+		event.UserID, event.Detail = request.UserID, "every console session and link"
+		if err := u.tx.Exec(`DELETE FROM issuer_links WHERE scope = $1 AND user_id = $2`, scope, user); err != nil {
+			return err
+		}
+		if err := u.tx.Exec(`DELETE FROM issuer_sign_outs WHERE scope = $1 AND ended_at < $2`, scope, int64(u.now.Add(-2*sessionLife))); err != nil {
+			return err
+		}
+		return u.tx.Exec(`INSERT INTO issuer_sign_outs (scope, user_id, ended_at) VALUES ($1, $2, $3)
+			ON CONFLICT (scope, user_id) DO UPDATE SET ended_at = excluded.ended_at`, scope, user, int64(u.now))
+	})
+}
+
+func (s *Service) endThreadAs(ctx context.Context, request *writv1.EndThreadAsRequest) (*writv1.Empty, error) {
+	session := request.Session
+	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+		before := len(u.events[session.Scope])
+		err := u.end(bus.Console(session.Scope, writv1.RoleAuditor), request.ThreadID, "a person ended it in the console")
+		for _, event := range u.events[session.Scope][before:] {
+			event.ApproverID = session.UserID
+		}
+		return err
+	})
+}
