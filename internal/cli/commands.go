@@ -29,7 +29,16 @@ func (a *app) commands() []command {
 		{"audit", a.auditKey()},
 		{"audit", a.alwaysJSON(api.AuditProve.Spec)},
 		{"audit", a.alwaysJSON(api.AuditRead.Spec)},
+		{"policy", a.policyInit()},
+		{"policy", a.policyCheck()},
+		{"policy", a.policyTest()},
+		{"policy", a.policyExplain()},
+		{"policy", a.policySchema()},
 		{"policy", a.policyPush()},
+		{"policy", a.policyGet()},
+		{"policy", a.policyDiff()},
+		{"policy", a.policyActivate()},
+		{"policy", a.policyShadow()},
 	}
 }
 

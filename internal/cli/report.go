@@ -76,11 +76,12 @@ func (a *app) reportToShell(reply proto.Message) error {
 
 // columns are what a table shows of each message in a list. A list of any other message is shown in full.
 var columns = map[reflect.Type][]string{
-	reflect.TypeFor[*writv1.Approval]():        {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
-	reflect.TypeFor[*writv1.Credential]():      {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
-	reflect.TypeFor[*writv1.AuditInterval]():   {"start", "allows", "denials", "confirms", "alerts"},
-	reflect.TypeFor[*writv1.DeclaredPurpose](): {"purpose", "legal_basis", "description"},
-	reflect.TypeFor[*writv1.Ticket]():          {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},
+	reflect.TypeFor[*writv1.PolicyVersionInfo](): {"version", "active", "shadow", "created_at", "caller", "digest"},
+	reflect.TypeFor[*writv1.Approval]():          {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
+	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
+	reflect.TypeFor[*writv1.AuditInterval]():     {"start", "allows", "denials", "confirms", "alerts"},
+	reflect.TypeFor[*writv1.DeclaredPurpose]():   {"purpose", "legal_basis", "description"},
+	reflect.TypeFor[*writv1.Ticket]():            {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},
 }
 
 func isMessage(t reflect.Type) bool {

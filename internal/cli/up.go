@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/internal/bus"
@@ -30,7 +32,7 @@ admin.token there holds the token of the admin of all scopes.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&policy, "policy", "", "a policy `folder` to activate for the scope default/dev")
+	flags.StringVar(&policy, "policy", "", "a policy `folder` to activate for the scope default/dev, and to follow for changes")
 	flags.StringVar(&config.HTTP, "http", "127.0.0.1:7420", "the `address` for HTTP; port 0 picks a free one")
 	flags.StringVar(&config.NATS, "nats", "127.0.0.1:7422", "the `address` for NATS; port 0 picks a free one")
 	flags.StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL or CockroachDB database to use in place of SQLite")
@@ -67,10 +69,11 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 	defer admin.Close()
 	active := `none given; "writ policy push DIR" activates one`
 	if policy != "" {
-		version, err := pushFolder(ctx, admin, policy)
+		version, stop, err := followPolicy(ctx, admin, policy, config.Log)
 		if err != nil {
 			return err
 		}
+		defer stop()
 		active = fmt.Sprintf("%s, version %d of %s", policy, version, writv1.DefaultScope)
 	}
 	if err := server.Announce(); err != nil {
@@ -90,11 +93,26 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 	return nil
 }
 
-func pushFolder(ctx context.Context, admin *client.Client, dir string) (writv1.PolicyVersion, error) {
+// followPolicy activates a folder, and then each change to it until stop is called.
+func followPolicy(ctx context.Context, admin *client.Client, dir string, log zerolog.Logger) (_ writv1.PolicyVersion, stop func(), _ error) {
 	files, err := policydir.Read(dir)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	reply, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
-	return reply.GetVersion(), err
+	first, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
+	if err != nil {
+		return 0, nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() {
+		policydir.Follow(ctx, dir, files, log, func(files map[string]string) error {
+			reply, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
+			if err == nil {
+				log.Info().Str("folder", dir).Int64("version", int64(reply.Version)).Msg("policy reloaded")
+			}
+			return err
+		})
+	})
+	return first.Version, func() { cancel(); following.Wait() }, nil
 }

@@ -13,8 +13,38 @@ var (
 		Summary: "Check, store and activate a policy bundle",
 		Example: `{"files":{"policy.yaml":"actions: {orders.read: {}}"}}`,
 	})
+	PolicyList = Declare[writv1.PolicyListRequest, writv1.PolicyListReply](Spec{
+		Name:    "policy.list",
+		Summary: "List the stored versions of the policy",
+		Example: `{"limit":10}`,
+	})
+	PolicyGet = Declare[writv1.PolicyGetRequest, writv1.PolicyGetReply](Spec{
+		Name: "policy.get", Patience: time.Minute,
+		Summary: "Get the files of a version",
+		Example: `{"version":3}`,
+	})
+	PolicyActivate = Declare[writv1.PolicyActivateRequest, writv1.PolicyPushReply](Spec{
+		Name: "policy.activate", Restricts: true, Patience: time.Minute,
+		Summary: "Activate a stored version",
+		Example: `{"version":3}`,
+	})
+	PolicyRollback = Declare[writv1.Empty, writv1.PolicyPushReply](Spec{
+		Name: "policy.rollback", Restricts: true, Patience: time.Minute,
+		Summary: "Go back to the version that the active one replaced",
+		Example: `{}`,
+	})
+	PolicyShadow = Declare[writv1.PolicyShadowRequest, writv1.PolicyShadowReply](Spec{
+		Name: "policy.shadow", Patience: time.Minute,
+		Summary: "Evaluate a bundle beside the active one on live calls, without effect",
+		Example: `{"version":4}`,
+	})
+	PolicyExplain = Declare[writv1.PolicyExplainRequest, writv1.Explanation](Spec{
+		Name: "policy.explain", Roles: roles(auditor), Patience: time.Minute,
+		Summary: "Show each gate and condition of a past decision or a hypothetical call",
+		Example: `{"agent":"reception","tool":"get_order","params":{"order_id":"9821"}}`,
+	})
 )
 
 var policyOps = []*Spec{
-	PolicyPush.Spec,
+	PolicyPush.Spec, PolicyList.Spec, PolicyGet.Spec, PolicyActivate.Spec, PolicyRollback.Spec, PolicyShadow.Spec, PolicyExplain.Spec,
 }

@@ -111,11 +111,981 @@ func (x *PolicyPushReply) GetVersion() PolicyVersion {
 	return 0
 }
 
+// PolicyVersionInfo describes a stored bundle.
+type PolicyVersionInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number.
+	Version PolicyVersion `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitzero" doc:"Its number."`
+	// Whether it decides calls.
+	Active bool `protobuf:"varint,2,opt,name=active,proto3" json:"active,omitzero" doc:"Whether it decides calls."`
+	// Whether it is evaluated beside the active version, without effect.
+	Shadow bool `protobuf:"varint,3,opt,name=shadow,proto3" json:"shadow,omitzero" doc:"Whether it is evaluated beside the active version, without effect."`
+	// When it was stored.
+	CreatedAt Time `protobuf:"varint,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitzero" doc:"When it was stored."`
+	// Who stored it, as role/name.
+	Caller CallerName `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitzero" doc:"Who stored it, as role/name."`
+	// A digest of its files.
+	Digest        Digest `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitzero" doc:"A digest of its files."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyVersionInfo) Reset() {
+	*x = PolicyVersionInfo{}
+	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyVersionInfo) String() string {
+	return redacted(x)
+}
+
+func (*PolicyVersionInfo) ProtoMessage() {}
+
+func (x *PolicyVersionInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyVersionInfo.ProtoReflect.Descriptor instead.
+func (*PolicyVersionInfo) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PolicyVersionInfo) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *PolicyVersionInfo) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *PolicyVersionInfo) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *PolicyVersionInfo) GetCreatedAt() Time {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
+func (x *PolicyVersionInfo) GetCaller() CallerName {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *PolicyVersionInfo) GetDigest() Digest {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+type PolicyListRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most versions to return. The default is 100 and the limit 1,000.
+	Limit int64 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitzero" doc:"The most versions to return. The default is 100 and the limit 1,000."`
+	// The cursor of the page before.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyListRequest) Reset() {
+	*x = PolicyListRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyListRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyListRequest) ProtoMessage() {}
+
+func (x *PolicyListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyListRequest.ProtoReflect.Descriptor instead.
+func (*PolicyListRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PolicyListRequest) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *PolicyListRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type PolicyListReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The versions, newest first.
+	Versions []*PolicyVersionInfo `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions" doc:"The versions, newest first."`
+	// Set if there are more.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"Set if there are more."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyListReply) Reset() {
+	*x = PolicyListReply{}
+	mi := &file_writ_v1_policy_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyListReply) String() string {
+	return redacted(x)
+}
+
+func (*PolicyListReply) ProtoMessage() {}
+
+func (x *PolicyListReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyListReply.ProtoReflect.Descriptor instead.
+func (*PolicyListReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PolicyListReply) GetVersions() []*PolicyVersionInfo {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *PolicyListReply) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type PolicyGetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version. Left out, the active one.
+	Version       PolicyVersion `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitzero" doc:"The version. Left out, the active one."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyGetRequest) Reset() {
+	*x = PolicyGetRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyGetRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyGetRequest) ProtoMessage() {}
+
+func (x *PolicyGetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyGetRequest.ProtoReflect.Descriptor instead.
+func (*PolicyGetRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PolicyGetRequest) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+type PolicyGetReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version.
+	Version PolicyVersion `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitzero" doc:"The version."`
+	// Each file's name and text.
+	Files         map[string]string `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"Each file's name and text."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyGetReply) Reset() {
+	*x = PolicyGetReply{}
+	mi := &file_writ_v1_policy_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyGetReply) String() string {
+	return redacted(x)
+}
+
+func (*PolicyGetReply) ProtoMessage() {}
+
+func (x *PolicyGetReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyGetReply.ProtoReflect.Descriptor instead.
+func (*PolicyGetReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PolicyGetReply) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *PolicyGetReply) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+type PolicyActivateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A stored version, such as an earlier one or the shadow.
+	Version       PolicyVersion `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitzero" required:"true" doc:"A stored version, such as an earlier one or the shadow."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyActivateRequest) Reset() {
+	*x = PolicyActivateRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyActivateRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyActivateRequest) ProtoMessage() {}
+
+func (x *PolicyActivateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyActivateRequest.ProtoReflect.Descriptor instead.
+func (*PolicyActivateRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PolicyActivateRequest) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// PolicyShadowRequest has one of its fields.
+type PolicyShadowRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A bundle to store as a new version: each file's name and text.
+	Files map[string]string `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"A bundle to store as a new version: each file's name and text."`
+	// A stored version.
+	Version PolicyVersion `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitzero" doc:"A stored version."`
+	// Ends the shadowing.
+	Stop          bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitzero" doc:"Ends the shadowing."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyShadowRequest) Reset() {
+	*x = PolicyShadowRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyShadowRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyShadowRequest) ProtoMessage() {}
+
+func (x *PolicyShadowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyShadowRequest.ProtoReflect.Descriptor instead.
+func (*PolicyShadowRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PolicyShadowRequest) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *PolicyShadowRequest) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *PolicyShadowRequest) GetStop() bool {
+	if x != nil {
+		return x.Stop
+	}
+	return false
+}
+
+type PolicyShadowReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version that is now the shadow. Left out if there is none.
+	Version       PolicyVersion `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitzero" doc:"The version that is now the shadow. Left out if there is none."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyShadowReply) Reset() {
+	*x = PolicyShadowReply{}
+	mi := &file_writ_v1_policy_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyShadowReply) String() string {
+	return redacted(x)
+}
+
+func (*PolicyShadowReply) ProtoMessage() {}
+
+func (x *PolicyShadowReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyShadowReply.ProtoReflect.Descriptor instead.
+func (*PolicyShadowReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PolicyShadowReply) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// PolicyExplainRequest has a decision_id, or describes a hypothetical call.
+type PolicyExplainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A past decision, to be read from the audit log.
+	DecisionID DecisionID `protobuf:"bytes,1,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero" doc:"A past decision, to be read from the audit log."`
+	// The policy version. Left out, the one that made the decision, or the active one.
+	Version PolicyVersion `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitzero" doc:"The policy version. Left out, the one that made the decision, or the active one."`
+	// The agent of a hypothetical call.
+	Agent AgentName `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitzero" doc:"The agent of a hypothetical call."`
+	// The tool that it calls.
+	Tool ToolName `protobuf:"bytes,4,opt,name=tool,proto3" json:"tool,omitzero" doc:"The tool that it calls."`
+	// The arguments, as an object.
+	Params JSON `protobuf:"bytes,5,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments, as an object."`
+	// The call's purpose.
+	Purpose Purpose `protobuf:"bytes,6,opt,name=purpose,proto3" json:"purpose,omitzero" doc:"The call's purpose."`
+	// The user: an id and any attributes.
+	User JSON `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitzero" doc:"The user: an id and any attributes."`
+	// Whoever is acting as the user.
+	Actor JSON `protobuf:"bytes,8,opt,name=actor,proto3" json:"actor,omitzero" doc:"Whoever is acting as the user."`
+	// The thread's context.
+	Context JSON `protobuf:"bytes,9,opt,name=context,proto3" json:"context,omitzero" doc:"The thread's context."`
+	// The thread's marks.
+	Marks []Mark `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitzero" doc:"The thread's marks."`
+	// What the ticket covers. Left out, it covers the call.
+	Grants []*Grant `protobuf:"bytes,11,rep,name=grants,proto3" json:"grants,omitzero" doc:"What the ticket covers. Left out, it covers the call."`
+	// The ticket's purposes. Left out, the call's.
+	Purposes []Purpose `protobuf:"bytes,12,rep,name=purposes,proto3" json:"purposes,omitzero" doc:"The ticket's purposes. Left out, the call's."`
+	// When the call is made. Left out, at present.
+	Now           Time `protobuf:"varint,13,opt,name=now,proto3" json:"now,omitzero" doc:"When the call is made. Left out, at present."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyExplainRequest) Reset() {
+	*x = PolicyExplainRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyExplainRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyExplainRequest) ProtoMessage() {}
+
+func (x *PolicyExplainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyExplainRequest.ProtoReflect.Descriptor instead.
+func (*PolicyExplainRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PolicyExplainRequest) GetDecisionID() DecisionID {
+	if x != nil {
+		return x.DecisionID
+	}
+	return ""
+}
+
+func (x *PolicyExplainRequest) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *PolicyExplainRequest) GetAgent() AgentName {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *PolicyExplainRequest) GetTool() ToolName {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *PolicyExplainRequest) GetParams() JSON {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetPurpose() Purpose {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *PolicyExplainRequest) GetUser() JSON {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetActor() JSON {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetContext() JSON {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetMarks() []Mark {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetPurposes() []Purpose {
+	if x != nil {
+		return x.Purposes
+	}
+	return nil
+}
+
+func (x *PolicyExplainRequest) GetNow() Time {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+// Explanation shows how a call is decided. It holds arguments and attributes, so it is never for an agent.
+type Explanation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of allow, deny and confirm.
+	Decision Decision `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitzero" doc:"One of allow, deny and confirm."`
+	// The reason code.
+	Reason Reason `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitzero" doc:"The reason code."`
+	// For a past decision, the reason in the log.
+	RecordedReason Reason `protobuf:"bytes,3,opt,name=recorded_reason,json=recordedReason,proto3" json:"recorded_reason,omitzero" doc:"For a past decision, the reason in the log."`
+	// What the agent is told.
+	Hint string `protobuf:"bytes,4,opt,name=hint,proto3" json:"hint,omitzero" doc:"What the agent is told."`
+	// The policy version that was evaluated.
+	Version PolicyVersion `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitzero" doc:"The policy version that was evaluated."`
+	// The tool.
+	Tool ToolName `protobuf:"bytes,6,opt,name=tool,proto3" json:"tool,omitzero" doc:"The tool."`
+	// The arguments that would run.
+	Params JSON `protobuf:"bytes,7,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments that would run."`
+	// Each gate, rule and constraint, in the order of evaluation.
+	Steps []*ExplainedStep `protobuf:"bytes,8,rep,name=steps,proto3" json:"steps,omitzero" doc:"Each gate, rule and constraint, in the order of evaluation."`
+	// What was assumed, and what the log does not show.
+	Notes         []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitzero" doc:"What was assumed, and what the log does not show."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_writ_v1_policy_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return redacted(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Explanation) GetDecision() Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return ""
+}
+
+func (x *Explanation) GetReason() Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Explanation) GetRecordedReason() Reason {
+	if x != nil {
+		return x.RecordedReason
+	}
+	return ""
+}
+
+func (x *Explanation) GetHint() string {
+	if x != nil {
+		return x.Hint
+	}
+	return ""
+}
+
+func (x *Explanation) GetVersion() PolicyVersion {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Explanation) GetTool() ToolName {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Explanation) GetParams() JSON {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *Explanation) GetSteps() []*ExplainedStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Explanation) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// ExplainedStep is a gate, a rule, or one of a rule's constraints.
+type ExplainedStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The gate. Left out for a rule.
+	Gate string `protobuf:"bytes,1,opt,name=gate,proto3" json:"gate,omitzero" doc:"The gate. Left out for a rule."`
+	// The rule.
+	Rule RuleID `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitzero" doc:"The rule."`
+	// The rule's effect.
+	Effect string `protobuf:"bytes,3,opt,name=effect,proto3" json:"effect,omitzero" doc:"The rule's effect."`
+	// Where the rule is, as FILE:LINE.
+	Position string `protobuf:"bytes,4,opt,name=position,proto3" json:"position,omitzero" doc:"Where the rule is, as FILE:LINE."`
+	// The argument, for a constraint.
+	Argument string `protobuf:"bytes,5,opt,name=argument,proto3" json:"argument,omitzero" doc:"The argument, for a constraint."`
+	// Whether the gate let the call through, the rule matched or the constraint was met.
+	Passed bool `protobuf:"varint,6,opt,name=passed,proto3" json:"passed" doc:"Whether the gate let the call through, the rule matched or the constraint was met."`
+	// What was found, for a person.
+	Detail string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitzero" doc:"What was found, for a person."`
+	// The rule's conditions, up to the first that does not hold.
+	Conditions    []*ExplainedCondition `protobuf:"bytes,8,rep,name=conditions,proto3" json:"conditions,omitzero" doc:"The rule's conditions, up to the first that does not hold."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainedStep) Reset() {
+	*x = ExplainedStep{}
+	mi := &file_writ_v1_policy_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainedStep) String() string {
+	return redacted(x)
+}
+
+func (*ExplainedStep) ProtoMessage() {}
+
+func (x *ExplainedStep) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainedStep.ProtoReflect.Descriptor instead.
+func (*ExplainedStep) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ExplainedStep) GetGate() string {
+	if x != nil {
+		return x.Gate
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetRule() RuleID {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetPosition() string {
+	if x != nil {
+		return x.Position
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetArgument() string {
+	if x != nil {
+		return x.Argument
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetPassed() bool {
+	if x != nil {
+		return x.Passed
+	}
+	return false
+}
+
+func (x *ExplainedStep) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *ExplainedStep) GetConditions() []*ExplainedCondition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+// ExplainedCondition is one evaluation.
+type ExplainedCondition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The condition.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitzero" doc:"The condition."`
+	// Whether it holds.
+	Holds bool `protobuf:"varint,2,opt,name=holds,proto3" json:"holds" doc:"Whether it holds."`
+	// Why it could not be evaluated.
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitzero" doc:"Why it could not be evaluated."`
+	// What it reads.
+	Values        []*ExplainedValue `protobuf:"bytes,4,rep,name=values,proto3" json:"values,omitzero" doc:"What it reads."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainedCondition) Reset() {
+	*x = ExplainedCondition{}
+	mi := &file_writ_v1_policy_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainedCondition) String() string {
+	return redacted(x)
+}
+
+func (*ExplainedCondition) ProtoMessage() {}
+
+func (x *ExplainedCondition) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainedCondition.ProtoReflect.Descriptor instead.
+func (*ExplainedCondition) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ExplainedCondition) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ExplainedCondition) GetHolds() bool {
+	if x != nil {
+		return x.Holds
+	}
+	return false
+}
+
+func (x *ExplainedCondition) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *ExplainedCondition) GetValues() []*ExplainedValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// ExplainedValue is something that a condition reads.
+type ExplainedValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, such as user.role.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitzero" doc:"Its name, such as user.role."`
+	// Its JSON text, cut after 1,000 characters. Left out if it is absent.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitzero" doc:"Its JSON text, cut after 1,000 characters. Left out if it is absent."`
+	// Whether the log hides some of it, so that the condition may have come out otherwise.
+	Masked        bool `protobuf:"varint,3,opt,name=masked,proto3" json:"masked,omitzero" doc:"Whether the log hides some of it, so that the condition may have come out otherwise."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainedValue) Reset() {
+	*x = ExplainedValue{}
+	mi := &file_writ_v1_policy_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainedValue) String() string {
+	return redacted(x)
+}
+
+func (*ExplainedValue) ProtoMessage() {}
+
+func (x *ExplainedValue) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainedValue.ProtoReflect.Descriptor instead.
+func (*ExplainedValue) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ExplainedValue) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExplainedValue) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ExplainedValue) GetMasked() bool {
+	if x != nil {
+		return x.Masked
+	}
+	return false
+}
+
 var File_writ_v1_policy_proto protoreflect.FileDescriptor
 
 const file_writ_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\x90\x01\n" +
+	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\"\x90\x01\n" +
 	"\x11PolicyPushRequest\x12A\n" +
 	"\x05files\x18\x01 \x03(\v2%.writ.v1.PolicyPushRequest.FilesEntryB\x04\x90\xb5\x18\x01R\x05files\x1a8\n" +
 	"\n" +
@@ -123,7 +1093,94 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
 	"\x0fPolicyPushReply\x12+\n" +
-	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversionB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xe5\x01\n" +
+	"\x11PolicyVersionInfo\x12+\n" +
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x12\x16\n" +
+	"\x06active\x18\x02 \x01(\bR\x06active\x12\x16\n" +
+	"\x06shadow\x18\x03 \x01(\bR\x06shadow\x12'\n" +
+	"\n" +
+	"created_at\x18\x04 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\tcreatedAt\x12&\n" +
+	"\x06caller\x18\x05 \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"CallerNameR\x06caller\x12\"\n" +
+	"\x06digest\x18\x06 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06DigestR\x06digest\"A\n" +
+	"\x11PolicyListRequest\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\x03R\x05limit\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"g\n" +
+	"\x0fPolicyListReply\x12<\n" +
+	"\bversions\x18\x01 \x03(\v2\x1a.writ.v1.PolicyVersionInfoB\x04\x98\xb5\x18\x01R\bversions\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"?\n" +
+	"\x10PolicyGetRequest\x12+\n" +
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xb1\x01\n" +
+	"\x0ePolicyGetReply\x12+\n" +
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x128\n" +
+	"\x05files\x18\x02 \x03(\v2\".writ.v1.PolicyGetReply.FilesEntryR\x05files\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\x15PolicyActivateRequest\x12/\n" +
+	"\aversion\x18\x01 \x01(\x03B\x15\x8a\xb5\x18\rPolicyVersion\x90\xb5\x18\x01R\aversion\"\xcf\x01\n" +
+	"\x13PolicyShadowRequest\x12=\n" +
+	"\x05files\x18\x01 \x03(\v2'.writ.v1.PolicyShadowRequest.FilesEntryR\x05files\x12+\n" +
+	"\aversion\x18\x02 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x12\x12\n" +
+	"\x04stop\x18\x03 \x01(\bR\x04stop\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"@\n" +
+	"\x11PolicyShadowReply\x12+\n" +
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xf3\x03\n" +
+	"\x14PolicyExplainRequest\x12/\n" +
+	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"DecisionIDR\n" +
+	"decisionId\x12+\n" +
+	"\aversion\x18\x02 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x12#\n" +
+	"\x05agent\x18\x03 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x05agent\x12 \n" +
+	"\x04tool\x18\x04 \x01(\tB\f\x8a\xb5\x18\bToolNameR\x04tool\x12 \n" +
+	"\x06params\x18\x05 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12%\n" +
+	"\apurpose\x18\x06 \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12\x1c\n" +
+	"\x04user\x18\a \x01(\fB\b\x8a\xb5\x18\x04JSONR\x04user\x12\x1e\n" +
+	"\x05actor\x18\b \x01(\fB\b\x8a\xb5\x18\x04JSONR\x05actor\x12\"\n" +
+	"\acontext\x18\t \x01(\fB\b\x8a\xb5\x18\x04JSONR\acontext\x12\x1e\n" +
+	"\x05marks\x18\n" +
+	" \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12&\n" +
+	"\x06grants\x18\v \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12'\n" +
+	"\bpurposes\x18\f \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposes\x12\x1a\n" +
+	"\x03now\x18\r \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\"\xd9\x02\n" +
+	"\vExplanation\x12(\n" +
+	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
+	"\x06reason\x18\x02 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06ReasonR\x06reason\x123\n" +
+	"\x0frecorded_reason\x18\x03 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06ReasonR\x0erecordedReason\x12\x12\n" +
+	"\x04hint\x18\x04 \x01(\tR\x04hint\x12+\n" +
+	"\aversion\x18\x05 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x12 \n" +
+	"\x04tool\x18\x06 \x01(\tB\f\x8a\xb5\x18\bToolNameR\x04tool\x12 \n" +
+	"\x06params\x18\a \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12,\n" +
+	"\x05steps\x18\b \x03(\v2\x16.writ.v1.ExplainedStepR\x05steps\x12\x14\n" +
+	"\x05notes\x18\t \x03(\tR\x05notes\"\x86\x02\n" +
+	"\rExplainedStep\x12\x12\n" +
+	"\x04gate\x18\x01 \x01(\tR\x04gate\x12\x1e\n" +
+	"\x04rule\x18\x02 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06RuleIDR\x04rule\x12\x16\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\tR\bposition\x12\x1a\n" +
+	"\bargument\x18\x05 \x01(\tR\bargument\x12\x1c\n" +
+	"\x06passed\x18\x06 \x01(\bB\x04\x98\xb5\x18\x01R\x06passed\x12\x16\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\x12;\n" +
+	"\n" +
+	"conditions\x18\b \x03(\v2\x1b.writ.v1.ExplainedConditionR\n" +
+	"conditions\"\x8b\x01\n" +
+	"\x12ExplainedCondition\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
+	"\x05holds\x18\x02 \x01(\bB\x04\x98\xb5\x18\x01R\x05holds\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12/\n" +
+	"\x06values\x18\x04 \x03(\v2\x17.writ.v1.ExplainedValueR\x06values\"P\n" +
+	"\x0eExplainedValue\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
+	"\x06masked\x18\x03 \x01(\bR\x06maskedB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_policy_proto_rawDescOnce sync.Once
@@ -137,19 +1194,42 @@ func file_writ_v1_policy_proto_rawDescGZIP() []byte {
 	return file_writ_v1_policy_proto_rawDescData
 }
 
-var file_writ_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_writ_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_writ_v1_policy_proto_goTypes = []any{
-	(*PolicyPushRequest)(nil), // 0: writ.v1.PolicyPushRequest
-	(*PolicyPushReply)(nil),   // 1: writ.v1.PolicyPushReply
-	nil,                       // 2: writ.v1.PolicyPushRequest.FilesEntry
+	(*PolicyPushRequest)(nil),     // 0: writ.v1.PolicyPushRequest
+	(*PolicyPushReply)(nil),       // 1: writ.v1.PolicyPushReply
+	(*PolicyVersionInfo)(nil),     // 2: writ.v1.PolicyVersionInfo
+	(*PolicyListRequest)(nil),     // 3: writ.v1.PolicyListRequest
+	(*PolicyListReply)(nil),       // 4: writ.v1.PolicyListReply
+	(*PolicyGetRequest)(nil),      // 5: writ.v1.PolicyGetRequest
+	(*PolicyGetReply)(nil),        // 6: writ.v1.PolicyGetReply
+	(*PolicyActivateRequest)(nil), // 7: writ.v1.PolicyActivateRequest
+	(*PolicyShadowRequest)(nil),   // 8: writ.v1.PolicyShadowRequest
+	(*PolicyShadowReply)(nil),     // 9: writ.v1.PolicyShadowReply
+	(*PolicyExplainRequest)(nil),  // 10: writ.v1.PolicyExplainRequest
+	(*Explanation)(nil),           // 11: writ.v1.Explanation
+	(*ExplainedStep)(nil),         // 12: writ.v1.ExplainedStep
+	(*ExplainedCondition)(nil),    // 13: writ.v1.ExplainedCondition
+	(*ExplainedValue)(nil),        // 14: writ.v1.ExplainedValue
+	nil,                           // 15: writ.v1.PolicyPushRequest.FilesEntry
+	nil,                           // 16: writ.v1.PolicyGetReply.FilesEntry
+	nil,                           // 17: writ.v1.PolicyShadowRequest.FilesEntry
+	(*Grant)(nil),                 // 18: writ.v1.Grant
 }
 var file_writ_v1_policy_proto_depIdxs = []int32{
-	2, // 0: writ.v1.PolicyPushRequest.files:type_name -> writ.v1.PolicyPushRequest.FilesEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	15, // 0: writ.v1.PolicyPushRequest.files:type_name -> writ.v1.PolicyPushRequest.FilesEntry
+	2,  // 1: writ.v1.PolicyListReply.versions:type_name -> writ.v1.PolicyVersionInfo
+	16, // 2: writ.v1.PolicyGetReply.files:type_name -> writ.v1.PolicyGetReply.FilesEntry
+	17, // 3: writ.v1.PolicyShadowRequest.files:type_name -> writ.v1.PolicyShadowRequest.FilesEntry
+	18, // 4: writ.v1.PolicyExplainRequest.grants:type_name -> writ.v1.Grant
+	12, // 5: writ.v1.Explanation.steps:type_name -> writ.v1.ExplainedStep
+	13, // 6: writ.v1.ExplainedStep.conditions:type_name -> writ.v1.ExplainedCondition
+	14, // 7: writ.v1.ExplainedCondition.values:type_name -> writ.v1.ExplainedValue
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_policy_proto_init() }
@@ -158,13 +1238,14 @@ func file_writ_v1_policy_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
+	file_writ_v1_ticket_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_policy_proto_rawDesc), len(file_writ_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -14,6 +14,7 @@ import (
 	"github.com/writ/writ/internal/outbox"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
 )
 
 //go:embed migrations/*.sql
@@ -66,8 +67,19 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
 	bus.Handle(s.server, api.PolicyPush, s.push)
+	bus.Handle(s.server, api.PolicyActivate, s.activate)
+	bus.Handle(s.server, api.PolicyRollback, s.rollback)
+	bus.Handle(s.server, api.PolicyShadow, s.shadow)
+	bus.Handle(s.server, api.PolicyList, s.list)
+	bus.Handle(s.server, api.PolicyGet, s.get)
+	bus.Handle(s.server, api.PolicyExplain, s.explain)
 	bus.Answer(s.server, bus.Bundle, s.bundle)
 	s.server.Every(outbox.SweepInterval, "outbox", s.outbox.Sweep)
+	if config.Retention > 0 {
+		s.server.Every(min(time.Hour, max(time.Second, config.Retention)), "retention", func(ctx context.Context) error {
+			return s.prune(ctx, writv1.Now().Add(-writv1.For(config.Retention)))
+		})
+	}
 	return s.server.Ready()
 }
 

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/pkg/policy"
+)
+
+//go:embed starter
+var starter embed.FS
+
+// schemaFile begins with a dot, so that it is not read as policy.
+const schemaFile = ".writ-policy.schema.json"
+
+func (a *app) policyInit() *cobra.Command {
+	return &cobra.Command{
+		Use: "init [DIR]", Short: "Write a small working policy with tests", Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFolder,
+		Long:    `Write a small working policy with tests, and a JSON Schema for editors, to a new or empty folder (default "policy").`,
+		Example: "  writ policy init\n  writ policy test policy",
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir := append(args, "policy")[0]
+			entries, _ := os.ReadDir(dir) // Writing reports a folder that cannot be used.
+			if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") }) {
+				return fmt.Errorf("%s is not empty: name a new folder", dir)
+			}
+			files, _ := fs.Sub(starter, "starter") // It fails only for an invalid name.
+			if err := os.CopyFS(dir, files); err != nil {
+				return err
+			}
+			if err := os.WriteFile(filepath.Join(dir, schemaFile), []byte(policy.EditorSchema), 0o666); err != nil {
+				return err
+			}
+			return a.reportValue(map[string]string{"folder": dir}, fmt.Sprintf(`Wrote catalog.yaml, rules.yaml and tests.yaml to %[1]s. Next:
+
+  writ policy test %[1]s
+  writ up --policy %[1]s`, shellWord(dir)))
+		},
+	}
+}
+
+func (a *app) policySchema() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of policy files, for editors", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  writ policy schema > policy/" + schemaFile,
+		RunE:    func(*cobra.Command, []string) error { return a.print(strings.TrimSpace(policy.EditorSchema)) },
+	}
+}

@@ -1,0 +1,178 @@
+// Package policytest runs a bundle's own tests, and explains calls, with the evaluator and the ticket accounting
+// that the services use. It does no I/O and spends nothing.
+package policytest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/yamldoc"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Case is a thread, a ticket and a sequence of calls with what is expected of each.
+type Case struct {
+	Name     string
+	Position yamldoc.Position
+
+	thread *writv1.Thread
+	issue  *writv1.TicketIssueRequest
+	now    writv1.Time
+	calls  []call
+}
+
+type call struct {
+	position yamldoc.Position
+	request  *writv1.VerifyRequest
+	// after is how long the clock moves on first.
+	after writv1.Duration
+	// approver says yes if a person is asked.
+	approver writv1.JSON
+
+	reason writv1.Reason
+	// runsWith, hint and rules are nil if the case does not say.
+	runsWith writv1.JSON
+	hint     *string
+	rules    []writv1.RuleID
+}
+
+// defaultNow is 2030-01-07T12:00:00Z, a Monday.
+const defaultNow writv1.Time = 1894017600 * 1e6
+
+var defaultUser = writv1.JSON(`{"id":"user"}`)
+
+// Own reports whether a file is in the bundle's own folder. A shared base has its own tests, for its own rules.
+func Own(file string) bool { return !strings.HasPrefix(file, "../") }
+
+// Parse reads the tests sections of a bundle's own files. Its error is yamldoc.Problems.
+func Parse(files map[string]string) ([]*Case, error) {
+	var report yamldoc.Report
+	var cases []*Case
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !Own(name) || !strings.Contains(files[name], "test") {
+			continue
+		}
+		sections := map[string]yamldoc.Node{}
+		for _, entry := range report.Parse(name, files[name]).Entries() {
+			sections[entry.Name] = entry.Value
+		}
+		settings := []string{"user", "actor", "context", "marks", "budgets", "now", "ticket"}
+		defaults := sections["test_defaults"].Fields(settings...)
+		for _, n := range sections["tests"].Items() {
+			cases = append(cases, parseCase(n, n.Fields(append(settings, "name", "calls")...), defaults))
+		}
+	}
+	return cases, report.Err()
+}
+
+func parseCase(n yamldoc.Node, own, defaults yamldoc.Fields) *Case {
+	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
+	c := &Case{Name: own.Need("name").Text(), Position: n.Position(), now: defaultNow, thread: &writv1.Thread{
+		User: object(get("user")), Actor: object(get("actor")), Context: object(get("context")),
+		Marks: names[writv1.Mark](get("marks").Items()), BudgetsLeft: budgets(get("budgets")),
+	}}
+	get("now").Into(&c.now)
+	if c.thread.User == nil {
+		c.thread.User = defaultUser
+	}
+	for _, person := range []yamldoc.Node{get("user"), get("actor")} {
+		if attributes, ok := person.JSON().(jsonvalue.Object); ok && attributes["id"] == nil {
+			person.Errorf(`the key "id" is missing`)
+		}
+	}
+	c.issue = parseTicket(own.Get("ticket"), defaults.Get("ticket"))
+	if n.IsMapping() && (c.issue.Agent == "" || len(c.issue.Grants) == 0) {
+		n.Errorf("a test needs a ticket with an agent and grants, here or in test_defaults")
+	}
+	for _, item := range own.Need("calls").SomeItems() {
+		c.calls = append(c.calls, parseCall(item, cmp.Or(c.issue.Holder, c.issue.Agent)))
+	}
+	return c
+}
+
+func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
+	keys := []string{"agent", "holder", "grants", "purposes", "ttl", "uses", "budgets"}
+	own, defaults := n.Fields(keys...), fallback.Fields(keys...)
+	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
+	issue := &writv1.TicketIssueRequest{
+		ThreadID: "test", Agent: writv1.AgentName(get("agent").Text()), Holder: writv1.AgentName(get("holder").Text()),
+		Purposes: names[writv1.Purpose](get("purposes").Items()), Budgets: budgets(get("budgets")),
+	}
+	get("ttl").Into(&issue.TTL)
+	if number := get("uses").Number(); number != "" {
+		uses, err := strconv.ParseInt(string(number), 10, 64)
+		if issue.Uses = &uses; err != nil {
+			get("uses").Errorf("uses must be a whole number")
+		}
+	}
+	for _, item := range get("grants").Items() {
+		grant := item.Fields("actions", "resources", "ask")
+		issue.Grants = append(issue.Grants, &writv1.Grant{
+			Actions:   names[writv1.Action](grant.Need("actions").SomeItems()),
+			Resources: names[writv1.Pattern](grant.Get("resources").SomeItems()),
+			Ask:       names[writv1.Pattern](grant.Get("ask").SomeItems()),
+		})
+	}
+	return issue
+}
+
+func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
+	fields := n.Fields("tool", "params", "agent", "purpose", "after", "approver", "expect", "runs_with", "hint", "rules")
+	c := call{
+		position: n.Position(), approver: object(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
+		reason: writv1.Reason(fields.Need("expect").Choice("reason", writv1.Reason("").Values()...)),
+		request: &writv1.VerifyRequest{
+			Tool: writv1.ToolName(fields.Need("tool").Text()), Params: object(fields.Get("params")),
+			Agent: cmp.Or(writv1.AgentName(fields.Get("agent").Text()), ticketAgent), Purpose: writv1.Purpose(fields.Get("purpose").Text()),
+		},
+	}
+	if c.request.Agent == writv1.AnyAgent {
+		fields.Need("agent")
+	}
+	fields.Get("after").Into(&c.after)
+	if hint := fields.Get("hint"); hint.Present() {
+		c.hint = new(hint.Text())
+	}
+	if rules := fields.Get("rules"); rules.Present() {
+		c.rules = append([]writv1.RuleID{}, names[writv1.RuleID](rules.Items())...)
+	}
+	return c
+}
+
+// object is a mapping as JSON within the limits of a request, or nil.
+func object(n yamldoc.Node) writv1.JSON {
+	if !n.IsMapping() {
+		n.Entries() // Reports anything but an absent value.
+		return nil
+	}
+	text := jsonvalue.Encode(n.JSON())
+	if _, err := jsonvalue.ParseObject(text); err != nil {
+		n.Errorf("%s", writv1.AsFailure(err).Message)
+	}
+	return text
+}
+
+func names[T ~string](items []yamldoc.Node) (all []T) {
+	for _, item := range items {
+		all = append(all, T(item.Text()))
+	}
+	return all
+}
+
+func budgets(n yamldoc.Node) (all writv1.Budgets) {
+	for _, entry := range n.Entries() {
+		amount := writv1.Amount(cmp.Or(entry.Value.Number(), "0"))
+		if err := amount.Validate(); err != nil {
+			entry.Value.Errorf("%v", err)
+		}
+		if all == nil {
+			all = writv1.Budgets{}
+		}
+		all[writv1.BudgetName(entry.Name)] = amount
+	}
+	return all
+}
