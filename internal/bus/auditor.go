@@ -10,6 +10,9 @@ import (
 // Only these permissions tie a request to a scope: the audit service trusts the stream that a subject names.
 func AuditStreamPermissions(scope writv1.Scope) []string {
 	stream := api.AuditStream(scope)
+	if scope == api.AnyCaller.Scope {
+		stream = "*"
+	}
 	relay := JetStreamRelay + "."
 	return []string{
 		relay + "INFO",

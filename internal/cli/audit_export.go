@@ -39,6 +39,19 @@ func (a *app) auditKey() *cobra.Command {
 	return cmd
 }
 
+// auditKeyFlag gives a command that runs the audit service its signing key. Call the result once the flags have been parsed.
+func (a *app) auditKeyFlag(cmd *cobra.Command) func() (writv1.Token, error) {
+	given := cmd.Flags().String("audit-key", "", "the `secret`, or @FILE, of at least 32 random characters that signs audit checkpoints (default one kept in the database)")
+	fromEnvironment(cmd.Flags(), "audit-key")
+	return func() (writv1.Token, error) {
+		secret, err := a.expand(*given)
+		if err != nil {
+			return "", fmt.Errorf("--audit-key: %w", err)
+		}
+		return writv1.Token(secret), nil
+	}
+}
+
 func (a *app) fromCheckpoint(part func(*writv1.AuditCheckpointReply) string) *cobra.Command {
 	return &cobra.Command{
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,

@@ -39,6 +39,7 @@ admin.token there holds the token of the admin of all scopes.`,
 	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
 	flags.Int64Var(&config.MaxBacklog, "max-backlog", bus.DefaultMaxBacklog, "the most `batches` of one scope's events that may wait for the log")
 	flags.Var((*duration)(&config.Retention), "retention", "how long events and what they refer to are kept, such as 400d (default for ever)")
+	auditKey := a.auditKeyFlag(cmd)
 	logger := a.logFlags(cmd)
 	fromEnvironment(flags)
 	_ = cmd.MarkFlagDirname("policy") // It fails only for an unknown flag.
@@ -48,6 +49,9 @@ admin.token there holds the token of the admin of all scopes.`,
 			return usagef("--max-in-flight and --max-backlog must be more than zero")
 		}
 		if config.Log, err = logger(); err != nil {
+			return err
+		}
+		if config.AuditKey, err = auditKey(); err != nil {
 			return err
 		}
 		config.Data = a.data

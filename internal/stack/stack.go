@@ -33,7 +33,9 @@ type Config struct {
 	MaxBacklog  int64
 	// Retention is how long events, and what they refer to, are kept. Zero keeps everything.
 	Retention time.Duration
-	Log       zerolog.Logger
+	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
+	AuditKey writv1.Token
+	Log      zerolog.Logger
 }
 
 // Stack is a running writ.
@@ -75,7 +77,7 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	joining.MaxInFlight, joining.MaxBacklog = config.MaxInFlight, config.MaxBacklog
 	database, compiler := sqldb.Source{URL: config.Database, Dir: config.Data}, &bundles.Compiler{}
 	// Each service starts after those that it calls, and so stops before them.
-	if _, err := run(ctx, s, audit.Start, audit.Config{Bus: joining, Database: database, Retention: config.Retention}); err != nil {
+	if _, err := run(ctx, s, audit.Start, audit.Config{Bus: joining, Database: database, Retention: config.Retention, SigningKey: config.AuditKey}); err != nil {
 		return err
 	}
 	if _, err := run(ctx, s, policy.Start, policy.Config{Bus: joining, Database: database, Compiler: compiler, Retention: config.Retention}); err != nil {

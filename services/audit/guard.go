@@ -192,7 +192,7 @@ func overlap(pattern, subjects string) bool {
 }
 
 func (g *guard) relay(subject, reply string, body []byte) {
-	_ = g.bus.Services.PublishRequest(subject, reply, body) // The caller times out, or gets the message again.
+	_ = g.bus.Services.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: body}) // The caller times out, or gets the message again.
 }
 
 func (g *guard) refuse(m *nats.Msg, status int, cause error) {

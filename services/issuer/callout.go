@@ -75,7 +75,7 @@ func permissions(credential *writv1.Credential) (p jwt.Permissions) {
 	switch caller.Role {
 	case writv1.RoleAgent:
 		p.Pub.Allow.Add(api.CallSubject(scope, writv1.AgentName(caller.Name), ">"))
-	case writv1.RoleAuditor:
+	case writv1.RoleAuditor, writv1.RoleAdmin:
 		p.Pub.Allow.Add(bus.AuditStreamPermissions(scope)...)
 	case writv1.RoleTool:
 		p.Pub.Allow.Add(api.InboxPrefix(writv1.Caller{Scope: scope, Role: writv1.RoleAgent, Name: ">"}))
@@ -85,7 +85,7 @@ func permissions(credential *writv1.Credential) (p jwt.Permissions) {
 			}
 			p.Sub.Allow.Add(api.CallSubject(scope, writv1.AnyAgent, tool))
 		}
-	case writv1.RoleApp, writv1.RoleAdmin:
+	case writv1.RoleApp:
 	}
 	return p
 }
