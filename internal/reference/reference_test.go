@@ -62,7 +62,7 @@ func TestPublishedValidatorsAcceptTheDescriptions(t *testing.T) {
 	if got := validate(strings.NewReplacer()); got != `{"openapi":[],"asyncapi":[]}`+"\n" {
 		t.Errorf("the validators found %s", got)
 	}
-	if got := validate(strings.NewReplacer(`"summary": "`, `"sumary": "`)); strings.Contains(got, `api":[]`) {
+	if got := validate(strings.NewReplacer(`"summary": "`, `"synopsis": "`)); strings.Contains(got, `api":[]`) {
 		t.Errorf("a validator took a misspelt key: %.500s", got)
 	}
 }

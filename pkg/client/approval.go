@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -10,13 +12,27 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// WaitApproval returns once an approval is no longer pending, or ctx ends.
+const (
+	// oneWait is short enough for proxies that close a silent connection, and to notice a lost answer soon.
+	oneWait = 10 * writv1.Second
+	// longestOutage is how long a wait goes on while writ cannot be reached.
+	longestOutage = 2 * time.Minute
+)
+
+// WaitApproval returns once an approval is no longer pending, or ctx ends. It outlasts a restart of writ.
 func (c *Client) WaitApproval(ctx context.Context, id writv1.ApprovalID) (writv1.ApprovalState, error) {
-	for {
-		// Short waits pass through proxies that close a silent connection.
-		status, err := insist(ctx, c, api.ApprovalWait, &writv1.ApprovalWaitRequest{ApprovalID: id, Timeout: 25 * writv1.Second})
-		if err != nil || status.State != writv1.ApprovalPending {
+	for heard := time.Now(); ; {
+		once, cancel := context.WithTimeout(ctx, oneWait.Std()+slack)
+		status, err := Do(once, c, api.ApprovalWait, &writv1.ApprovalWaitRequest{ApprovalID: id, Timeout: oneWait})
+		cancel()
+		passing := errors.Is(err, writv1.Unavailable) || errors.Is(err, writv1.Overloaded)
+		switch {
+		case status.GetState() == writv1.ApprovalPending:
+			heard = time.Now()
+		case !passing || c.closed.Load() || time.Since(heard) > longestOutage:
 			return status.GetState(), err
+		case !sleep(ctx, 250*time.Millisecond):
+			return "", unanswered(ctx, string(api.ApprovalWait.Name), ctx.Err())
 		}
 	}
 }

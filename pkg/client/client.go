@@ -19,6 +19,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -32,6 +33,7 @@ type Client struct {
 	caller    writv1.Caller
 	transport transport
 	log       *slog.Logger
+	closed    *atomic.Bool
 }
 
 type transport interface {
@@ -72,7 +74,7 @@ func Connect(url string, token writv1.Token, options ...Option) (*Client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{caller: caller, log: s.log}
+	c := &Client{caller: caller, log: s.log, closed: new(atomic.Bool)}
 	switch scheme, _, _ := strings.Cut(strings.ToLower(url), "://"); {
 	case s.tls != nil && (scheme == "http" || scheme == "nats" || scheme == "ws"):
 		err = writv1.InvalidRequest.Errorf("TLS settings need a URL that begins with https://, tls:// or wss://, not %s://", scheme)
@@ -105,7 +107,10 @@ func actingAs(token writv1.Token, scope writv1.Scope) (writv1.Caller, error) {
 func (c *Client) Caller() writv1.Caller { return c.caller }
 
 // Close ends the connection. Close a [Host] first, so that its calls are settled.
-func (c *Client) Close() { c.transport.close() }
+func (c *Client) Close() {
+	c.closed.Store(true)
+	c.transport.close()
+}
 
 func (c *Client) String() string { return string(c.caller.LogName()) + " in " + string(c.caller.Scope) }
 

@@ -130,7 +130,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 	wantError(t, err, writv1.Unavailable)
 }
 
-func TestClientsAndHostsComeBackAfterARestart(t *testing.T) {
+func TestClientsHostsAndWaitsOutlastARestart(t *testing.T) {
 	config := stack.Config{Data: t.TempDir()}
 	server, err := stack.Start(t.Context(), config)
 	must(t, err)
@@ -141,14 +141,20 @@ func TestClientsAndHostsComeBackAfterARestart(t *testing.T) {
 	w := start(t)
 	w.Serve(echo("box.read"))
 	clerk, ticket := w.Agent("clerk"), w.Issue(kim, clerkTerms(client.Uses(1)))
+	asked := w.Verify("clerk", ticket, client.Call{Tool: "burn", Params: client.Object{"id": 7}})
+	waiter, answered := w.OverHTTP().Agent("clerk"), make(chan error, 1)
 
 	server.Close()
-	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	go func() {
+		_, err := waiter.WaitApproval(t.Context(), asked.ApprovalID)
+		answered <- err
+	}()
+	brief, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	_, err = clerk.Call(brief, ticket, readOne)
 	wantError(t, err, writv1.Unavailable)
 
-	config.NATS = strings.TrimPrefix(server.NATSURL, "nats://")
+	config.NATS, config.HTTP = strings.TrimPrefix(server.NATSURL, "nats://"), strings.TrimPrefix(server.HTTPURL, "http://")
 	again, err := stack.Start(t.Context(), config)
 	must(t, err)
 	server = again
@@ -159,7 +165,9 @@ func TestClientsAndHostsComeBackAfterARestart(t *testing.T) {
 			if reply.Reason != writv1.ReasonOK {
 				t.Fatal(reply, err)
 			}
-			return
+			break
 		}
 	}
+	must(t, w.OverHTTP().App().Reject(t.Context(), asked.ApprovalID, kim))
+	must(t, <-answered)
 }
