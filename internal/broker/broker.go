@@ -2,10 +2,12 @@
 package broker
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,7 +25,8 @@ type Broker struct {
 }
 
 // Start keeps JetStream's files in dir and listens on address, where port 0 picks a free one.
-func Start(dir, address string, log zerolog.Logger) (*Broker, error) {
+// With a certificate, callers must use TLS.
+func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certificate) (*Broker, error) {
 	b := &Broker{secret: bus.NewSecret(), log: log}
 	options := &server.Options{}
 	if err := options.ProcessConfigString(b.secret.ServerConfig()); err != nil {
@@ -38,6 +41,9 @@ func Start(dir, address string, log zerolog.Logger) (*Broker, error) {
 	}
 	if options.Host = host; options.Port == 0 {
 		options.Port = server.RANDOM_PORT
+	}
+	if certificates != nil {
+		options.TLSConfig, options.TLSTimeout = &tls.Config{Certificates: certificates}, 5
 	}
 	options.ServerName, options.NoSigs = "writ", true
 	options.JetStream, options.StoreDir, options.SyncAlways = true, dir, true
@@ -64,9 +70,9 @@ func Start(dir, address string, log zerolog.Logger) (*Broker, error) {
 // URL is where callers connect.
 func (b *Broker) URL() string { return b.server.ClientURL() }
 
-// BusConfig lets a service in this process join the bus.
+// BusConfig lets a service in this process join the bus, through no socket and so without TLS.
 func (b *Broker) BusConfig() bus.Config {
-	return bus.Config{URL: b.URL(), Secret: b.secret, Options: []nats.Option{nats.InProcessServer(b.server)}, Log: b.log}
+	return bus.Config{URL: strings.Replace(b.URL(), "tls://", "nats://", 1), Secret: b.secret, Options: []nats.Option{nats.InProcessServer(b.server)}, Log: b.log}
 }
 
 // Close stops the server.

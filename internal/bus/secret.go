@@ -5,14 +5,35 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nkeys"
 
 	"github.com/writ/writ/pkg/api"
 )
 
-// Secret is what services share to join the bus. Every key of theirs is derived from it.
+// Secret is what services share to join the bus. Every key of theirs is derived from it. While it is being
+// replaced it holds several, with spaces between them: the first is used, and all are accepted.
 type Secret string
+
+const minSecretBytes = 32
+
+// ParseSecret reads one secret a line.
+func ParseSecret(text string) (Secret, error) {
+	all := strings.Fields(strings.TrimPrefix(text, "\ufeff"))
+	if len(all) == 0 || slices.ContainsFunc(all, func(one string) bool { return len(one) < minSecretBytes }) {
+		return "", fmt.Errorf("each line of a bus secret must be at least %d random characters", minSecretBytes)
+	}
+	return Secret(strings.Join(all, " ")), nil
+}
+
+func (s Secret) each() (all []Secret) {
+	for one := range strings.FieldsSeq(string(s)) {
+		all = append(all, Secret(one))
+	}
+	return all
+}
 
 // NewSecret makes one up.
 func NewSecret() Secret { return Secret(rand.Text() + rand.Text()) }
@@ -32,7 +53,8 @@ const (
 const JetStreamRelay = "writ.jetstream"
 
 func (s Secret) derive(prefix nkeys.PrefixByte, label string) (nkeys.KeyPair, string) {
-	mac := hmac.New(sha256.New, []byte(s))
+	first, _, _ := strings.Cut(string(s), " ")
+	mac := hmac.New(sha256.New, []byte(first))
 	mac.Write([]byte(label))
 	pair, _ := nkeys.FromRawSeed(prefix, mac.Sum(nil)) // The prefix and the length are always valid.
 	public, _ := pair.PublicKey()
@@ -43,24 +65,39 @@ func (s Secret) user(account Account) (nkeys.KeyPair, string) {
 	return s.derive(nkeys.PrefixByteUser, "user "+string(account))
 }
 
-// CalloutKey signs the issuer's answers to the auth callout.
-func (s Secret) CalloutKey() nkeys.KeyPair {
-	pair, _ := s.derive(nkeys.PrefixByteAccount, "callout")
-	return pair
+// CalloutKey signs the issuer's answers to a server that expects the given public key.
+func (s Secret) CalloutKey(expected string) (nkeys.KeyPair, error) {
+	for _, one := range s.each() {
+		if pair, public := one.callout(); public == expected {
+			return pair, nil
+		}
+	}
+	return nil, fmt.Errorf("a NATS server was configured from another bus secret: it expects the key %s", expected)
+}
+
+func (s Secret) callout() (nkeys.KeyPair, string) {
+	return s.derive(nkeys.PrefixByteAccount, "callout")
 }
 
 // ServerConfig is the part of a NATS server's configuration that writ needs. It holds public keys only.
 func (s Secret) ServerConfig() string {
-	_, services := s.user(ServicesAccount)
-	_, callers := s.user(CallersAccount)
-	_, system := s.user(SystemAccount)
-	issuer, _ := s.CalloutKey().PublicKey()
+	var everyone []string
+	users := func(account Account) string {
+		var entries []string
+		for _, one := range s.each() {
+			_, public := one.user(account)
+			everyone, entries = append(everyone, public), append(entries, "{nkey: "+public+"}")
+		}
+		return strings.Join(entries, ", ")
+	}
+	services, callers, system := users(ServicesAccount), users(CallersAccount), users(SystemAccount)
+	_, issuer := s.callout()
 	return fmt.Sprintf(`max_payload: %[5]d
 system_account: SYS
 accounts {
   SERVICES {
     jetstream: enabled
-    users: [{nkey: %[1]s}]
+    users: [%[1]s]
     exports: [
       {stream: "_INBOX.*.*.auditor.>", accounts: [CALLERS]}
       {stream: "_INBOX.*.*.admin.>", accounts: [CALLERS]}
@@ -68,7 +105,7 @@ accounts {
     ]
   }
   CALLERS {
-    users: [{nkey: %[2]s}]
+    users: [%[2]s]
     mappings: {"$JS.API.>": "%[6]s.>"}
     imports: [
       {stream: {account: SERVICES, subject: "_INBOX.*.*.auditor.>"}}
@@ -79,7 +116,7 @@ accounts {
     ]
   }
   SYS {
-    users: [{nkey: %[3]s}]
+    users: [%[3]s]
   }
 }
 authorization {
@@ -87,8 +124,8 @@ authorization {
   auth_callout {
     issuer: %[4]s
     account: SERVICES
-    auth_users: [%[1]s, %[2]s, %[3]s]
+    auth_users: [%[7]s]
   }
 }
-`, services, callers, system, issuer, api.MaxMessageBytes, JetStreamRelay)
+`, services, callers, system, issuer, api.MaxMessageBytes, JetStreamRelay, strings.Join(everyone, ", "))
 }

@@ -17,6 +17,7 @@ type command struct {
 func (a *app) commands() []command {
 	return []command{
 		{"", a.demo()},
+		{"", a.serve()},
 		{"", a.up()},
 		{"", a.version()},
 		{"audit", a.auditQuery()},
@@ -29,6 +30,7 @@ func (a *app) commands() []command {
 		{"audit", a.auditKey()},
 		{"audit", a.alwaysJSON(api.AuditProve.Spec)},
 		{"audit", a.alwaysJSON(api.AuditRead.Spec)},
+		{"cluster", a.clusterInit()},
 		{"policy", a.policyInit()},
 		{"policy", a.policyCheck()},
 		{"policy", a.policyTest()},
@@ -46,11 +48,13 @@ func (a *app) commands() []command {
 var topics = map[string]string{
 	"approval":   "Ask a person, and record their answer",
 	"audit":      "Search and check the audit log",
+	"cluster":    "Set up and recover a cluster",
 	"credential": "Manage the tokens of applications, agents, tool hosts and auditors",
 	"key":        "Rotate the key that signs tokens for back ends",
 	"mcp":        "Put writ in front of an MCP server",
 	"policy":     "Check, activate and explain policy",
 	"session":    "Sign people in to the console, and out",
+	"serve":      "Run one service of a cluster",
 	"thread":     "Open and end users' tasks",
 	"ticket":     "Issue, narrow and revoke what a task may do",
 	"user":       "End everything that a user has open",

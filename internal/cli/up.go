@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -9,7 +11,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/policydir"
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
@@ -18,46 +19,45 @@ import (
 )
 
 func (a *app) up() *cobra.Command {
-	var (
-		config stack.Config
-		policy string
-	)
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run every service in one process", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Run every service in one process, with an embedded NATS server and SQLite, until a signal.
 
 Once it is ready it writes server.json in the data folder, where other commands find it.
-admin.token there holds the token of the admin of all scopes.`,
+admin.token there holds the token of the admin of all scopes.
+With --tls-cert and --tls-key, HTTP and NATS both use TLS.`,
 		Example: "  writ up --policy examples/support-desk/policy\n  writ up --data ./writ-data --http 127.0.0.1:0 --nats 127.0.0.1:0",
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&policy, "policy", "", "a policy `folder` to activate for the scope default/dev, and to follow for changes")
-	flags.StringVar(&config.HTTP, "http", "127.0.0.1:7420", "the `address` for HTTP; port 0 picks a free one")
-	flags.StringVar(&config.NATS, "nats", "127.0.0.1:7422", "the `address` for NATS; port 0 picks a free one")
-	flags.StringVar(&config.Database, "database", "", "the `URL` of a PostgreSQL or CockroachDB database to use in place of SQLite")
-	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
-	flags.Int64Var(&config.MaxBacklog, "max-backlog", bus.DefaultMaxBacklog, "the most `batches` of one scope's events that may wait for the log")
-	flags.Var((*duration)(&config.Retention), "retention", "how long events and what they refer to are kept, such as 400d (default for ever)")
-	auditKey := a.auditKeyFlag(cmd)
-	logger := a.logFlags(cmd)
-	fromEnvironment(flags)
+	policy := flags.String("policy", "", "a policy `folder` to activate for the scope default/dev, and to follow for changes")
+	nats := flags.String("nats", "127.0.0.1:7422", "the `address` for NATS; port 0 picks a free one")
+	settings := a.serviceFlags(cmd, stack.Services()...)
 	_ = cmd.MarkFlagDirname("policy") // It fails only for an unknown flag.
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.MaxInFlight < 1 || config.MaxBacklog < 1 {
-			return usagef("--max-in-flight and --max-backlog must be more than zero")
-		}
-		if config.Log, err = logger(); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := settings()
+		if err != nil {
 			return err
 		}
-		if config.AuditKey, err = auditKey(); err != nil {
-			return err
-		}
-		config.Data = a.data
-		return a.runStack(cmd.Context(), config, policy)
+		config.Data, config.NATS = a.data, *nats
+		return a.runStack(cmd.Context(), config, *policy)
 	}
 	return cmd
+}
+
+// trustSelf is how a server's own client knows it: by its certificate, whoever signed that.
+func trustSelf(own []tls.Certificate) *tls.Config {
+	if own == nil {
+		return nil
+	}
+	leaf := own[0].Leaf
+	config := &tls.Config{RootCAs: x509.NewCertPool()}
+	if config.RootCAs.AddCert(leaf); len(leaf.DNSNames) > 0 {
+		config.ServerName = leaf.DNSNames[0]
+	} else if len(leaf.IPAddresses) > 0 {
+		config.ServerName = leaf.IPAddresses[0].String()
+	}
+	return config
 }
 
 func (a *app) runStack(ctx context.Context, config stack.Config, policy string) error {
@@ -66,7 +66,7 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 		return err
 	}
 	defer server.Close()
-	admin, err := client.Connect(server.HTTPURL, server.AdminToken)
+	admin, err := client.Connect(server.HTTPURL, server.AdminToken, client.WithTLS(trustSelf(config.Certificates)))
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func Database(t testing.TB) string {
 	t.Helper()
 	address := os.Getenv("WRIT_TEST_DATABASE_URL")
 	if address == "" {
-		shared.once.Do(func() { shared.server, shared.err = Start("fsync=off", "max_connections=300") })
+		shared.once.Do(func() { shared.server, shared.err = Start("max_connections=300") })
 		if errors.Is(shared.err, ErrMissing) && os.Getenv("CI") == "" {
 			t.Skip(shared.err)
 		}

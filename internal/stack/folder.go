@@ -106,7 +106,7 @@ func rootToken(dir string) (writv1.Token, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
-	token = writv1.NewCredentialToken(writv1.Caller{Role: writv1.RoleAdmin, Name: writv1.RootName})
+	token = writv1.NewRootToken()
 	return token, writeWhole(filepath.Join(dir, TokenFile), []byte(token.Reveal()+"\n"))
 }
 

@@ -1,9 +1,12 @@
-// Package stack runs every service in one process, on an embedded NATS server and one data folder.
+// Package stack runs services: all in one process, on an embedded NATS server and one data folder, or one alone
+// as part of a cluster.
 package stack
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"path/filepath"
 	"slices"
 	"time"
@@ -13,16 +16,11 @@ import (
 
 	"github.com/writ/writ/internal/broker"
 	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/preflight"
 	"github.com/writ/writ/proto/writv1"
-	"github.com/writ/writ/services/audit"
-	"github.com/writ/writ/services/gateway"
-	"github.com/writ/writ/services/issuer"
-	"github.com/writ/writ/services/policy"
-	"github.com/writ/writ/services/verifier"
 )
 
-// Config is what `writ up` takes. Only Data is required.
+// Config is what `writ up` and `writ serve` take. Start requires only Data.
 type Config struct {
 	Data string
 	// HTTP and NATS are addresses to listen on. Left out, each is a free port on loopback.
@@ -35,7 +33,24 @@ type Config struct {
 	Retention time.Duration
 	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
 	AuditKey writv1.Token
-	Log      zerolog.Logger
+	// Certificates make every listener use TLS.
+	Certificates []tls.Certificate
+	// AllowPlaintext permits traffic beyond loopback without TLS.
+	AllowPlaintext bool
+	Log            zerolog.Logger
+}
+
+// private refuses a listener or a database that would carry secrets over a network in plain text.
+func (c Config) private() (err error) {
+	if c.Database != "" {
+		err = preflight.PlainDatabase(c.Database)
+	}
+	for _, listener := range [][2]string{{"HTTP", c.HTTP}, {"NATS", c.NATS}} {
+		if what, address := listener[0], listener[1]; address != "" && c.Certificates == nil {
+			err = errors.Join(err, preflight.PlainListener(what, address))
+		}
+	}
+	return err
 }
 
 // Stack is a running writ.
@@ -59,6 +74,16 @@ func Start(ctx context.Context, config Config) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context, config Config) error {
+	if !config.AllowPlaintext {
+		if err := config.private(); err != nil {
+			return err
+		}
+	}
+	if config.Database != "" {
+		if err := preflight.Database(ctx, config.Database); err != nil {
+			return err
+		}
+	}
 	unlock, err := Lock(config.Data)
 	if err != nil {
 		return err
@@ -67,45 +92,19 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	if s.AdminToken, err = rootToken(config.Data); err != nil {
 		return err
 	}
-	nats, err := broker.Start(config.Data, cmp.Or(config.NATS, anyPort), config.Log)
+	nats, err := broker.Start(config.Data, cmp.Or(config.NATS, anyPort), config.Log, config.Certificates...)
 	if err != nil {
 		return err
 	}
 	s.stops, s.NATSURL = append(s.stops, nats.Close), nats.URL()
 
-	joining := nats.BusConfig()
-	joining.MaxInFlight, joining.MaxBacklog = config.MaxInFlight, config.MaxBacklog
-	database, compiler := sqldb.Source{URL: config.Database, Dir: config.Data}, &bundles.Compiler{}
-	// Each service starts after those that it calls, and so stops before them.
-	if _, err := run(ctx, s, audit.Start, audit.Config{Bus: joining, Database: database, Retention: config.Retention, SigningKey: config.AuditKey}); err != nil {
-		return err
+	compiler := &bundles.Compiler{}
+	for _, name := range Services() { // They stop in the reverse order.
+		if err := s.launch(ctx, name, config, nats.BusConfig(), compiler); err != nil {
+			return err
+		}
 	}
-	if _, err := run(ctx, s, policy.Start, policy.Config{Bus: joining, Database: database, Compiler: compiler, Retention: config.Retention}); err != nil {
-		return err
-	}
-	if _, err := run(ctx, s, issuer.Start, issuer.Config{
-		Bus: joining, Database: database, Compiler: compiler, Retention: config.Retention, RootTokenHash: s.AdminToken.Hash(),
-	}); err != nil {
-		return err
-	}
-	if _, err := run(ctx, s, verifier.Start, verifier.Config{Bus: joining, Compiler: compiler}); err != nil {
-		return err
-	}
-	web, err := run(ctx, s, gateway.Start, gateway.Config{Bus: joining, Address: cmp.Or(config.HTTP, anyPort)})
-	if err == nil {
-		s.HTTPURL = web.URL
-	}
-	return err
-}
-
-const anyPort = "127.0.0.1:0"
-
-func run[C any, S interface{ Close() }](ctx context.Context, s *Stack, start func(context.Context, C) (S, error), config C) (S, error) {
-	service, err := start(ctx, config)
-	if err == nil {
-		s.stops = append(s.stops, service.Close)
-	}
-	return service, err
+	return nil
 }
 
 // Announce tells other commands where the server is, by writing the address file.

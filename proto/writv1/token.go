@@ -27,6 +27,9 @@ func NewCredentialToken(c Caller) Token {
 	return Token("writ1." + scope + "." + string(c.Role) + "." + c.Name + "." + rand.Text())
 }
 
+// NewRootToken makes up the secret of the admin of all scopes.
+func NewRootToken() Token { return NewCredentialToken(Caller{Role: RoleAdmin, Name: RootName}) }
+
 // Claimed is the caller that a credential's token spells out. The admin of all scopes has no scope.
 func (t Token) Claimed() (Caller, error) {
 	parts := strings.Split(string(t), ".")

@@ -3,6 +3,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -22,6 +23,8 @@ type Config struct {
 	Bus bus.Config
 	// Address is where to listen. Port 0 picks a free one.
 	Address string
+	// Certificates make it speak HTTPS.
+	Certificates []tls.Certificate
 }
 
 // Service is a running instance.
@@ -45,7 +48,11 @@ func Start(_ context.Context, config Config) (*Service, error) {
 		b.Close()
 		return nil, fmt.Errorf("listening for HTTP: %w", err)
 	}
-	s := &Service{URL: "http://" + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
+	scheme := "http://"
+	if config.Certificates != nil {
+		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: config.Certificates, NextProtos: []string{"h2", "http/1.1"}})
+	}
+	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
 	s.server = &http.Server{
 		Handler: s.routes(), ErrorLog: log.New(b.Log, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

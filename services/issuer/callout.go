@@ -20,7 +20,10 @@ func (s *Service) callout(message *nats.Msg) {
 		if err != nil {
 			return err
 		}
-		key := s.bus.Secret.CalloutKey()
+		key, err := s.bus.Secret.CalloutKey(request.Subject)
+		if err != nil {
+			return err
+		}
 		response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 		response.Audience = request.Server.ID
 		user, err := s.admit(request)
