@@ -52,15 +52,17 @@ type rowWriter struct {
 	format format
 	header []string
 	widths []int
+	begun  bool
 }
 
 func (w *rowWriter) write(rows [][]string) error {
-	if w.widths == nil && (len(rows) > 0 || w.format == formatCSV) {
+	if !w.begun && (len(rows) > 0 || w.format == formatCSV) {
 		header := slices.Clone(w.header)
 		for i := 0; w.format == formatTable && i < len(header); i++ {
 			header[i] = strings.ToUpper(header[i])
 		}
-		rows, w.widths = append([][]string{header}, rows...), make([]int, len(header))
+		rows, w.begun = append([][]string{header}, rows...), true
+		w.widths = append(w.widths, make([]int, len(header))...)
 	}
 	for _, row := range rows {
 		for i, text := range row {

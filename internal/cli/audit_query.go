@@ -38,9 +38,7 @@ Roles: ` + api.AuditQuery.RoleNames() + ".",
 	form, format := a.requestForm(cmd, api.AuditQuery.Spec), formatFlag(cmd)
 	cmd.Flags().Lookup("limit").Usage = "The most events to print."
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if a.json && *format != formatTable {
-			return usagef("--json and --format do not go together")
-		}
+		a.json = a.json && !cmd.Flags().Changed("format")
 		message, err := form.request(args)
 		if err != nil {
 			return err
@@ -103,7 +101,7 @@ Roles: ` + api.AuditQuery.RoleNames() + ".",
 		if err != nil {
 			return err
 		}
-		if a.json {
+		if a.json && !cmd.Flags().Changed("format") {
 			*format = formatLines
 		}
 		c, err := a.connect()
@@ -112,6 +110,7 @@ Roles: ` + api.AuditQuery.RoleNames() + ".",
 		}
 		defer c.Close()
 		ctx, request, out := cmd.Context(), message.(*writv1.AuditQueryRequest), a.eventWriter(*format)
+		out.widths = []int{7, 20, 18, 8, 12, 28, 0} // Most rows fit these, so columns stay put.
 		if request.Since == 0 && !cmd.Flags().Changed("from-index") {
 			err = printLatest(ctx, c.AuditQuery(), request, int(*last), out)
 		}

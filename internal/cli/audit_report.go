@@ -37,6 +37,7 @@ Roles: ` + api.AuditQuery.RoleNames() + ".",
 		if *by != "" && *by != "resource" && *by != "type" {
 			return usagef("--by must be resource or type")
 		}
+		a.json = a.json && !cmd.Flags().Changed("format")
 		message, err := form.request(args)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ func Describe(e *writv1.Event) string {
 			p.add("(%s)", e.Reason)
 		}
 		if e.UsesBefore != nil && e.UsesAfter != nil {
-			p.add("uses %s", fmt.Sprintf("%d -> %d", *e.UsesBefore, *e.UsesAfter))
+			p.add("[uses %s]", fmt.Sprintf("%d -> %d", *e.UsesBefore, *e.UsesAfter))
 		}
 	case writv1.EventSettled:
 		p.add("%s", e.Tool).add("%s", DescribeOutcome(e))

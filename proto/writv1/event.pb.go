@@ -112,8 +112,8 @@ type Event struct {
 	Marks []Mark `protobuf:"bytes,43,rep,name=marks,proto3" json:"marks,omitzero" doc:"The marks that were added."`
 	// The credential that was created or revoked.
 	CredentialID CredentialID `protobuf:"bytes,44,opt,name=credential_id,json=credentialId,proto3" json:"credential_id,omitzero" doc:"The credential that was created or revoked."`
-	// Whom that credential names, as role/name.
-	Subject CallerName `protobuf:"bytes,45,opt,name=subject,proto3" json:"subject,omitzero" doc:"Whom that credential names, as role/name."`
+	// Whom that credential names, or whose request raised the alert, as role/name.
+	Subject CallerName `protobuf:"bytes,45,opt,name=subject,proto3" json:"subject,omitzero" doc:"Whom that credential names, or whose request raised the alert, as role/name."`
 	// The operation that was refused.
 	Operation OpName `protobuf:"bytes,46,opt,name=operation,proto3" json:"operation,omitzero" doc:"The operation that was refused."`
 	// The code with which it was refused.

@@ -18,6 +18,12 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+// reportCPU reports the process's CPU time until its result is called, which other work on the machine disturbs less.
+func reportCPU(b *testing.B) func() {
+	before := cpuTime(b)
+	return func() { b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op") }
+}
+
 // BenchmarkIngest empties a full journal into the log and the audit stream. An operation is one event, and its
 // CPU time includes the NATS server's.
 func BenchmarkIngest(b *testing.B) {
@@ -35,12 +41,11 @@ func BenchmarkIngest(b *testing.B) {
 			}
 			b.ReportAllocs()
 			b.ResetTimer()
-			before := cpuTime(b)
+			defer reportCPU(b)()
 			r.start()
 			r.drained()
 			eventually(b, "the stream", func() bool { return r.streamEnd(acme) >= b.N })
 			b.StopTimer()
-			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
 }

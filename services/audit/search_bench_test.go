@@ -1,3 +1,5 @@
+//go:build unix
+
 package audit
 
 import (
@@ -59,6 +61,7 @@ func benchmarkLog(b *testing.B, source sqldb.Source, size int) {
 		{"unsettled", func(*writv1.Event) *writv1.AuditQueryRequest { return &writv1.AuditQueryRequest{Unsettled: true} }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			defer reportCPU(b)()
 			found := 0
 			for b.Loop() {
 				page, err := s.search(b.Context(), c.query(sample()))
@@ -71,17 +74,20 @@ func benchmarkLog(b *testing.B, source sqldb.Source, size int) {
 		})
 	}
 	b.Run("prove", func(b *testing.B) {
+		defer reportCPU(b)()
 		for b.Loop() {
 			s.mustProve(sample())
 		}
 	})
 	b.Run("verify", func(b *testing.B) {
+		defer reportCPU(b)()
 		for b.Loop() {
 			_, err := s.verify()
 			check(b, err)
 		}
 	})
 	b.Run("scan", func(b *testing.B) {
+		defer reportCPU(b)()
 		since := epoch.Add(writv1.Duration(max(size-100_000, 0)) * 10 * writv1.Millisecond)
 		found := 0
 		for b.Loop() {

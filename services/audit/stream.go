@@ -41,6 +41,8 @@ type streams struct {
 	bus    *bus.Bus
 	db     *sqldb.DB
 	maxAge time.Duration
+	// maxEvents and maxBytes are kept to by trim.
+	maxEvents, maxBytes uint64
 
 	mu    sync.Mutex
 	due   map[writv1.Scope]bool
@@ -51,7 +53,10 @@ type streams struct {
 }
 
 func newStreams(b *bus.Bus, db *sqldb.DB, retention time.Duration) *streams {
-	s := &streams{bus: b, db: db, maxAge: streamAge, due: map[writv1.Scope]bool{}, woken: make(chan struct{}, 1), checked: map[writv1.Scope]bool{}}
+	s := &streams{
+		bus: b, db: db, maxAge: streamAge, maxEvents: streamEvents, maxBytes: streamBytes,
+		due: map[writv1.Scope]bool{}, woken: make(chan struct{}, 1), checked: map[writv1.Scope]bool{},
+	}
 	if retention > 0 {
 		s.maxAge = min(streamAge, max(retention, time.Second))
 	}
@@ -117,7 +122,7 @@ func (s *streams) wakeAll(ctx context.Context) error {
 func (s *streams) config(scope writv1.Scope) jetstream.StreamConfig {
 	config := jetstream.StreamConfig{
 		Name: api.AuditStream(scope), Subjects: []string{api.AuditSubject(scope, "*")}, Replicas: s.bus.Replicas, Storage: jetstream.FileStorage,
-		MaxAge: s.maxAge, MaxMsgs: streamEvents, MaxBytes: streamBytes, MaxConsumers: streamConsumers,
+		MaxAge: s.maxAge, MaxConsumers: streamConsumers,
 	}
 	if config.Replicas == 1 {
 		config.PersistMode = jetstream.AsyncPersistMode
@@ -155,6 +160,9 @@ func (s *streams) feed(ctx context.Context, scope writv1.Scope) error {
 		}
 		s.checked[scope] = true
 	}
+	if err := s.trim(ctx, stream); err != nil {
+		return err
+	}
 	from := int64(stream.CachedInfo().State.LastSeq)
 	page, err := view(ctx, s.db, scope, func(l *scopeLog) (*writv1.AuditReadReply, error) {
 		return l.read(&writv1.AuditReadRequest{FromIndex: from}, feedBytes)
@@ -174,6 +182,16 @@ func (s *streams) feed(ctx context.Context, scope writv1.Scope) error {
 		}
 	}
 	return err
+}
+
+// trim drops the oldest messages of a stream that is past its bounds, in bulk. JetStream's own limits would drop one
+// for each that is added, and a limit in bytes reserves that much disk, which would cap the number of scopes.
+func (s *streams) trim(ctx context.Context, stream jetstream.Stream) error {
+	state := stream.CachedInfo().State
+	if state.Msgs <= s.maxEvents && state.Bytes <= s.maxBytes {
+		return nil
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSequence(state.FirstSeq+state.Msgs/10+1))
 }
 
 // publish awaits only the last message's acknowledgement, which the stream gives only if it has all the others.
@@ -223,7 +241,7 @@ func (s *streams) check(ctx context.Context, scope writv1.Scope, stream jetstrea
 		}
 	}
 	agrees, err := view(ctx, s.db, scope, func(l *scopeLog) (bool, error) {
-		if end < l.oldest || end > l.size() || info.State.NumDeleted > 0 {
+		if end < l.oldest || end > l.size() || info.State.NumDeleted > 0 || info.State.Msgs > 0 && last == nil {
 			return false, nil
 		}
 		if last == nil || end == l.oldest {

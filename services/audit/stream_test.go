@@ -69,6 +69,25 @@ func TestTheStreamFollowsALogThatWasRestored(t *testing.T) {
 	}
 }
 
+func TestAStreamIsTrimmedToItsBoundsAndReservesNoDisk(t *testing.T) {
+	for name, bound := range map[string]func(*streams){"events": func(s *streams) { s.maxEvents = 100 }, "bytes": func(s *streams) { s.maxBytes = 60_000 }} {
+		r := newRig(t, sqldb.Source{Dir: t.TempDir()})
+		log := newShelf(t, r.config.Database)
+		log.put(allows(300)...)
+		s := newStreams(r.bus, log.db, 0)
+		bound(s)
+		for range 20 {
+			check(t, s.feed(t.Context(), acme))
+		}
+		if got := r.streamed(acme); len(got) < 70 || len(got) > 110 || got[len(got)-1].Index != 299 {
+			t.Errorf("bounded in %s, it holds %d events", name, len(got))
+		}
+		if account, err := r.bus.JetStream.AccountInfo(t.Context()); err != nil || account.ReservedStore != 0 {
+			t.Errorf("got %+v, %v", account, err)
+		}
+	}
+}
+
 func TestARefillBeginsWhereRetentionLeftOff(t *testing.T) {
 	r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
 	s := newShelf(t, r.config.Database)
