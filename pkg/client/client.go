@@ -91,6 +91,20 @@ func Connect(url string, token writv1.Token, options ...Option) (*Client, error)
 	return c, nil
 }
 
+// Exchange sends a valid request once and fills in the reply.
+type Exchange func(ctx context.Context, op *api.Spec, request, reply proto.Message) error
+
+func (e Exchange) exchange(ctx context.Context, op *api.Spec, request, reply proto.Message) error {
+	return e(ctx, op, request, reply)
+}
+
+func (Exchange) close() {}
+
+// Over is a client on a transport of the caller's own, which must act as caller.
+func Over(exchange Exchange, caller writv1.Caller, log *slog.Logger) *Client {
+	return &Client{caller: caller, transport: exchange, log: log}
+}
+
 func actingAs(token writv1.Token, scope writv1.Scope) (writv1.Caller, error) {
 	caller, err := token.Claimed()
 	if err != nil {

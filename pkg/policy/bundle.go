@@ -71,7 +71,10 @@ type Action struct {
 }
 
 // Agent is a ceiling. A nil Agent may do nothing.
-type Agent struct{ call, delegate map[writv1.Action]bool }
+type Agent struct {
+	call, delegate map[writv1.Action]bool
+	mcp            []string
+}
 
 // MayCall reports whether the agent may ever take the action.
 func (a *Agent) MayCall(action writv1.Action) bool { return a != nil && a.call[action] }

@@ -21,6 +21,8 @@ type Tool struct {
 	Description string
 	// Audience names the back end for which an allow carries a token.
 	Audience string
+	// Pin, if set, makes an MCP proxy withhold the tool when its server describes it otherwise.
+	Pin Pin
 	// WriteOnly is the arguments that must not be recorded.
 	WriteOnly []mask.Path
 	// Marks are set on the thread by an allow.
@@ -126,12 +128,12 @@ func (t *Tool) spent(params jsonvalue.Object) (writv1.Budgets, error) {
 func (l *loader) loadTools(entries []yamldoc.Entry) {
 	schemas := map[string]schema{}
 	for _, entry := range entries {
-		fields := entry.Value.Fields("action", "description", "params", "resources", "spends", "marks", "audience")
+		fields := entry.Value.Fields("action", "description", "params", "resources", "spends", "marks", "audience", "pin")
 		t := &Tool{
 			Name: writv1.ToolName(entry.Name), Description: fields.Get("description").Text(),
 			Audience: fields.Get("audience").Text(), types: l.types, schema: loadSchema(fields.Get("params"), schemas),
 		}
-		l.tools[t.Name] = t
+		l.tools[t.Name], t.Pin = t, loadPin(fields.Get("pin"))
 		t.Action, _ = declared(fields.Need("action"), "action", l.actions)
 		t.Actions = []writv1.Action{t.Action}
 		t.WriteOnly = t.schema.writeOnly(fields.Get("params"))

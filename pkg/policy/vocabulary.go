@@ -80,9 +80,10 @@ func (l *loader) loadAction(a *Action, n yamldoc.Node) {
 
 func (l *loader) loadAgents(entries []yamldoc.Entry) {
 	for _, entry := range entries {
-		fields := orAbsent(entry.Value).Fields("description", "may_call", "may_delegate")
+		fields := orAbsent(entry.Value).Fields("description", "may_call", "may_delegate", "mcp")
 		fields.Get("description").Text()
 		agent := &Agent{call: l.actionSet(fields.Get("may_call")), delegate: l.actionSet(fields.Get("may_delegate"))}
+		agent.mcp = loadFeatures(fields.Get("mcp"))
 		for action := range agent.call {
 			l.actions[action].callable = true
 		}
