@@ -11,7 +11,7 @@ import (
 
 func TestAnAgentsTextStaysTextInASpreadsheet(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", " +1": "' +1", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
+		"=1+1": "'=1+1", "+1": "'+1", "  =1": "'  =1", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", "\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`,
 		`a;"=1`: `a;'"=1`, "a,=1": "a,=1", "kim@corp.example": "kim@corp.example",
 	} {
 		var out strings.Builder

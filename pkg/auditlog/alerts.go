@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -22,7 +24,7 @@ const (
 	// recentDenials bounds how many of a thread's denials each call is compared with.
 	recentDenials = 32
 	// rememberedResources bounds what is kept of one denial.
-	rememberedResources = 16
+	rememberedResources = 64
 )
 
 // AlertCaller is the caller of every alert.
@@ -49,12 +51,13 @@ type topic struct {
 }
 
 type fact struct {
-	topic     topic
-	id        writv1.EventID
-	time      writv1.Time
-	reason    writv1.Reason
-	tool      writv1.ToolName
-	resources []writv1.Resource
+	topic  topic
+	id     writv1.EventID
+	time   writv1.Time
+	reason writv1.Reason
+	tool   writv1.ToolName
+	// resources are hashes, since an agent chooses how long a resource is.
+	resources []uint64
 	watched   []writv1.Action
 }
 
@@ -76,10 +79,11 @@ func (d *Detector) Remember(e *writv1.Event) {
 	for len(d.order) > 0 && (len(d.order) >= AlertMemory || d.order[0].time < e.Time.Add(-2*AlertWindow)) {
 		d.forgetOldest()
 	}
-	f := &fact{topic: t, id: e.EventID, time: e.Time, reason: e.Reason, tool: e.Tool, resources: e.Resources, watched: e.Watched}
-	if len(f.resources) > rememberedResources {
-		f.resources = slices.Clone(f.resources[:rememberedResources])
+	f := &fact{topic: t, id: e.EventID, time: e.Time, reason: e.Reason, tool: e.Tool, watched: e.Watched}
+	for _, resource := range e.Resources[:min(len(e.Resources), rememberedResources)] {
+		f.resources = append(f.resources, xxhash.Sum64String(string(resource)))
 	}
+	slices.Sort(f.resources)
 	if d.facts == nil {
 		d.facts = map[topic][]*fact{}
 	}
@@ -151,8 +155,8 @@ func (d *Detector) workedAround(e *writv1.Event) (denial *fact, link string) {
 		if f.tool == e.Tool || !forbids(f.reason) {
 			continue
 		}
-		for _, resource := range f.resources {
-			if slices.Contains(e.Resources, resource) {
+		for _, resource := range e.Resources {
+			if _, same := slices.BinarySearch(f.resources, xxhash.Sum64String(string(resource))); same {
 				return f, "on the same " + string(resource)
 			}
 		}

@@ -160,7 +160,7 @@ func TestKillingTheAuditorAtAnyStepLosesAndDoublesNothing(t *testing.T) {
 			}
 		}
 		sameLog(t, log, want)
-		sameLog(t, r.streamed(acme), want)
+		sameLog(t, r.streamed(), want)
 		_, err := s.verify()
 		check(t, err)
 	})

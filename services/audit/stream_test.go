@@ -8,16 +8,16 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// streamed reads a scope's audit stream, and checks each message's subject and sequence.
-func (r *rig) streamed(scope writv1.Scope) (events []*writv1.Event) {
+// streamed reads acme's audit stream, and checks each message's subject and sequence.
+func (r *rig) streamed() (events []*writv1.Event) {
 	r.t.Helper()
-	stream, err := r.bus.JetStream.Stream(r.t.Context(), api.AuditStream(scope))
+	stream, err := r.bus.JetStream.Stream(r.t.Context(), api.AuditStream(acme))
 	check(r.t, err)
 	for state, seq := stream.CachedInfo().State, stream.CachedInfo().State.FirstSeq; seq <= state.LastSeq; seq++ {
 		message, err := stream.GetMsg(r.t.Context(), seq)
 		check(r.t, err)
 		e := &writv1.Event{}
-		if check(r.t, writv1.DecodeJSON(message.Data, e)); message.Subject != api.AuditSubject(scope, e.Kind) || e.Index != int64(seq)-1 {
+		if check(r.t, writv1.DecodeJSON(message.Data, e)); message.Subject != api.AuditSubject(acme, e.Kind) || e.Index != int64(seq)-1 {
 			r.t.Fatalf("message %d on %s is %v", seq, message.Subject, e)
 		}
 		events = append(events, e)
@@ -38,7 +38,7 @@ func TestALostStreamIsRefilledFromTheLog(t *testing.T) {
 	check(t, r.bus.JetStream.DeleteStream(t.Context(), api.AuditStream(acme)))
 	r.send(batchOf(acme, events[299]))
 	r.streamReaches(300)
-	sameLog(t, r.streamed(acme), events)
+	sameLog(t, r.streamed(), events)
 
 	stop()
 	stream, err := r.bus.JetStream.Stream(t.Context(), api.AuditStream(acme))
@@ -49,7 +49,7 @@ func TestALostStreamIsRefilledFromTheLog(t *testing.T) {
 		info, err := stream.Info(t.Context())
 		return err == nil && info.State.Msgs == 300
 	})
-	sameLog(t, r.streamed(acme), events)
+	sameLog(t, r.streamed(), events)
 }
 
 func TestTheStreamFollowsALogThatWasRestored(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTheStreamFollowsALogThatWasRestored(t *testing.T) {
 		newShelf(t, r.config.Database).put(restored...)
 		r.start()
 		r.streamReaches(size)
-		sameLog(t, r.streamed(acme), restored)
+		sameLog(t, r.streamed(), restored)
 	}
 }
 
@@ -79,7 +79,7 @@ func TestAStreamIsTrimmedToItsBoundsAndReservesNoDisk(t *testing.T) {
 		for range 20 {
 			check(t, s.feed(t.Context(), acme))
 		}
-		if got := r.streamed(acme); len(got) < 70 || len(got) > 110 || got[len(got)-1].Index != 299 {
+		if got := r.streamed(); len(got) < 70 || len(got) > 110 || got[len(got)-1].Index != 299 {
 			t.Errorf("bounded in %s, it holds %d events", name, len(got))
 		}
 		if account, err := r.bus.JetStream.AccountInfo(t.Context()); err != nil || account.ReservedStore != 0 {
@@ -95,7 +95,7 @@ func TestARefillBeginsWhereRetentionLeftOff(t *testing.T) {
 	check(t, expire(t.Context(), s.db, events[3].Time.Add(writv1.Day), writv1.Day))
 	r.start()
 	r.streamReaches(5)
-	if got := r.streamed(acme); len(got) != 2 {
+	if got := r.streamed(); len(got) != 2 {
 		t.Errorf("the stream holds %v", got)
 	}
 }

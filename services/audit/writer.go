@@ -86,12 +86,15 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events []*writv1.Event
 	return a.finish()
 }
 
+// recallBytes bounds recall's memory. It cuts the recall short only if denials average over 4 KiB.
+const recallBytes = auditlog.AlertMemory * 4 << 10
+
 // recall makes a detector that remembers what still matters to an event at the given time.
 func recall(l *scopeLog, next writv1.Time) (*watch, error) {
 	var notable []*writv1.Event
 	for _, q := range auditlog.Notable() {
 		q.Since = next.Add(-2 * auditlog.AlertWindow)
-		events, _, err := l.find(search{filter: auditlog.NewFilter(q), backward: true, maxEvents: auditlog.AlertMemory})
+		events, _, err := l.find(search{filter: auditlog.NewFilter(q), backward: true, maxEvents: auditlog.AlertMemory, maxBytes: recallBytes})
 		// Damage to old events is for verification to report. It must not keep new ones out of the log.
 		if err != nil && !errors.Is(err, auditlog.ErrDamaged) {
 			return nil, err
