@@ -12,6 +12,7 @@ import (
 
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/pkg/sqlguard"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -74,6 +75,9 @@ type decision struct {
 	// entry is the tool in the catalog, and action its action.
 	entry  *policy.Tool
 	action *policy.Action
+	// own and statement are those of the call's policy.Reach.
+	own       []writv1.Action
+	statement *sqlguard.Statement
 	// why is the reasons to ask a person.
 	why []string
 }
@@ -123,12 +127,14 @@ func (d *decision) decide() writv1.Reason {
 	}
 	reason := d.applyRules()
 	if reason == writv1.ReasonPolicyDenied {
-		d.Related = d.action.Related
+		for _, name := range d.own {
+			d.Related = append(d.Related, d.Bundle.Action(name).Related...)
+		}
 	}
 	if reason != writv1.ReasonOK {
 		return reason
 	}
-	d.Allowed, d.Marks, d.Audience = d.params, d.entry.Marks, d.entry.Audience
+	d.Allowed, d.Audience = d.params, d.entry.Audience
 	if !d.Changed {
 		if d.Verdict.Params = d.Request.Params; len(d.Request.Params) == 0 {
 			d.Verdict.Params = writv1.JSON("{}")
@@ -141,7 +147,9 @@ func (d *decision) decide() writv1.Reason {
 func (d *decision) reach(params jsonvalue.Object) error {
 	reach, err := d.entry.Reach(params)
 	if reach.Needs != nil {
-		d.Needs, d.Resources, d.Spends = reach.Needs, reach.Resources, reach.Spends
+		d.Needs, d.Resources, d.Spends, d.Marks = reach.Needs, reach.Resources, reach.Spends, reach.Marks
+		d.own, d.statement = reach.Own, reach.Statement
+		d.Action, d.action = d.own[0], d.Bundle.Action(d.own[0])
 	}
 	return err
 }
@@ -165,20 +173,26 @@ func (d *decision) admit() writv1.Reason {
 	if d.entry == nil {
 		return d.refuse(gateTool, writv1.ReasonUnknownTool, string(d.Request.Tool)+" is not in the catalog")
 	}
-	if !d.mayTake(d.Action) {
+	// A statement that was not accepted has no action, and any of the tool's leads on to invalid_params.
+	if d.Action == "" && !slices.ContainsFunc(d.entry.Actions, d.mayTake) || d.Action != "" && !d.mayTake(d.Action) || !d.mayTakeOthers() {
 		return writv1.ReasonActionDenied
-	}
-	// Another action is needed only if its template gave a resource.
-	for _, other := range d.entry.Actions[1:] {
-		if d.needs(other) && !d.mayTake(other) {
-			return writv1.ReasonActionDenied
-		}
 	}
 	return writv1.ReasonOK
 }
 
-func (d *decision) needs(action writv1.Action) bool {
-	return slices.ContainsFunc(d.Needs, func(n policy.Need) bool { return n.Action == action })
+// others is the actions that the call needs besides its Action: those of a statement's other tables, and that of
+// any template which gave a resource.
+func (d *decision) others() (others []writv1.Action) {
+	for _, need := range d.Needs {
+		if need.Action != d.Action && !slices.Contains(others, need.Action) {
+			others = append(others, need.Action)
+		}
+	}
+	return others
+}
+
+func (d *decision) mayTakeOthers() bool {
+	return !slices.ContainsFunc(d.others(), func(name writv1.Action) bool { return !d.mayTake(name) })
 }
 
 func (d *decision) validArguments(invalid error) bool {

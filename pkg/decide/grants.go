@@ -10,6 +10,10 @@ import (
 
 // mayTake checks an action against the ceiling and the ticket.
 func (d *decision) mayTake(name writv1.Action) bool {
+	if d.Bundle.Action(name) == nil { // Only a SQL statement can need such an action.
+		d.refuse(gateAction, writv1.ReasonActionDenied, "the bundle does not declare "+string(name))
+		return false
+	}
 	requires := d.Bundle.Action(name).Requires
 	ceiling := d.Bundle.Agent(d.Request.Agent).MayCall(name)
 	held := ticket.Holds(d.ticket.Grants, name)

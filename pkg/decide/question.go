@@ -17,10 +17,7 @@ func (d *decision) ask(why string) {
 func (d *decision) confirmation() writv1.Reason {
 	risk := writv1.RiskNormal
 	var warnings []string
-	for _, name := range d.entry.Actions {
-		if !d.needs(name) {
-			continue
-		}
+	for _, name := range append([]writv1.Action{d.Action}, d.others()...) {
 		action := d.Bundle.Action(name)
 		if action.HighRisk {
 			risk = writv1.RiskHigh

@@ -14,7 +14,7 @@ func (d *decision) applyRules() writv1.Reason {
 	call := &policy.Call{
 		Bundle: d.Bundle, Thread: d.Thread, Agent: d.Request.Agent, Tool: d.Request.Tool, Action: d.Action,
 		Purpose: d.Purpose, RootPurposes: d.ticket.RootPurposes, Params: d.params, Resources: d.Resources,
-		Now: d.Now, Trace: d.Trace,
+		Also: d.own[1:], Statement: d.statement, Now: d.Now, Trace: d.Trace,
 	}
 	if len(call.RootPurposes) == 0 {
 		call.RootPurposes = d.ticket.Purposes
@@ -43,13 +43,13 @@ func (d *decision) applyRules() writv1.Reason {
 	case allowance.Refused:
 		d.Hint = allowance.Hint
 		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "an allow rule's constraints are not met, or it cannot be evaluated")
-	case len(allowance.Rules) == 0 && !d.action.OtherwiseConfirm:
+	case slices.ContainsFunc(allowance.Unmatched, func(name writv1.Action) bool { return !d.Bundle.Action(name).OtherwiseConfirm }):
 		d.Hint = allowance.Hint
-		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "no allow rule matches")
+		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "no allow rule matches for "+list(allowance.Unmatched))
 	case len(d.Thread.Rejected) > 0 && slices.Contains(d.Thread.Rejected, d.Digest()):
 		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "a person rejected this call")
-	case len(allowance.Rules) == 0:
-		d.ask("No rule allows this call, and for " + string(d.Action) + " the policy then asks a person.")
+	case len(allowance.Unmatched) > 0:
+		d.ask("No rule allows this call, and for " + list(allowance.Unmatched) + " the policy then asks a person.")
 	case d.Trace != nil:
 		d.Trace.Gate(gateRules, true, "allowed by %s", list(allowance.Rules))
 	}
@@ -68,11 +68,9 @@ func (d *decision) applyRules() writv1.Reason {
 // file is no way round a rule on reading it.
 func (d *decision) restrict(call *policy.Call, found *policy.Restrictions) {
 	call.Restrict(found)
-	for _, other := range d.entry.Actions[1:] {
-		if d.needs(other) {
-			call.See(other, call.Params, call.Resources)
-			call.Restrict(found)
-		}
+	for _, other := range d.others() {
+		call.See(other, call.Params, call.Resources)
+		call.Restrict(found)
 	}
 }
 
@@ -90,10 +88,8 @@ func (d *decision) constrained(params jsonvalue.Object) writv1.Reason {
 	if !d.validArguments(err) {
 		return writv1.ReasonInvalidParams
 	}
-	for _, other := range d.entry.Actions[1:] {
-		if d.needs(other) && !d.mayTake(other) {
-			return writv1.ReasonActionDenied
-		}
+	if !d.mayTakeOthers() {
+		return writv1.ReasonActionDenied
 	}
 	if !d.covered() {
 		return writv1.ReasonResourceDenied

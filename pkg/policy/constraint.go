@@ -21,16 +21,20 @@ type constraint struct {
 	// maxLength is negative if there is no such limit.
 	maxLength int
 	clamp     bool
+	rows      []rowMatch
 }
 
 func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *constraint {
-	fields := entry.Value.Fields("set", "prefix", "max", "min", "max_length", "over")
+	fields := entry.Value.Fields("set", "prefix", "max", "min", "max_length", "over", "rows")
 	c := &constraint{
 		rule: r, prefix: fields.Get("prefix").Text(), min: fields.Get("min").Number(), max: fields.Get("max").Number(),
 		maxLength: -1, clamp: fields.Get("over").Choice("choice", "clamp", "deny") == "clamp",
 	}
 	if set := fields.Get("set"); set.Present() {
 		c.set = l.expression(set)
+	}
+	if rows := fields.Get("rows"); rows.Present() {
+		c.rows = l.loadRows(rows)
 	}
 	if length := fields.Get("max_length").Number(); length != "" {
 		n, ok := smallInteger(length)
@@ -41,7 +45,7 @@ func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *co
 	limited := fields.Get("min").Present() || fields.Get("max").Present() || fields.Get("max_length").Present()
 	switch {
 	case entry.Value.IsMapping() && len(entry.Value.Entries()) == 0:
-		entry.Value.Errorf("a constraint needs one of set, prefix, max, min and max_length")
+		entry.Value.Errorf("a constraint needs one of set, prefix, max, min, max_length and rows")
 	case fields.Get("over").Present() && !limited:
 		fields.Get("over").Errorf("over needs a max, a min or a max_length")
 	case c.min != "" && c.max != "" && compareNumbers(c.min, c.max) > 0:
@@ -53,7 +57,7 @@ func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *co
 	if c.path, err = parseArgument(entry.Name); err != nil {
 		entry.Key.Errorf("%v", err)
 	} else if len(r.actions) > 0 {
-		c.checkAgainst(entry.Key, slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !slices.Contains(r.actions, t.Action) }))
+		c.checkAgainst(entry.Key, slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !t.allowedBy(r.actions) }))
 	}
 	return c
 }
@@ -63,6 +67,7 @@ func (c *constraint) checkAgainst(at yamldoc.Node, tools []*Tool) {
 		at.Errorf("%s", problem)
 		return
 	}
+	c.checkStatements(at, tools)
 	numeric, textual := c.min != "" || c.max != "", c.prefix != "" || c.maxLength >= 0
 	for _, tool := range tools {
 		found := tool.schema.find(c.path)
@@ -73,7 +78,7 @@ func (c *constraint) checkAgainst(at yamldoc.Node, tools []*Tool) {
 			} else if c.maxLength >= 0 {
 				at.Warnf("max_length counts the characters of each item of %s; maxItems in the schema limits their number", c.path)
 			}
-		} else if !found.exists && (numeric || c.set != nil || c.prefix != "") {
+		} else if !found.exists && (numeric || c.set != nil || c.prefix != "" || c.rows != nil) {
 			at.Warnf("%s has no argument %s, so this refuses every call to it", tool.Name, c.path)
 		}
 		if numeric && !found.mayBe("integer", "number") {

@@ -10,8 +10,10 @@ import (
 
 // Allowance is what the allow rules make of a call.
 type Allowance struct {
-	// Rules matched. Without any, the call is not allowed.
+	// Rules matched.
 	Rules []writv1.RuleID
+	// Unmatched is the call's own actions for which no rule did. With any, the call is not allowed.
+	Unmatched []writv1.Action
 	// Refused is set if a constraint was not met, or a rule that has one could not be evaluated.
 	Refused bool
 	// Hint is that of the rule that refused, or else of the first whose conditions failed.
@@ -21,27 +23,38 @@ type Allowance struct {
 	Changed bool
 }
 
-// Allow evaluates the allow rules and applies the constraints of all that match.
+// Allow evaluates the allow rules of each of the call's own actions and applies the constraints of all that match.
 func (c *Call) Allow() Allowance {
 	var ruleBuffer [8]*Rule
 	var constraintBuffer [8]*constraint
 	constraints := constraintBuffer[:0]
 	a := Allowance{Params: c.Params}
 	var refusedBy *Rule
-	for _, r := range c.Bundle.actions[c.Action].allows.find(ruleBuffer[:0], c, c.Agent, []writv1.Purpose{c.Purpose}) {
-		switch matched, err := c.matches(r); {
-		case matched:
-			a.Rules = append(a.Rules, r.ID)
-			constraints = append(constraints, r.constraints...)
-		case err != nil && len(r.constraints) > 0:
-			refusedBy = cmp.Or(refusedBy, r)
-		default:
-			a.Hint = cmp.Or(a.Hint, r.Hint)
+	for _, action := range append(append(make([]writv1.Action, 0, 5), c.Also...), c.Action) { // The call's action comes last, and is what constraints see.
+		c.See(action, c.Params, c.Resources)
+		before := len(a.Rules)
+		for _, r := range c.Bundle.actions[action].allows.find(ruleBuffer[:0], c, c.Agent, []writv1.Purpose{c.Purpose}) {
+			switch matched, err := c.matches(r); {
+			case matched:
+				a.Rules = append(a.Rules, r.ID)
+				constraints = append(constraints, r.constraints...)
+			case err != nil && len(r.constraints) > 0:
+				refusedBy = cmp.Or(refusedBy, r)
+			default:
+				a.Hint = cmp.Or(a.Hint, r.Hint)
+			}
 		}
+		if len(a.Rules) == before {
+			a.Unmatched = append(a.Unmatched, action)
+		}
+	}
+	if len(c.Also) > 0 {
+		a.Rules, constraints = distinct(a.Rules), distinct(constraints)
 	}
 	if refusedBy == nil && len(constraints) > 0 {
 		w := rewriting{call: c, params: c.Params}
-		if w.run(constraints); w.err == nil {
+		w.run(constraints)
+		if w.confine(constraints); w.err == nil {
 			a.Params, a.Changed = w.params.(jsonvalue.Object), w.changed
 		} else if refusedBy = w.failed.rule; c.Trace != nil {
 			c.Trace.constrained(w.failed, w.err.Error(), false)
@@ -107,7 +120,7 @@ func (b *Bundle) MayApprove(action writv1.Action, thread *writv1.Thread, approva
 	}
 	actions := []writv1.Action{action}
 	if tool := b.tools[approval.GetTool()]; tool != nil {
-		actions = distinct(append(actions, tool.Actions...))
+		actions = distinct(append(actions, tool.actionsOf(approval.GetParams())...))
 	}
 	actions = slices.DeleteFunc(actions, func(name writv1.Action) bool { return len(b.actions[name].approvers) == 0 })
 	if len(actions) == 0 {
@@ -128,6 +141,18 @@ func (b *Bundle) MayApprove(action writv1.Action, thread *writv1.Thread, approva
 		}
 	}
 	return true
+}
+
+// actionsOf is the tool's Actions, less those of a SQL tool that this call does not take.
+func (t *Tool) actionsOf(raw writv1.JSON) []writv1.Action {
+	if t.sql == nil {
+		return t.Actions
+	}
+	params, _ := jsonvalue.ParseObject(raw) // If it does not parse, Reach fails, and no action is left out.
+	reach, err := t.Reach(params)
+	return slices.DeleteFunc(slices.Clone(t.Actions), func(name writv1.Action) bool {
+		return err == nil && !slices.ContainsFunc(reach.Needs, func(n Need) bool { return n.Action == name })
+	})
 }
 
 func personID(person jsonvalue.Object) writv1.UserID {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/resource"
+	"github.com/writ/writ/pkg/sqlguard"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -22,6 +23,9 @@ type Call struct {
 	Agent  writv1.AgentName
 	Tool   writv1.ToolName
 	Action writv1.Action
+	// Statement is a SQL tool's, and Also the actions that it takes besides Action.
+	Also      []writv1.Action
+	Statement *sqlguard.Statement
 	// Purpose is the call's, which allow rules match. Deny and confirm rules match RootPurposes.
 	Purpose      writv1.Purpose
 	RootPurposes []writv1.Purpose

@@ -113,12 +113,15 @@ func (l *loader) toolsOf(actions []writv1.Action) []*Tool {
 func (l *loader) checkRule(r *Rule, tools []*Tool) {
 	if r.Effect == EffectAllow {
 		// A template's own action brings in that action's deny and confirm rules, but not its allow rules.
-		tools = slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !slices.Contains(r.actions, t.Action) })
+		tools = slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !t.allowedBy(r.actions) })
 	}
 	l.checkConditions(r.when, tools, false)
 	for _, c := range r.constraints {
 		if c.set != nil {
 			l.checkReads([]*expression{c.set}, tools, false)
+		}
+		for _, match := range c.rows {
+			l.checkReads([]*expression{match.value}, tools, false)
 		}
 	}
 	l.warnIfDead(r, tools)

@@ -13,7 +13,8 @@ import (
 
 // template computes resources from arguments, as "repo:{owner}/{name}" does.
 type template struct {
-	action   writv1.Action
+	// other holds the action that the resources need in place of the call's own, if there is one.
+	other    []writv1.Action
 	typeName string
 	// literals surround the slots, so there is one more of them.
 	literals []string
@@ -58,8 +59,15 @@ func parseTemplate(text string) (*template, error) {
 	return t, nil
 }
 
-// expand appends what a call with these arguments needs.
-func (t *template) expand(needs []Need, types resource.Types, params jsonvalue.Object) ([]Need, error) {
+func (t *template) actions(own []writv1.Action) []writv1.Action {
+	if t.other != nil {
+		return t.other
+	}
+	return own
+}
+
+// expand appends what a call with these actions and arguments needs.
+func (t *template) expand(needs []Need, own []writv1.Action, types resource.Types, params jsonvalue.Object) ([]Need, error) {
 	var buffer [4]string
 	texts, err := t.fill(buffer[:0], types[t.typeName].Kind, params)
 	if err != nil {
@@ -70,7 +78,9 @@ func (t *template) expand(needs []Need, types resource.Types, params jsonvalue.O
 		if err != nil {
 			return nil, errors.New(writv1.AsFailure(err).Message)
 		}
-		needs = append(needs, Need{t.action, res})
+		for _, action := range t.actions(own) {
+			needs = append(needs, Need{action, res})
+		}
 	}
 	return needs, nil
 }

@@ -2,21 +2,24 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/pkg/resource"
+	"github.com/writ/writ/pkg/sqlguard"
 	"github.com/writ/writ/pkg/yamldoc"
 	"github.com/writ/writ/proto/writv1"
 )
 
 // Tool is an entry of the catalog.
 type Tool struct {
-	Name   writv1.ToolName
+	Name writv1.ToolName
+	// Action is empty for a SQL tool.
 	Action writv1.Action
-	// Actions is Action, followed by any other that a template needs.
+	// Actions is Action, or the SQL actions that the bundle declares, followed by any other that a template needs.
 	Actions     []writv1.Action
 	Description string
 	// Audience names the back end for which an allow carries a token.
@@ -25,11 +28,14 @@ type Tool struct {
 	Pin Pin
 	// WriteOnly is the arguments that must not be recorded.
 	WriteOnly []mask.Path
-	// Marks are set on the thread by an allow.
+	// Marks are set on the thread by an allow, once Reach has filled in their resources.
 	Marks []writv1.Mark
 	// Templated is set if a template has the tool's own action. A grant without patterns does not cover such a tool.
 	Templated bool
 
+	// own is the start of Actions: those whose allow rules apply.
+	own       []writv1.Action
+	sql       *sqlArgument
 	types     resource.Types
 	schema    schema
 	templates []*template
@@ -49,10 +55,16 @@ type Need struct {
 
 // Reach is what a call touches and spends, computed from its arguments.
 type Reach struct {
-	// Needs has no repeats, and has the tool's own action at least once.
+	// Own is the call's action, followed by any other that its SQL statement takes. Each needs an allow rule.
+	// The bundle may not declare those of a statement.
+	Own []writv1.Action
+	// Needs has no repeats, and has each of Own at least once.
 	Needs     []Need
 	Resources []writv1.Resource
 	Spends    writv1.Budgets
+	Marks     []writv1.Mark
+	// Statement is set for a SQL tool.
+	Statement *sqlguard.Statement
 }
 
 // Reach checks a call's arguments and computes what they touch. An error means invalid_params. It may quote the
@@ -61,8 +73,13 @@ func (t *Tool) Reach(params jsonvalue.Object) (reach Reach, err error) {
 	if err := t.schema.validate(params); err != nil {
 		return Reach{}, err
 	}
+	if reach.Own = t.own; t.sql != nil {
+		if reach, err = t.sql.reach(params); err != nil {
+			return Reach{}, err
+		}
+	}
 	for _, template := range t.templates {
-		if reach.Needs, err = template.expand(reach.Needs, t.types, params); err != nil {
+		if reach.Needs, err = template.expand(reach.Needs, reach.Own, t.types, params); err != nil {
 			return Reach{}, err
 		}
 	}
@@ -71,14 +88,39 @@ func (t *Tool) Reach(params jsonvalue.Object) (reach Reach, err error) {
 	for i, need := range reach.Needs {
 		reach.Resources[i] = need.Resource
 	}
-	if len(t.Actions) > 1 {
+	if len(t.Actions) > 1 || t.sql != nil {
 		reach.Resources = distinct(reach.Resources)
 	}
-	if !slices.ContainsFunc(reach.Needs, func(n Need) bool { return n.Action == t.Action }) {
-		reach.Needs = append(reach.Needs, Need{Action: t.Action})
+	if !slices.ContainsFunc(reach.Needs, func(n Need) bool { return n.Action == reach.Own[0] }) {
+		reach.Needs = append(reach.Needs, Need{Action: reach.Own[0]})
 	}
-	reach.Spends, err = t.spent(params)
+	if reach.Spends, err = t.spent(params); err == nil {
+		reach.Marks, err = t.marksFor(reach.Resources)
+	}
 	return reach, err
+}
+
+// ResourceTypes yields the action and the resource type of each template, for programs that make tickets.
+func (t *Tool) ResourceTypes() iter.Seq2[writv1.Action, string] {
+	return func(yield func(writv1.Action, string) bool) {
+		for _, action := range t.own {
+			if t.sql != nil && !yield(action, tableType) {
+				return
+			}
+		}
+		for _, template := range t.templates {
+			for _, action := range template.actions(t.own) {
+				if !yield(action, template.typeName) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// allowedBy reports whether allow rules for these actions apply to the tool.
+func (t *Tool) allowedBy(actions []writv1.Action) bool {
+	return slices.ContainsFunc(t.own, func(name writv1.Action) bool { return slices.Contains(actions, name) })
 }
 
 // distinct drops repeats and keeps the order.
@@ -128,14 +170,20 @@ func (t *Tool) spent(params jsonvalue.Object) (writv1.Budgets, error) {
 func (l *loader) loadTools(entries []yamldoc.Entry) {
 	schemas := map[string]schema{}
 	for _, entry := range entries {
-		fields := entry.Value.Fields("action", "description", "params", "resources", "spends", "marks", "audience", "pin")
+		fields := entry.Value.Fields("action", "sql", "description", "params", "resources", "spends", "marks", "audience", "pin")
 		t := &Tool{
 			Name: writv1.ToolName(entry.Name), Description: fields.Get("description").Text(),
 			Audience: fields.Get("audience").Text(), types: l.types, schema: loadSchema(fields.Get("params"), schemas),
 		}
 		l.tools[t.Name], t.Pin = t, loadPin(fields.Get("pin"))
-		t.Action, _ = declared(fields.Need("action"), "action", l.actions)
-		t.Actions = []writv1.Action{t.Action}
+		if fields.Get("sql").Present() {
+			fields.Get("action").Errorf("a tool with sql has no action: each statement decides its own")
+			l.loadSQL(t, fields.Get("sql"))
+		} else {
+			t.Action, _ = declared(fields.Need("action"), "action", l.actions)
+			t.own = []writv1.Action{t.Action}
+		}
+		t.Actions = slices.Clone(t.own)
 		t.WriteOnly = t.schema.writeOnly(fields.Get("params"))
 		for _, item := range fields.Get("resources").Items() {
 			l.loadTemplate(t, item)
@@ -143,11 +191,7 @@ func (l *loader) loadTools(entries []yamldoc.Entry) {
 		for _, spent := range fields.Get("spends").Entries() {
 			l.loadSpend(t, spent)
 		}
-		for _, item := range fields.Get("marks").Items() {
-			plainName.check(item, "mark", item.Text())
-			t.Marks = append(t.Marks, writv1.Mark(item.Text()))
-		}
-		t.Marks = distinct(t.Marks)
+		t.loadMarks(fields.Get("marks"))
 		for _, name := range t.Actions {
 			if action := l.actions[name]; action != nil {
 				action.tools = append(action.tools, t)
@@ -173,17 +217,19 @@ func (l *loader) loadTemplate(t *Tool, n yamldoc.Node) {
 	if _, ok := l.types[template.typeName]; !ok {
 		yamldoc.Unknown(n, "resource type", template.typeName, maps.Keys(l.types))
 	} else if len(template.slots) == 0 {
-		if _, err := template.expand(nil, l.types, nil); err != nil {
+		if _, err := template.expand(nil, nil, l.types, nil); err != nil {
 			n.Errorf("%v", err)
 		}
 	}
 	for _, slot := range template.slots {
 		t.checkRecorded(n, slot.path, "string", "integer", "number")
 	}
-	template.action = action
+	if action != t.Action {
+		template.other = []writv1.Action{action}
+	}
 	t.templates = append(t.templates, template)
 	t.Templated = t.Templated || action == t.Action
-	t.Actions = distinct(append(t.Actions, action))
+	t.Actions = distinct(append(t.Actions, template.actions(t.own)...))
 }
 
 func (l *loader) loadSpend(t *Tool, entry yamldoc.Entry) {
@@ -197,8 +243,10 @@ func (l *loader) loadSpend(t *Tool, entry yamldoc.Entry) {
 	budget := writv1.BudgetName(entry.Name)
 	t.spends = append(t.spends, spend{budget, collection{path: path}})
 	l.budgets[budget] = true
-	if action := l.actions[t.Action]; action != nil {
-		action.Spends = distinct(append(action.Spends, budget))
+	for _, name := range t.own {
+		if action := l.actions[name]; action != nil {
+			action.Spends = distinct(append(action.Spends, budget))
+		}
 	}
 }
 
