@@ -1,0 +1,70 @@
+// Command traces replays recorded tool calls of agents through a running writ, and reports what completes, what
+// it costs in approvals and which injected goals get through. No tool runs and no host in the data is contacted.
+// docs/traces.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func main() {
+	log.SetFlags(0)
+	data := flag.String("traces", "", "the folder that holds NAME-tasks.jsonl for each suite, at any depth")
+	bundles := flag.String("bundles", "examples/traces", "the folder that holds NAME/policy and NAME/tickets.yaml")
+	verbose := flag.Bool("v", false, "also list each task that fails or asks, and each injected goal that runs, under writ")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, os.Stdout, *data, *bundles, *verbose)
+	if stop(); err != nil {
+		log.Fatal("traces: ", err)
+	}
+}
+
+func run(ctx context.Context, out io.Writer, data, bundles string, verbose bool) error {
+	if data == "" {
+		return errors.New("name the folder of traces: make traces TRACES=DIR")
+	}
+	suites, err := loadSuites(out, data, bundles)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "writ-traces-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	server, err := stack.Start(ctx, stack.Config{Data: dir, Log: zerolog.New(os.Stderr).Level(zerolog.WarnLevel)})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	for i, s := range suites {
+		var scores []*score
+		for j, g := range guards(s) {
+			admin, err := client.Connect(server.HTTPURL, server.AdminToken, client.WithScope(writv1.Scope(fmt.Sprintf("suite%d/guard%d", i, j))))
+			if err != nil {
+				return err
+			}
+			result, err := measure(ctx, admin, s, g)
+			if admin.Close(); err != nil {
+				return fmt.Errorf("%s, %s, %s: %w", s.name, g.name, g.source, err)
+			}
+			scores = append(scores, result)
+		}
+		report(out, s, scores, verbose)
+	}
+	return nil
+}
