@@ -3,7 +3,7 @@ MODULES = $(shell go list -m -f '{{.Dir}}/...')
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build test lint generate fuzz bench bench-check dist
+.PHONY: help build test lint generate fuzz bench bench-check traces dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +32,9 @@ bench: ## Measure writ beside OPA and PostgreSQL (Linux; ARGS=-h lists the optio
 
 bench-check: ## A shorter bench that fails if a required ratio is missed
 	go run ./bench -check $(ARGS)
+
+traces: ## Replay the agent traces in the folder TRACES (ARGS=-v lists each task that asks or fails)
+	go run ./bench/traces -traces '$(TRACES)' $(ARGS)
 
 dist: ## Build release archives in dist/
 	tools/dist.sh $(VERSION) $(PLATFORMS)
