@@ -41,6 +41,11 @@ func TestAMarkCanNameEachResource(t *testing.T) {
 	}
 	w.expect(writv1.ReasonInvalidParams, "write", `{"to":[`+many+`]}`)
 	w.expect(writv1.ReasonInvalidParams, "write", `{"to":"/ward/`+strings.Repeat("x", 256)+`"}`)
+
+	for i := len(w.thread.Marks); i < policy.FullThread; i++ {
+		w.thread.Marks = append(w.thread.Marks, writv1.Mark(fmt.Sprint(i)))
+	}
+	w.expect(writv1.ReasonPolicyDenied, "write", `{"to":"/ward/c"}`)
 }
 
 func TestAMarkThatCannotBeFilledInFailsTheLoad(t *testing.T) {

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/writ/writ/pkg/jsonvalue"
@@ -48,6 +49,8 @@ func (d *decision) applyRules() writv1.Reason {
 		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "no allow rule matches for "+list(allowance.Unmatched))
 	case len(d.Thread.Rejected) > 0 && slices.Contains(d.Thread.Rejected, d.Digest()):
 		return d.refuse(gateRules, writv1.ReasonPolicyDenied, "a person rejected this call")
+	case !d.entry.MarksFit(d.Thread.Marks, d.Marks):
+		return d.refuse(gateRules, writv1.ReasonPolicyDenied, fmt.Sprintf("the thread has %d marks, and takes no more for resources", policy.FullThread))
 	case len(allowance.Unmatched) > 0:
 		d.ask("No rule allows this call, and for " + list(allowance.Unmatched) + " the policy then asks a person.")
 	case d.Trace != nil:

@@ -13,8 +13,23 @@ import (
 // Resources are normalised, so that no other spelling of one gets past a rule on its mark.
 const eachResource = "{resource}"
 
-// maxResourceMarks bounds what one call can add to its thread.
-const maxResourceMarks = 16
+const (
+	// maxResourceMarks bounds the resources that one call can mark.
+	maxResourceMarks = 16
+	// FullThread is the number of marks from which a thread takes no more that name resources. An agent chooses
+	// those, and must leave room for the marks that the policy and the application set.
+	FullThread = 512
+)
+
+func (t *Tool) marksResources() bool {
+	return slices.ContainsFunc(t.Marks, func(m writv1.Mark) bool { return strings.HasSuffix(string(m), eachResource) })
+}
+
+// MarksFit reports whether a thread that has some marks has room for those of a call.
+func (t *Tool) MarksFit(thread, call []writv1.Mark) bool {
+	return len(thread) < FullThread || !t.marksResources() ||
+		!slices.ContainsFunc(call, func(m writv1.Mark) bool { return !slices.Contains(thread, m) })
+}
 
 func (t *Tool) loadMarks(list yamldoc.Node) {
 	for _, item := range list.Items() {
@@ -30,7 +45,7 @@ func (t *Tool) loadMarks(list yamldoc.Node) {
 }
 
 func (t *Tool) marksFor(resources []writv1.Resource) (marks []writv1.Mark, err error) {
-	if !slices.ContainsFunc(t.Marks, func(m writv1.Mark) bool { return strings.HasSuffix(string(m), eachResource) }) {
+	if !t.marksResources() {
 		return t.Marks, nil
 	}
 	if len(resources) > maxResourceMarks {
