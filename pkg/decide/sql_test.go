@@ -153,6 +153,14 @@ func TestOnlyTheApproversOfAStatementsActionsMustAgree(t *testing.T) {
 	}
 }
 
+func TestASQLToolIsListedIfAnyOfItsActionsIsHeld(t *testing.T) {
+	w := sqlWorld(t, ownWard)
+	tool := w.bundle.Tool("run_sql")
+	if !w.bundle.Callable(tool, "nurse", w.ticket.Grants[1:2], "") || w.bundle.Callable(tool, "nurse", nil, "") {
+		t.Error("it must be listed with sql.update alone, and not without a grant")
+	}
+}
+
 func TestMistakesInSQLPolicyFailTheLoad(t *testing.T) {
 	for _, c := range [][3]string{
 		{"table: id", "table: text", "table: id"},

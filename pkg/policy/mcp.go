@@ -69,14 +69,17 @@ func (b *Bundle) Callable(t *Tool, agent writv1.AgentName, grants []*writv1.Gran
 				(start == "" || slices.ContainsFunc(g.Resources, begins) || slices.ContainsFunc(g.Ask, begins))
 		})
 	}
-	for _, template := range t.templates {
-		optional := len(template.slots) == 1 && template.slots[0].optional
-		if !optional && !holds(template.action, template.typeName+":") {
-			return false
+	// A SQL tool has several actions of its own, and one is enough.
+	return slices.ContainsFunc(t.own, func(own writv1.Action) bool {
+		for _, template := range t.templates {
+			optional := len(template.slots) == 1 && template.slots[0].optional
+			if !optional && !holds(template.actions([]writv1.Action{own})[0], template.typeName+":") {
+				return false
+			}
 		}
-	}
-	action := b.actions[t.Action]
-	return holds(t.Action, "") && (action.OtherwiseConfirm || len(action.allows.find(nil, nil, agent, []writv1.Purpose{purpose})) > 0)
+		action := b.actions[own]
+		return holds(own, "") && (action.OtherwiseConfirm || len(action.allows.find(nil, nil, agent, []writv1.Purpose{purpose})) > 0)
+	})
 }
 
 // HasApprovers reports whether someone other than the thread's user may have to approve a call of the tool.
