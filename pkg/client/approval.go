@@ -40,7 +40,7 @@ func (c *Client) WaitApproval(ctx context.Context, id writv1.ApprovalID) (writv1
 // Approve records the yes of a person whom the application has signed in: an object with an "id" and any
 // attributes. It returns the ticket that was issued for the call.
 func (c *Client) Approve(ctx context.Context, id writv1.ApprovalID, approver any) (writv1.CapID, error) {
-	person, err := toJSON("approver", approver)
+	person, err := toObject("approver", approver)
 	if err != nil {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func (c *Client) Approve(ctx context.Context, id writv1.ApprovalID, approver any
 
 // Reject records a person's no.
 func (c *Client) Reject(ctx context.Context, id writv1.ApprovalID, approver any) error {
-	person, err := toJSON("approver", approver)
+	person, err := toObject("approver", approver)
 	if err == nil {
 		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person})
 	}

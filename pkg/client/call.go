@@ -79,7 +79,7 @@ func (c *Client) callMessage(ticket Ticket, call Call) (*nats.Msg, error) {
 	if err := checkToolName(call.Tool); err != nil {
 		return nil, err
 	}
-	params, err := toJSON("params", call.Params)
+	params, err := toObject("params", call.Params)
 	if err != nil {
 		return nil, err
 	}

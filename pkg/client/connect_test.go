@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -116,6 +118,19 @@ func TestTLSTrustsOnlyTheGivenRootsAndIsNeverDropped(t *testing.T) {
 	wantError(t, open(front.URL, x509.NewCertPool()), writv1.Unavailable)
 	wantError(t, open(strings.Replace(front.URL, "https", "http", 1), roots), writv1.InvalidRequest)
 	wantError(t, open(strings.Replace(w.NATSURL, "nats:", "tls:", 1), roots), writv1.Unavailable)
+
+	secure, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, TLSConfig: front.TLS, TLSTimeout: 30})
+	must(t, err)
+	secure.Start()
+	defer secure.Shutdown()
+	if !secure.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	c, err := client.Connect(secure.ClientURL(), w.AdminToken(), client.WithTLS(&tls.Config{RootCAs: roots}))
+	must(t, err)
+	c.Close()
+	_, err = client.Connect(secure.ClientURL(), w.AdminToken(), client.WithTLS(&tls.Config{RootCAs: x509.NewCertPool()}))
+	wantError(t, err, writv1.Unavailable)
 }
 
 func TestARedirectIsNotFollowed(t *testing.T) {

@@ -102,6 +102,7 @@ func TestWhatCannotBeServedOrCalledIsSaidAtOnce(t *testing.T) {
 		{client.Call{Tool: ">"}, writv1.InvalidRequest},
 		{client.Call{Tool: "box.read", Params: writv1.JSON(`{"id":`)}, writv1.InvalidRequest},
 		{client.Call{Tool: "box.read", Params: writv1.JSON(`{"id":1,"id":2}`)}, writv1.InvalidRequest},
+		{client.Call{Tool: "search", Params: `{"text":"in a string"}`}, writv1.InvalidRequest},
 		{readOne, writv1.TooLarge},
 	} {
 		reply, err := w.Agent("clerk").Call(t.Context(), ticket, c.call)

@@ -45,6 +45,14 @@ func toJSON(name string, value any) (writv1.JSON, error) {
 	return nil, nil
 }
 
+func toObject(name string, value any) (writv1.JSON, error) {
+	text, err := toJSON(name, value)
+	if len(text) > 0 && text[0] != '{' {
+		return nil, writv1.InvalidRequest.Errorf("%s must be a JSON object: a struct, a client.Object, or an object's text as a writv1.JSON", name)
+	}
+	return text, err
+}
+
 // keepDigits reads a number into an interface as a json.Number, where the default would round it.
 var keepDigits = json.JoinUnmarshalers(
 	json.UnmarshalFromFunc(func(d *jsontext.Decoder, into *any) error {

@@ -35,9 +35,9 @@ type Thread struct {
 
 // OpenThread begins a task. It is for an application.
 func (c *Client) OpenThread(ctx context.Context, task Task) (Thread, error) {
-	user, userErr := toJSON("user", task.User)
-	actor, actorErr := toJSON("actor", task.Actor)
-	facts, factsErr := toJSON("context", task.Context)
+	user, userErr := toObject("user", task.User)
+	actor, actorErr := toObject("actor", task.Actor)
+	facts, factsErr := toObject("context", task.Context)
 	if err := errors.Join(userErr, actorErr, factsErr); err != nil {
 		return Thread{}, err
 	}

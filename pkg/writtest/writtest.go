@@ -86,7 +86,9 @@ func (w *Writ) OverHTTP() *Writ {
 func (w *Writ) Push(policy fs.FS) writv1.PolicyVersion {
 	w.t.Helper()
 	files, err := policydir.ReadFS(policy)
-	w.must("reading the policy folder", err)
+	if err != nil {
+		w.t.Fatalf("writtest: reading the policy folder %.200v: %v", policy, err)
+	}
 	return Do(w, w.OverHTTP().Admin(), api.PolicyPush, &writv1.PolicyPushRequest{Files: files}).Version
 }
 
