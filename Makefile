@@ -3,7 +3,7 @@ MODULES = $(shell go list -m -f '{{.Dir}}/...')
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build test lint generate fuzz bench bench-check traces dist
+.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -38,3 +38,12 @@ traces: ## Replay the agent traces in the folder TRACES (ARGS=-v lists each task
 
 dist: ## Build release archives in dist/
 	tools/dist.sh $(VERSION) $(PLATFORMS)
+
+cluster: ## Run three NATS servers, PostgreSQL and two of each service (ARGS='-- COMMAND' runs a command against them)
+	go run ./faults cluster $(ARGS)
+
+faults: ## Break a cluster under load and check every promise (ARGS=-h lists the options)
+	go run ./faults run $(ARGS)
+
+faults-mutants: ## Show that the checker catches builds that lack a protection
+	go run ./faults mutants $(ARGS)

@@ -127,3 +127,16 @@ func (s *Server) Close() {
 	s.Crash()
 	_ = os.RemoveAll(s.dir)
 }
+
+// UseTLS restarts the server with a certificate and its key, in PEM.
+func (s *Server) UseTLS(cert, key []byte) error {
+	s.Crash()
+	for name, text := range map[string][]byte{"server.crt": cert, "server.key": key} {
+		path := filepath.Join(s.dir, name)
+		if err := errors.Join(os.WriteFile(path, text, 0o600), unprivileged(&exec.Cmd{}, path)); err != nil {
+			return err
+		}
+	}
+	s.args = append(s.args, "-c", "ssl=on")
+	return s.Restart()
+}

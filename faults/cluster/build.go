@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+const rootModule = "github.com/writ/writ"
+
+// Patch replaces text in a copy of one source file. The product has no switch that turns a protection off.
+type Patch struct{ File, Old, New string }
+
+// Programs are the paths of what a cluster runs.
+type Programs struct{ Writ, NATS string }
+
+// Build compiles writ, and the stock NATS server at the version that writ embeds, into dir.
+func Build(ctx context.Context, dir string, patches ...Patch) (Programs, error) {
+	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
+	if err != nil {
+		return Programs{}, err
+	}
+	overlay, err := writeOverlay(root, dir, patches)
+	if err != nil {
+		return Programs{}, err
+	}
+	_, err = goCommand(ctx, root, "build", "-overlay", overlay, "-o", dir, "./cmd/writ", "github.com/nats-io/nats-server/v2")
+	return Programs{filepath.Join(dir, "writ"), filepath.Join(dir, "nats-server")}, err
+}
+
+func writeOverlay(root, dir string, patches []Patch) (string, error) {
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for i, patch := range patches {
+		original, patched := filepath.Join(root, patch.File), filepath.Join(dir, fmt.Sprintf("patch-%d.go", i))
+		text, err := os.ReadFile(original)
+		if err != nil {
+			return "", err
+		}
+		if !strings.Contains(string(text), patch.Old) {
+			return "", fmt.Errorf("%s no longer holds %q, so the patch must change with it", patch.File, patch.Old)
+		}
+		if err := os.WriteFile(patched, []byte(strings.ReplaceAll(string(text), patch.Old, patch.New)), 0o600); err != nil {
+			return "", err
+		}
+		overlay.Replace[original] = patched
+	}
+	text, err := json.Marshal(overlay)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "overlay.json")
+	return path, os.WriteFile(path, text, 0o600)
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}

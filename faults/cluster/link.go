@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"io"
+	"net"
+	"sync"
+)
+
+// Link carries one process's connections to the NATS servers, and can be cut.
+type Link struct {
+	listeners []net.Listener
+	// open is held for writing while the link is cut.
+	open sync.RWMutex
+}
+
+// forward gives an address that leads to target.
+func (l *Link) forward(target string) (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	l.listeners = append(l.listeners, listener)
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go l.carry(near, target)
+		}
+	}()
+	return listener.Addr().String(), nil
+}
+
+func (l *Link) carry(near net.Conn, target string) {
+	defer near.Close()
+	far, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer far.Close()
+		_, _ = io.Copy(gate{l, far}, near) // Either end may close.
+	}()
+	_, _ = io.Copy(gate{l, near}, far)
+}
+
+type gate struct {
+	link *Link
+	to   io.Writer
+}
+
+func (g gate) Write(data []byte) (int, error) {
+	g.link.open.RLock()
+	g.link.open.RUnlock() //nolint:staticcheck // Passing the gate is all there is to do.
+	return g.to.Write(data)
+}
+
+// Cut holds all traffic, as a broken network does: neither end is told.
+func (l *Link) Cut() { l.open.Lock() }
+
+// Mend delivers what was held, to whoever is still connected.
+func (l *Link) Mend() { l.open.Unlock() }
+
+func (l *Link) close() {
+	for _, listener := range l.listeners {
+		_ = listener.Close()
+	}
+}

@@ -1,0 +1,80 @@
+package history
+
+import (
+	"math"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+// state is a task's account on one machine that does one thing at a time.
+type state struct {
+	uses    [2]int64
+	budget  int64
+	revoked [2]bool
+	// held has a bit for each call that was allowed and not given back.
+	held uint64
+}
+
+func (s state) draw(op Op, times int64) state {
+	for ticket := range op.Ticket + 1 {
+		s.uses[ticket] -= times
+	}
+	s.budget -= times * op.Amount
+	return s
+}
+
+func (s state) verify(op Op) (writv1.Reason, state) {
+	switch {
+	case s.revoked[Root] || s.revoked[op.Ticket]:
+		return writv1.ReasonRevoked, s
+	case s.held&(1<<op.Call) != 0:
+		return writv1.ReasonOK, s
+	case s.uses[Root] <= 0 || s.uses[op.Ticket] <= 0:
+		return writv1.ReasonExhausted, s
+	case s.budget < op.Amount:
+		return writv1.ReasonBudgetExceeded, s
+	}
+	s.held |= 1 << op.Call
+	return writv1.ReasonOK, s.draw(op, 1)
+}
+
+func (s state) step(op Op) (bool, state) {
+	switch op.Kind {
+	case Verify:
+		reason, next := s.verify(op)
+		return !op.Answered || reason == op.Reason, next
+	case GiveBack:
+		if s.held&(1<<op.Call) == 0 {
+			return false, s
+		}
+		s.held &^= 1 << op.Call
+		return true, s.draw(op, -1)
+	case Revoke:
+		s.revoked[op.Ticket] = true
+	case Approve:
+	}
+	return true, s
+}
+
+const searchPatience = 2 * time.Second
+
+// linearizable is stricter than counting allows: it also catches a use that vanished, since every denial must
+// have had its cause. It is not for uncounted checks, which verifiers may decide either way while a revocation is
+// under way.
+func (t *Task) linearizable() (possible, conclusive bool) {
+	operations := make([]porcupine.Operation, len(t.Ops))
+	for i, op := range t.Ops {
+		operations[i] = porcupine.Operation{Input: op, Call: int64(op.Began), Return: int64(op.Ended)}
+		if !op.Answered {
+			operations[i].Return = math.MaxInt64 // Taking effect after everything else is the same as never.
+		}
+	}
+	result := porcupine.CheckOperationsTimeout(porcupine.Model{
+		Init: func() any { return state{uses: t.Uses, budget: t.Budget} },
+		Step: func(before, op, _ any) (bool, any) { return before.(state).step(op.(Op)) },
+	}, operations, searchPatience)
+	return result != porcupine.Illegal, result != porcupine.Unknown
+}

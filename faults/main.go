@@ -1,0 +1,96 @@
+// Command faults runs a cluster of real processes on loopback, breaks it, and checks that every promise held.
+// docs/faults.md describes it.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/writ/writ/faults/cluster"
+)
+
+type options struct {
+	seed     uint64
+	duration time.Duration
+	rate     int
+	only     string
+	keep     bool
+	command  []string
+	patches  []cluster.Patch
+}
+
+type mode struct {
+	name, summary string
+	run           func(options, context.Context) error
+}
+
+var modes = []mode{
+	{"run", "inject faults under load and check the history", options.run},
+	{"mutants", "show that the checker catches builds that lack a protection", options.mutants},
+	{"cluster", "only run the cluster, until a signal or for the command after --", options.attach},
+}
+
+func main() {
+	var o options
+	flag.Uint64Var(&o.seed, "seed", 1, "chooses the tasks and the faults")
+	flag.DurationVar(&o.duration, "for", 80*time.Second, "how long to go on")
+	flag.IntVar(&o.rate, "rate", 600, "the requests to offer each second")
+	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject")
+	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "usage: faults MODE [flags]")
+		for _, m := range modes {
+			fmt.Fprintf(os.Stderr, "  %-10s %s\n", m.name, m.summary)
+		}
+		flag.PrintDefaults()
+	}
+	chosen := slices.IndexFunc(modes, func(m mode) bool { return len(os.Args) > 1 && m.name == os.Args[1] })
+	if chosen >= 0 {
+		_ = flag.CommandLine.Parse(os.Args[2:]) // It exits on an error.
+	}
+	if o.command = flag.Args(); chosen < 0 || o.rate < 1 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := modes[chosen].run(o, ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "faults:", err)
+		os.Exit(1)
+	}
+}
+
+// inFolder builds the programs in a new folder, which stays if the work fails.
+func (o options) inFolder(ctx context.Context, work func(dir string, programs cluster.Programs) error) error {
+	dir, err := os.MkdirTemp("", "writ-faults-")
+	if err != nil {
+		return err
+	}
+	programs, err := cluster.Build(ctx, dir, o.patches...)
+	if err == nil {
+		err = work(dir, programs)
+	}
+	if o.keep || (err != nil && o.patches == nil) {
+		fmt.Println("The logs are in", dir)
+	} else {
+		_ = os.RemoveAll(dir)
+	}
+	return err
+}
+
+func (o options) withCluster(ctx context.Context, work func(*cluster.Cluster) error, flags ...string) error {
+	return o.inFolder(ctx, func(dir string, programs cluster.Programs) error {
+		c, err := cluster.Start(ctx, dir, programs, flags...)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return work(c)
+	})
+}

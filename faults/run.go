@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/writ/writ/faults/cluster"
+	"github.com/writ/writ/faults/history"
+	"github.com/writ/writ/faults/load"
+)
+
+// recoveryPatience is how long service may stay away once a fault's cause is gone.
+const recoveryPatience = 90 * time.Second
+
+// session is a cluster under the checked load.
+type session struct {
+	*cluster.Cluster
+	load *load.Load
+}
+
+// underLoad runs a scenario on a new cluster, and then checks all that the callers saw.
+func (o options) underLoad(ctx context.Context, scenario func(context.Context, session) error, flags ...string) error {
+	return o.withCluster(ctx, func(c *cluster.Cluster) error {
+		return o.checked(ctx, c.Entrance, func(l *load.Load) error { return errors.Join(scenario(ctx, session{c, l}), c.Died()) })
+	}, flags...)
+}
+
+func (o options) checked(ctx context.Context, at cluster.Entrance, scenario func(*load.Load) error) error {
+	callers, err := load.Connect(ctx, at, "faults/test")
+	if err != nil {
+		return err
+	}
+	defer callers.Close()
+	l := load.Start(ctx, callers, o.seed, o.rate)
+	defer l.Stop()
+	var events int64
+	if err = scenario(l); err == nil {
+		events, err = l.Finish(ctx)
+	}
+	violations := l.Violations()
+	fmt.Printf("%d requests answered, %d not %s\n%d tasks checked, of which %d counted ones are linearizable and %d undecided; %d events in the log\n%d violations\n",
+		l.Answered.Load(), l.Failed.Load(), l.Failures(), l.Tasks.Load(), l.Ordered.Load(), l.Inconclusive.Load(), events, len(violations))
+	shown := map[history.Promise]int{}
+	for _, violation := range violations {
+		if shown[violation.Promise]++; shown[violation.Promise] <= 2 {
+			err = errors.Join(err, violation)
+		}
+	}
+	return err
+}
+
+// run injects faults until the time is up or a promise is broken.
+func (o options) run(ctx context.Context) error {
+	only, err := regexp.Compile(o.only)
+	if err != nil {
+		return err
+	}
+	return o.underLoad(ctx, func(ctx context.Context, s session) error {
+		b, err := s.Bus()
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		all := slices.DeleteFunc(catalog(s.Cluster, b), func(f fault) bool { return !only.MatchString(f.name) })
+		if len(all) == 0 {
+			return fmt.Errorf("no fault's name matches %q", o.only)
+		}
+		random, recoveries := rand.New(rand.NewPCG(o.seed, 1<<63)), recoveries{}
+		defer recoveries.print()
+		var deck []fault // Every kind comes up before any comes up again.
+		for end := time.Now().Add(o.duration); time.Now().Before(end) && s.load.Violations() == nil; {
+			if len(deck) == 0 {
+				deck = slices.Clone(all)
+				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			}
+			n := 1
+			if random.IntN(3) == 0 && len(deck) > 1 && deck[0].target != deck[1].target {
+				n = 2
+			}
+			if err := s.suffer(ctx, deck[:n], random, recoveries); err != nil {
+				return err
+			}
+			deck = deck[n:]
+		}
+		return nil
+	})
+}
+
+// suffer lays some faults on the cluster together, takes them away, and waits for service.
+func (s session) suffer(ctx context.Context, faults []fault, random *rand.Rand, recoveries recoveries) error {
+	if err := pause(ctx, time.Second); err != nil {
+		return err
+	}
+	failedBefore, lasting := s.load.Failed.Load(), time.Duration(0)
+	var names []string
+	var heals []func() error
+	for _, f := range faults {
+		lasting = max(lasting, f.lasting(random))
+		heal, err := f.inject(ctx, random.IntN(2))
+		if err != nil { // The other fault can be in the way.
+			fmt.Printf("skipped %s: %v\n", f.name, err)
+			continue
+		}
+		names, heals = append(names, f.name), append(heals, heal)
+	}
+	err := pause(ctx, lasting)
+	healed, errs := time.Now(), make(chan error)
+	for _, heal := range heals { // Together, since a service that starts waits for the database.
+		go func() { errs <- heal() }()
+	}
+	for range heals {
+		err = errors.Join(err, <-errs)
+	}
+	if err = errors.Join(err, s.Died()); err != nil {
+		return err
+	}
+	starting := time.Since(healed)
+	waited, err := s.load.AwaitService(ctx, recoveryPatience)
+	if err != nil && ctx.Err() == nil {
+		s.load.Report(history.Violated(history.Recovery, "no service %s after %q: %v", recoveryPatience, names, err))
+	}
+	for _, name := range names {
+		recoveries[name] = append(recoveries[name], starting+waited)
+	}
+	fmt.Printf("%s %q for %.1f s: back after %.1f s, %d requests unanswered\n",
+		healed.Format(time.TimeOnly), names, lasting.Seconds(), (starting + waited).Seconds(), s.load.Failed.Load()-failedBefore)
+	if err := s.load.KeepCheckpoint(ctx); err != nil {
+		fmt.Println("no checkpoint this time:", err)
+	}
+	return ctx.Err()
+}
+
+// recoveries holds, by fault, how long service took to come back after the cause was taken away.
+type recoveries map[string][]time.Duration
+
+func (r recoveries) print() {
+	table, total := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), 0
+	fmt.Fprintln(table, "\nfault\ttimes\tmedian recovery\tlongest")
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		times := slices.Sorted(slices.Values(r[name]))
+		total += len(times)
+		fmt.Fprintf(table, "%s\t%d\t%.1f s\t%.1f s\n", name, len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
+	}
+	fmt.Fprintf(table, "all\t%d\n", total)
+	_ = table.Flush()
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
