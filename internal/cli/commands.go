@@ -16,10 +16,12 @@ type command struct {
 // as "policy push", replaces the command generated for it; to adjust that one instead, start from a.operation.
 func (a *app) commands() []command {
 	return []command{
+		{"", a.console()},
 		{"", a.demo()},
 		{"", a.serve()},
 		{"", a.up()},
 		{"", a.version()},
+		{"approval", a.approvalWatch()},
 		{"audit", a.auditQuery()},
 		{"audit", a.auditTail()},
 		{"audit", a.auditTrace()},

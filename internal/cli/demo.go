@@ -1,21 +1,34 @@
 package cli
 
 import (
+	"os"
+	"time"
+
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/writ/writ/internal/demo"
 )
 
 func (a *app) demo() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "demo", Short: "Watch writ guard a small support desk", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Watch writ guard a small support desk: a lookup, some refusals, and a refund that a person approves.
 
 It runs the real services in a temporary folder, which it removes afterwards.`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			log := zerolog.New(visibleWriter{a.stderr}).Level(zerolog.ErrorLevel)
-			return demo.Run(cmd.Context(), demo.Config{Out: a.stdout, JSON: a.json, Log: log, User: demo.PlayUser})
-		},
 	}
+	web := cmd.Flags().Bool("web", false, "wait for you to answer in the web console, in place of playing the user")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config := demo.Config{Out: a.stdout, JSON: a.json, User: demo.PlayUser, Log: zerolog.New(visibleWriter{a.stderr}).Level(zerolog.ErrorLevel)}
+		if *web {
+			// The browser still has to load the page that follows the click, and a person may want to look around.
+			config.User, config.Linger = demo.AskInBrowser, 3*time.Second
+			if file, ok := a.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+				config.Linger = time.Hour
+			}
+		}
+		return demo.Run(cmd.Context(), config)
+	}
+	return cmd
 }

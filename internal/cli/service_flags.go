@@ -9,6 +9,7 @@ import (
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/gateway/console"
 )
 
 // serviceFlags declares the settings of the services that a command runs, once for `writ up` and `writ serve`.
@@ -16,10 +17,12 @@ import (
 func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func() (stack.Config, error) {
 	var config stack.Config
 	auditKey := func() (writv1.Token, error) { return "", nil }
+	web := func() (console.Config, error) { return console.Config{}, nil }
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	if slices.Contains(services, stack.Gateway) {
 		flags.StringVar(&config.HTTP, "http", "127.0.0.1:7420", "the `address` for HTTP; port 0 picks a free one")
+		web = a.consoleFlags(cmd)
 	}
 	if slices.Contains(services, stack.Audit) {
 		auditKey = a.auditKeyFlag(cmd)
@@ -42,6 +45,9 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 			return config, err
 		}
 		if config.AuditKey, err = auditKey(); err != nil {
+			return config, err
+		}
+		if config.Console, err = web(); err != nil {
 			return config, err
 		}
 		given, err := a.tlsConfig()

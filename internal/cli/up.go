@@ -89,6 +89,7 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
   NATS         %s
   policy       %s
   admin token  in %s
+  console      "writ console" prints a link that signs you in
 `, server.HTTPURL, server.NATSURL, active, filepath.Join(config.Data, stack.TokenFile))); err != nil {
 		return err
 	}

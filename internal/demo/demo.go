@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -26,6 +27,8 @@ type Config struct {
 	// Log gets what goes wrong in the services.
 	Log  zerolog.Logger
 	User User
+	// Linger keeps the console up after the story, unless the context ends first.
+	Linger time.Duration
 }
 
 // Question is the refund that waits for the customer.
@@ -72,7 +75,15 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer host.Close()
-	return s.tell(ctx)
+	if err := s.tell(ctx); err != nil || config.Linger == 0 {
+		return err
+	}
+	s.aside("", fmt.Sprintf("The console stays up for %s, or until Ctrl-C: %s/console/decisions", writv1.For(config.Linger), server.HTTPURL))
+	select {
+	case <-ctx.Done():
+	case <-time.After(config.Linger):
+	}
+	return s.err
 }
 
 // story is the cast, each with a credential and a connection of its own.

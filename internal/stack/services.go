@@ -51,7 +51,7 @@ func (s *Stack) launch(ctx context.Context, name Service, config Config, joining
 	case Gateway:
 		var web *gateway.Service
 		if web, err = run(ctx, s, gateway.Start, gateway.Config{
-			Bus: joining, Address: cmp.Or(config.HTTP, anyPort), Certificates: config.Certificates,
+			Bus: joining, Address: cmp.Or(config.HTTP, anyPort), Certificates: config.Certificates, Console: config.Console,
 		}); err == nil {
 			s.HTTPURL = web.URL
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/preflight"
 	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/gateway/console"
 )
 
 // Config is what `writ up` and `writ serve` take. Start requires only Data.
@@ -33,6 +34,7 @@ type Config struct {
 	Retention time.Duration
 	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
 	AuditKey writv1.Token
+	Console  console.Config
 	// Certificates make every listener use TLS.
 	Certificates []tls.Certificate
 	// AllowPlaintext permits traffic beyond loopback without TLS.

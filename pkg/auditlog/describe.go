@@ -18,7 +18,7 @@ func Describe(e *writv1.Event) string {
 	case writv1.EventThreadUpdated:
 		p.add("%s", e.ThreadID).add("marked %s", list(e.Marks, len(e.Marks)))
 	case writv1.EventThreadEnded:
-		p.add("%s", e.ThreadID).add("by %s", e.Caller).add("(%s)", e.Detail)
+		p.add("%s", e.ThreadID).add("by %s", e.Caller).add("for %s", e.ApproverID).add("(%s)", e.Detail)
 	case writv1.EventTicketIssued:
 		p.add("%s", e.Origin).add("for %s", e.AgentID).add("by %s", e.Caller)
 	case writv1.EventDecision:
@@ -39,7 +39,9 @@ func Describe(e *writv1.Event) string {
 	case writv1.EventPolicyActivated:
 		p.add("version %s", fmt.Sprint(e.PolicyVersion)).add("by %s", e.Caller).add("(%s)", e.Detail)
 	case writv1.EventCredentialCreated, writv1.EventCredentialRevoked:
-		p.add("%s", e.Subject).add("%s", e.CredentialID).add("by %s", e.Caller)
+		p.add("%s", e.Subject).add("%s", e.CredentialID).add("for %s", e.UserID).add("by %s", e.Caller).add("(%s)", e.Detail)
+	case writv1.EventTicketExported:
+		p.add("%s", e.Action).add("for %s", e.AgentID).add("by %s", e.Caller).add("until %s", e.ExpiresAt)
 	case writv1.EventRequestRefused:
 		p.add("%s", e.Operation).add("by %s", e.Caller).add("(%s)", e.Code)
 	case writv1.EventAlert:

@@ -16,6 +16,7 @@ import (
 	"github.com/writ/writ/internal/reference"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/gateway/console"
 )
 
 // Config is what the service needs.
@@ -25,6 +26,7 @@ type Config struct {
 	Address string
 	// Certificates make it speak HTTPS.
 	Certificates []tls.Certificate
+	Console      console.Config
 }
 
 // Service is a running instance.
@@ -32,9 +34,10 @@ type Service struct {
 	// URL is where it listens.
 	URL string
 
-	bus    *bus.Bus
-	server *http.Server
-	tokens tokenCache
+	bus     *bus.Bus
+	server  *http.Server
+	tokens  tokenCache
+	console *console.Console
 }
 
 // Start returns once the service is answering.
@@ -53,6 +56,10 @@ func Start(_ context.Context, config Config) (*Service, error) {
 		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: config.Certificates, NextProtos: []string{"h2", "http/1.1"}})
 	}
 	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
+	if s.console, err = console.New(b, config.Console, s.URL); err != nil {
+		b.Close()
+		return nil, errors.Join(err, listener.Close())
+	}
 	s.server = &http.Server{
 		Handler: s.routes(), ErrorLog: log.New(b.Log, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -75,6 +82,8 @@ func (s *Service) routes() http.Handler {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { respond(w, http.StatusOK, describe()) })
 	}
 	mux.HandleFunc("GET "+api.KeySetPath("{scope...}"), s.keySet)
+	mux.Handle(console.Prefix, s.console)
+	mux.Handle("GET /{$}", http.RedirectHandler(console.Prefix, http.StatusFound))
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
 		fail(w, writv1.NotFound.Errorf("%s %.100q is no operation: each is POST /v1/NAME", r.Method, r.URL.Path))
 	})

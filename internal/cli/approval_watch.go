@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const watchInterval = 500 * time.Millisecond
+
+func (a *app) approvalWatch() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "watch", Short: "Show each approval as it comes, and take a person's answer", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Long: `Show each approval that a person may decide, in full, and take their answer. It runs until Ctrl-C or Ctrl-D.
+
+An answer names the approval by its last four characters, so that nothing typed ahead can approve a call unseen.
+With --json it prints each approval on one line and asks nothing.
+
+Roles: ` + api.ApprovalApprove.RoleNames() + ".",
+		Example: `  writ approval watch --as u12` + "\n" + `  writ approval watch --as kim --attributes '{"role":"manager"}'`,
+	}
+	who := a.personFlags(cmd)
+	_ = cmd.MarkFlagRequired("as") // It fails only for an unknown flag.
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		w := &watcher{app: a}
+		if w.person, err = who.json(); err != nil {
+			return err
+		}
+		if w.client, err = a.connect(); err != nil {
+			return err
+		}
+		defer w.client.Close()
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		if !a.json {
+			w.lines = a.readLines(ctx)
+			fmt.Fprintf(a.stderr, "Waiting for approvals that %s may decide.\n", visible.Line(who.id))
+		}
+		if err := w.run(ctx); ctx.Err() == nil && !errors.Is(err, errNoMoreInput) {
+			return err
+		}
+		return nil
+	}
+	return cmd
+}
+
+var errNoMoreInput = errors.New("standard input has ended")
+
+func (a *app) readLines(ctx context.Context) <-chan string {
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		for scanner := bufio.NewScanner(a.stdin); scanner.Scan(); {
+			select {
+			case lines <- scanner.Text():
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return lines
+}
+
+type watcher struct {
+	*app
+	client *client.Client
+	person writv1.JSON
+	lines  <-chan string
+	// shown holds the pending approvals that have been put to the person.
+	shown map[writv1.ApprovalID]bool
+}
+
+func (w *watcher) run(ctx context.Context) error {
+	for reached, lost := false, false; ; {
+		err := w.sweep(ctx)
+		switch unavailable := errors.Is(err, writv1.Unavailable) || errors.Is(err, writv1.Overloaded); {
+		case err == nil:
+			reached, lost = true, false
+		case !reached || !unavailable || ctx.Err() != nil:
+			return err
+		case !lost:
+			lost = true
+			fmt.Fprintln(w.stderr, "Trying again:", visible.Line(err.Error()))
+		}
+		select {
+		case <-time.After(watchInterval):
+		case _, open := <-w.lines:
+			if !open {
+				return errNoMoreInput
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// sweep puts each approval that is new to the person.
+func (w *watcher) sweep(ctx context.Context) error {
+	pending := map[writv1.ApprovalID]bool{}
+	for request := (&writv1.ApprovalListRequest{Approver: w.person}); ; {
+		page, err := client.Do(ctx, w.client, api.ApprovalList, request)
+		if err != nil {
+			return err
+		}
+		for _, listed := range page.Approvals {
+			if pending[listed.ApprovalID] = true; !w.shown[listed.ApprovalID] {
+				if err := w.put(ctx, listed.ApprovalID); err != nil {
+					return err
+				}
+			}
+		}
+		if request.Cursor = page.Cursor; page.Cursor == "" {
+			w.shown = pending
+			return nil
+		}
+	}
+}
+
+func (w *watcher) put(ctx context.Context, id writv1.ApprovalID) error {
+	approval, err := client.Do(ctx, w.client, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: id, Approver: w.person})
+	switch {
+	case errors.Is(err, writv1.Forbidden): // The policy has changed since the list.
+		return nil
+	case err != nil || approval.State != writv1.ApprovalPending:
+		return err
+	case w.json:
+		return w.report(approval)
+	}
+	thread, err := client.Do(ctx, w.client, api.ThreadGet, &writv1.ThreadRequest{ThreadID: approval.ThreadID})
+	if err != nil {
+		return err
+	}
+	if err := w.print(approvalText(approval, thread, writv1.Now())); err != nil {
+		return err
+	}
+	outcome, err := w.ask(ctx, approval, thread)
+	if err != nil {
+		return err
+	}
+	return w.print(outcome)
+}
+
+// ask returns once the person has answered, or the approval has been decided elsewhere.
+func (w *watcher) ask(ctx context.Context, approval *writv1.Approval, thread *writv1.Thread) (string, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	elsewhere := make(chan writv1.ApprovalState, 1)
+	go func() {
+		if state, err := w.client.WaitApproval(ctx, approval.ApprovalID); err == nil {
+			elsewhere <- state
+		}
+	}()
+	for {
+		fmt.Fprint(w.stdout, answersText(approval, thread), "> ")
+		select {
+		case state := <-elsewhere:
+			return fmt.Sprintf("\nIt is now %s, without an answer from here.", state), nil
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case line, open := <-w.lines:
+			if !open {
+				return "", errNoMoreInput
+			}
+			outcome, err := w.answer(ctx, approval.ApprovalID, strings.Fields(strings.ToLower(line)))
+			if err == nil {
+				return outcome, nil
+			}
+			fmt.Fprintln(w.stdout, visible.Line(writv1.AsFailure(err).Message))
+		}
+	}
+}
+
+func (w *watcher) answer(ctx context.Context, id writv1.ApprovalID, words []string) (string, error) {
+	named := len(words) > 1 && words[1] == shortName(id)
+	approve := &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: w.person}
+	switch {
+	case len(words) == 1 && words[0] == "skip":
+		return "Skipped. It is still pending.", nil
+	case named && len(words) == 2 && words[0] == "reject":
+		_, err := client.Do(ctx, w.client, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: w.person})
+		return "Rejected.", err
+	case named && len(words) == 4 && words[0] == "approve":
+		var err error
+		approve.More = &writv1.More{}
+		if approve.More.Uses, err = strconv.ParseInt(words[2], 10, 64); err != nil {
+			return "", errors.New("the number of further calls must be a whole number")
+		}
+		if err := approve.More.TTL.UnmarshalText([]byte(words[3])); err != nil {
+			return "", err
+		}
+	case !named || len(words) != 2 || words[0] != "approve":
+		return "", errors.New("that is not one of the answers")
+	}
+	_, err := client.Do(ctx, w.client, api.ApprovalApprove, approve)
+	return "Approved.", err
+}

@@ -1,0 +1,99 @@
+package console_test
+
+import (
+	"html"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func lookUp(id string) client.Call {
+	return client.Call{Tool: "get_order", Params: client.Object{"order_id": id}}
+}
+
+var readOrder = client.Grants{client.Allow("orders.read", "order:9821")}
+
+func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
+	d := newDesk(t)
+	b := d.browserOf(kim, true)
+	b.open("/console/alerts")
+	b.survey("alerts-empty")
+	b.open("/console/decisions")
+	holds(t, b.text("#live"), "No decisions yet")
+
+	thread := d.Open(client.Task{User: writv1.JSON(sam), Request: "Where is my order 9821?", Budgets: writv1.Budgets{"usd": "500"}})
+	root := d.IssueIn(thread, client.Terms{Agent: writv1.AnyAgent, Holder: "supervisor", Grants: readOrder})
+	reception, err := d.Agent("supervisor").Derive(t.Context(), root, client.Terms{Agent: "reception", Uses: client.Uses(5)})
+	must(t, err)
+	d.Verify("reception", reception, lookUp("9821"))
+	d.Verify("reception", reception, lookUp("7040"))
+	refunds, err := d.App().Handoff(t.Context(), root, refundsTerms)
+	must(t, err)
+	d.Verify("reception", reception, lookUp("9821"))
+	d.answers(refunds, refund("499"), writv1.ReasonPolicyDenied)
+	_, err = d.App().Approve(t.Context(), d.askWith(refunds, refund("49.90")).id, writv1.JSON(sam))
+	must(t, err)
+	d.answers(refunds, refund("49.90"), writv1.ReasonOK)
+
+	b.await(".events tbody tr", 6)
+	if got := b.text("#allows, #denials"); got != "2\n3" || !evaluate[bool](b, `document.querySelector(".chart rect.bad").getBoundingClientRect().height > 1`) {
+		t.Errorf("the chart counts %q, or draws no denials", got)
+	}
+	b.survey("decisions")
+	b.click("#pulse")
+	b.await(`#pulse[data-state=Paused]`, 1)
+	b.do(chromedp.SetValue(chromedp.CSS("[name=decision]"), "deny"), chromedp.SendKeys(chromedp.CSS("[name=agent]"), "refunds"))
+	b.press("#filter")
+	b.await(".events tbody tr", 1)
+	b.press(".events .call a")
+	holds(t, b.text("#explanation .bad"), "large-refunds", "params.amount > 200", "params.amount is 499", "policy.yaml:")
+	b.survey("decision")
+
+	d.Events(1, &writv1.AuditQueryRequest{Alert: writv1.AlertRevokedUse})
+	b.open("/console/alerts")
+	b.survey("alerts")
+	b.press(`[href$=revoked_use]`)
+	b.await(".rows li", 1)
+	b.press(".evidence")
+	holds(t, b.text("main"), "reception called get_order", "revoked")
+	b.press(`[href^="/console/threads/"]`)
+	holds(t, b.text(".tree > ul > li > .ticket"), "supervisor", "login", "revoked")
+	holds(t, b.text(".tree li li"), "reception", "derived", "1 allow", "2 deny", "handoff")
+	holds(t, b.text(".tree li li li"), "approved by sam", "refund.execute", "exhausted")
+	holds(t, b.text(".timeline"), "thread opened", "order:7040", "uses 5 → 4", "approval approved")
+	b.click("#end summary")
+	b.survey("thread")
+
+	b.press("#end-thread")
+	d.answers(refunds, refund("10"), writv1.ReasonRevoked)
+	b.await("#state b", 1)
+	holds(t, b.text("#state"), "ended by kim")
+	if ended := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventThreadEnded, ApproverID: "kim"})[0]; ended.Caller != "auditor/console" {
+		t.Errorf("the log has %v", ended)
+	}
+}
+
+func TestDecisionsHavePagesThatKeepTheFilter(t *testing.T) {
+	d := newDesk(t)
+	ticket := d.Issue(writv1.JSON(sam), client.Terms{Agent: "reception", Grants: readOrder})
+	for range 52 {
+		d.Verify("reception", ticket, lookUp("9821"))
+	}
+	d.Verify("reception", client.NewTicket("<no such ticket>", "x"), lookUp("1"))
+	unknown := d.Events(53, &writv1.AuditQueryRequest{Kind: writv1.EventDecision})[52]
+	v := d.signIn(kim, true)
+	_, next, _ := strings.Cut(v.get(http.StatusOK, "/console/decisions?decision=allow&period=week").body, `class="more"><a href="`)
+	next, _, _ = strings.Cut(next, `"`)
+	if rows := strings.Count(v.get(http.StatusOK, html.UnescapeString(next)).body, `class="verdict"`); rows != 2 {
+		t.Errorf("the second page has %d rows", rows)
+	}
+	holds(t, v.get(http.StatusOK, "/console/decisions").text(), "unknown ticket")
+	holds(t, v.get(http.StatusOK, "/console/decisions/"+string(unknown.DecisionID)).text(), "unknown_ticket", "<no such ticket>")
+	link := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventCredentialCreated, UserID: "kim"})[0]
+	holds(t, v.get(http.StatusOK, "/console/events/"+string(link.EventID)).text(), "signs in to the console")
+}

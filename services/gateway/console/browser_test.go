@@ -1,0 +1,161 @@
+package console_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+
+	"github.com/writ/writ/pkg/api"
+)
+
+// tab is one tab of a headless Chromium. A script error or a breach of the content policy fails the test.
+type tab struct {
+	t    testing.TB
+	ctx  context.Context
+	base string
+}
+
+func findChromium(t testing.TB) string {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatal("this test needs Chromium on the PATH")
+	}
+	t.Skip("this test needs Chromium on the PATH")
+	return ""
+}
+
+func (d desk) browser() tab {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(d.t)), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	d.t.Cleanup(stop)
+	ctx, cancel := chromedp.NewExecAllocator(ctx, options...)
+	d.t.Cleanup(cancel)
+	return tab{d.t, ctx, d.HTTPURL}.another()
+}
+
+// another opens a tab in the same browser.
+func (b tab) another() tab {
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	must(b.t, chromedp.Do(ctx))
+	messages, done := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for message, err := range messages {
+			if text := fmt.Sprint(message); err == nil && !strings.Contains(text, "Failed to load resource") {
+				b.t.Errorf("the browser says: %s", text)
+			}
+		}
+	}()
+	b.t.Cleanup(func() { cancel(); <-done })
+	return tab{b.t, ctx, b.base}
+}
+
+func (d desk) browserOf(person string, auditor bool) tab {
+	b := d.browser()
+	b.open(api.SignInURL("", d.link(person, auditor), ""))
+	b.press("#sign-in")
+	return b
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, 30*time.Second)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
+		b.t.Fatalf("%v, on the page:\n%s", err, b.text("body"))
+	}
+}
+
+func (b tab) open(path string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, page.BringToFront, struct{}{})
+	must(b.t, err)
+	b.do(chromedp.Navigate(b.base + path))
+}
+
+func (b tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// press clicks and waits for the page that follows.
+func (b tab) press(selector string) {
+	b.t.Helper()
+	b.leave(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b tab) leave(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.RunResponse(ctx, steps...)
+		return err
+	}))
+}
+
+func evaluate[T any](b tab, format string, args ...any) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+	must(b.t, err)
+	return value
+}
+
+func (b tab) text(selector string) string {
+	b.t.Helper()
+	return evaluate[string](b, `[...document.querySelectorAll(%q)].map(e => e.innerText).join("\n")`, selector)
+}
+
+// await waits, without reloading, until the selector matches this many elements.
+func (b tab) await(selector string, n int) {
+	b.t.Helper()
+	_, err := chromedp.Run(b.ctx, chromedp.Poll[bool](fmt.Sprintf(`document.querySelectorAll(%q).length == %d`, selector, n), chromedp.WithPollingInterval(50*time.Millisecond)))
+	if err != nil {
+		b.t.Fatalf("waiting for %d of %s: %v, on the page:\n%s", n, selector, err, b.text("body"))
+	}
+}
+
+// survey checks that the page fits a phone and a desktop, light and dark, and that every control has a name.
+// `go test -artifacts` keeps a screenshot of each.
+func (b tab) survey(name string) {
+	b.t.Helper()
+	const unnamed = `[...document.querySelectorAll("a, button, input:not([type=hidden]), select")]
+		.filter(e => !e.hidden && !(e.textContent.trim() || e.ariaLabel || e.labels?.length)).map(e => e.outerHTML).join()`
+	if found := evaluate[string](b, unnamed); found != "" {
+		b.t.Errorf("%s has controls without a name: %s", name, found)
+	}
+	for _, width := range []int64{360, 1200} {
+		b.do(chromedp.EmulateViewport(width, 640))
+		if got := evaluate[int64](b, "document.documentElement.scrollWidth"); got > width {
+			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, got, width)
+		}
+		for _, scheme := range []string{"dark", "light"} {
+			if flag.Lookup("test.artifacts").Value.String() != "true" {
+				continue
+			}
+			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+			})
+			must(b.t, err)
+			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			must(b.t, err)
+			must(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
+		}
+	}
+}

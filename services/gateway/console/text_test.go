@@ -1,0 +1,49 @@
+package console
+
+import (
+	"html"
+	"strings"
+	"testing"
+
+	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/pkg/jsonvalue"
+)
+
+var ownTags = strings.NewReplacer("<bdi>", "", "</bdi>", "", "<mark>", "", "</mark>", "")
+
+func FuzzTextLosesNothingAndAddsNoMarkup(f *testing.F) {
+	for _, seed := range []string{"", "plain", "<b>&amp;</b>", "a\u202eb\x00\n\n\nc\r\n", "</mark><mark>", "\xff\xfe", "שלום 12"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		inner := ownTags.Replace(string(text(s)))
+		if strings.ContainsAny(inner, `<>"'`) || html.UnescapeString(inner) != visible.Line(s) {
+			t.Errorf("%q became %q", s, inner)
+		}
+	})
+}
+
+func FuzzEveryArgumentIsShown(f *testing.F) {
+	for _, seed := range []string{`{}`, ` {"a":1.50,"b":"<x>","c":[null,{"d":"\u202e"}]}`, `{"":true}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		object, err := jsonvalue.ParseObject(raw)
+		if err != nil {
+			return
+		}
+		shown, err := arguments(raw)
+		if err != nil || len(shown) != len(object) {
+			t.Fatalf("%d of %d arguments: %v", len(shown), len(object), err)
+		}
+		for _, a := range shown {
+			if _, isText := object[a.Name].(string); isText {
+				continue
+			}
+			again, err := jsonvalue.ParseObject([]byte(`{"v":` + html.UnescapeString(ownTags.Replace(string(a.Value))) + `}`))
+			if err != nil || jsonvalue.Digest(again["v"]) != jsonvalue.Digest(object[a.Name]) {
+				t.Errorf("%s is shown as %s: %v", a.Name, a.Value, err)
+			}
+		}
+	})
+}
