@@ -46,7 +46,7 @@ tools:
       properties: {n: {}, text: {}, ward: {}, rows: {}, page: {properties: {size: {type: integer}}}}
   send:
     action: letters.send
-    resources: ["inbox:{to?}", "inbox:{bcc?}"]
+    resources: ["inbox:{to?}", "inbox:{bcc?}", "inbox:{cc?}"]
     params: {properties: {to: {}, bcc: {}}, additionalProperties: true}
   copy:
     action: docs.write

@@ -105,6 +105,7 @@ func TestTemplates(t *testing.T) {
 		{ok, "send", `{"to":"Bo@Clinic.example","bcc":[]}`},
 		{uncovered, "send", `{"to":"bo@clinic.example","bcc":["x@clinic.example.evil.test"]}`},
 		{invalid, "send", `{"to":"bo@clinic.example","BCC":["x@evil.test"]}`},
+		{invalid, "send", `{"to":"bo@clinic.example","Cc":["x@evil.test"]}`},
 		{ok, "copy", `{"from":"/ward/a","to":"/ward/b"}`},
 		{uncovered, "copy", `{"from":"/ward2/a","to":"/ward/b"}`},
 		{invalid, "copy", `{"from":"/ward/../a","to":"/ward/b"}`},

@@ -82,7 +82,16 @@ func (c *collection) walk(values []any, v any, rest argument) ([]any, error) {
 	if !isObject || rest[0] == eachItem {
 		return nil, fmt.Errorf("the arguments do not have the form %s", c.path)
 	}
-	return c.walk(values, object[rest[0]], rest[1:])
+	inner, present := object[rest[0]]
+	if !present {
+		// The schema refuses this only for an argument that it lists.
+		for key := range object {
+			if strings.EqualFold(key, rest[0]) {
+				return nil, fmt.Errorf("%.80q differs from %s only in case", key, rest[0])
+			}
+		}
+	}
+	return c.walk(values, inner, rest[1:])
 }
 
 // edit gives a value's replacement, and whether it is one. An absent value is nil.

@@ -24,7 +24,7 @@ type constraint struct {
 	rows      []rowMatch
 }
 
-func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *constraint {
+func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools *toolSet) *constraint {
 	fields := entry.Value.Fields("set", "prefix", "max", "min", "max_length", "over", "rows")
 	c := &constraint{
 		rule: r, prefix: fields.Get("prefix").Text(), min: fields.Get("min").Number(), max: fields.Get("max").Number(),
@@ -57,37 +57,58 @@ func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools []*Tool) *co
 	if c.path, err = parseArgument(entry.Name); err != nil {
 		entry.Key.Errorf("%v", err)
 	} else if len(r.actions) > 0 {
-		c.checkAgainst(entry.Key, slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !t.allowedBy(r.actions) }))
+		c.checkStatements(entry.Key, tools.tools)
+		for _, found := range c.checkAgainst(tools) {
+			if found.warning {
+				entry.Key.Warnf("%s", found.text)
+			} else {
+				entry.Key.Errorf("%s", found.text)
+			}
+		}
 	}
 	return c
 }
 
-func (c *constraint) checkAgainst(at yamldoc.Node, tools []*Tool) {
-	if problem := missingArgument(c.path, tools); problem != "" {
-		at.Errorf("%s", problem)
-		return
+// checkAgainst gives the first error, or else the first warning, that the tools' schemas show.
+func (c *constraint) checkAgainst(tools *toolSet) []remark {
+	if problem := tools.argument(c.path).problem; problem != "" {
+		return []remark{{text: problem}}
 	}
-	c.checkStatements(at, tools)
-	numeric, textual := c.min != "" || c.max != "", c.prefix != "" || c.maxLength >= 0
-	for _, tool := range tools {
-		found := tool.schema.find(c.path)
-		if found.exists && !found.mayBe("string", "integer", "number") {
-			found = tool.schema.find(append(slices.Clip(c.path), eachItem))
-			if !found.exists && c.set == nil {
-				at.Errorf("only set can constrain %s, which is neither text nor a number for %s", c.path, tool.Name)
-			} else if c.maxLength >= 0 {
-				at.Warnf("max_length counts the characters of each item of %s; maxItems in the schema limits their number", c.path)
+	key := fmt.Sprint(c.path, c.min != "" || c.max != "", c.prefix != "", c.maxLength >= 0, c.set != nil, c.rows != nil)
+	found, known := tools.verdicts[key]
+	if !known {
+		for _, tool := range tools.tools {
+			if r := c.misfit(tool); r.text != "" && (found == nil || found[0].warning && !r.warning) {
+				found = []remark{r}
 			}
-		} else if !found.exists && (numeric || c.set != nil || c.prefix != "" || c.rows != nil) {
-			at.Warnf("%s has no argument %s, so this refuses every call to it", tool.Name, c.path)
 		}
-		if numeric && !found.mayBe("integer", "number") {
-			at.Errorf("max and min need a number, which %s is not for %s", c.path, tool.Name)
-		}
-		if textual && !found.mayBe("string") {
-			at.Errorf("prefix and max_length need text, which %s is not for %s", c.path, tool.Name)
-		}
+		tools.verdicts[key] = found
 	}
+	return found
+}
+
+func (c *constraint) misfit(tool *Tool) remark {
+	numeric, textual := c.min != "" || c.max != "", c.prefix != "" || c.maxLength >= 0
+	found := tool.schema.find(c.path)
+	if !found.exists {
+		if numeric || c.set != nil || c.prefix != "" || c.rows != nil {
+			return remark{true, fmt.Sprintf("%s has no argument %s, so this refuses every call to it", tool.Name, c.path)}
+		}
+		return remark{}
+	}
+	list := !found.mayBe("string", "integer", "number")
+	if list {
+		found = tool.schema.find(append(slices.Clip(c.path), eachItem))
+	}
+	switch {
+	case numeric && (!found.exists || !found.mayBe("integer", "number")):
+		return remark{text: fmt.Sprintf("max and min need a number, which %s is not for %s", c.path, tool.Name)}
+	case textual && (!found.exists || !found.mayBe("string")):
+		return remark{text: fmt.Sprintf("prefix and max_length need text, which %s is not for %s", c.path, tool.Name)}
+	case list && c.maxLength >= 0:
+		return remark{true, fmt.Sprintf("max_length counts the characters of each item of %s; maxItems in the schema limits their number", c.path)}
+	}
+	return remark{}
 }
 
 // eachValue applies an edit to a value, or to each item of a list, as a template reads one.
@@ -186,86 +207,4 @@ func sameJSON(a, b any) bool {
 		return string(jsonvalue.Encode(a)) == string(jsonvalue.Encode(b))
 	}
 	return !isContainer(b) && a == b
-}
-
-// rewriting applies the constraints of all matching rules. Its result does not depend on their order.
-type rewriting struct {
-	call    *Call
-	params  any
-	changed bool
-	// failed is the first constraint that could not be met, and err the cause.
-	failed *constraint
-	err    error
-}
-
-var errConflict = errors.New("it conflicts with another constraint")
-
-func (w *rewriting) fail(c *constraint, err error) {
-	if w.err == nil && err != nil {
-		w.failed, w.err = c, err
-	}
-}
-
-func (w *rewriting) apply(c *constraint, what string, change edit) {
-	if w.err != nil {
-		return
-	}
-	params, changed, err := c.path.rewrite(w.params, change)
-	if w.fail(c, err); changed {
-		w.params, w.changed = params, true
-		if w.call.Trace != nil {
-			w.call.Trace.constrained(c, "changed by "+what, true)
-		}
-	}
-}
-
-// wouldChange reports whether the arguments fall short of a constraint.
-func (w *rewriting) wouldChange(c *constraint, change edit) bool {
-	_, changed, err := c.path.rewrite(w.params, change)
-	w.fail(c, err)
-	return changed
-}
-
-func (w *rewriting) run(constraints []*constraint) {
-	var sets map[*constraint]edit
-	for _, c := range constraints {
-		if c.set != nil {
-			value, err := c.value(w.call)
-			w.fail(c, err)
-			if sets == nil {
-				sets = map[*constraint]edit{}
-			}
-			sets[c] = setTo(value)
-			w.apply(c, "set", sets[c])
-		}
-	}
-	// The longest prefix goes first, so that one which it begins with is already there.
-	slices.SortStableFunc(constraints, func(a, b *constraint) int { return len(b.prefix) - len(a.prefix) })
-	for _, c := range constraints {
-		if c.prefix != "" {
-			w.apply(c, "prefix", eachValue(c.addPrefix))
-		}
-	}
-	// One rule's clamp must not rescue a value that another refuses.
-	for _, c := range constraints {
-		if !c.clamp && w.wouldChange(c, eachValue(c.limit)) {
-			w.fail(c, fmt.Errorf("it is absent or past its limit (%s)", c.limits()))
-		}
-	}
-	// An absent number takes the lowest max, or the highest min if there is no max.
-	for _, hasMax := range []bool{true, false} {
-		for _, c := range constraints {
-			if c.clamp && (c.max != "") == hasMax {
-				w.apply(c, "clamp", eachValue(c.limit))
-			}
-		}
-	}
-	if !w.changed {
-		return
-	}
-	for _, c := range constraints {
-		if c.set != nil && w.wouldChange(c, sets[c]) || w.wouldChange(c, eachValue(c.addPrefix)) || w.wouldChange(c, eachValue(c.limit)) {
-			w.fail(c, errConflict)
-		}
-	}
 }

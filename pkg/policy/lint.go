@@ -31,7 +31,7 @@ func (l *loader) allReads(expressions []*expression) (reads []placedRead) {
 }
 
 // checkConditions checks conditions against the tools whose calls they will see.
-func (l *loader) checkConditions(conditions []*expression, tools []*Tool, seesApprover bool) {
+func (l *loader) checkConditions(conditions []*expression, tools *toolSet, seesApprover bool) {
 	for _, e := range conditions {
 		if !l.mayBeBoolean(e, tools) {
 			e.node.Errorf("a condition must be true or false, and %.80q is not", e.text)
@@ -40,7 +40,7 @@ func (l *loader) checkConditions(conditions []*expression, tools []*Tool, seesAp
 	l.checkReads(conditions, tools, seesApprover)
 }
 
-func (l *loader) mayBeBoolean(e *expression, tools []*Tool) bool {
+func (l *loader) mayBeBoolean(e *expression, tools *toolSet) bool {
 	// The count ends a cycle of variables, which is reported elsewhere.
 	for range len(l.variables) {
 		if e.whole == nil || len(e.whole.path) > 0 || l.variables[e.whole.root] == nil {
@@ -51,16 +51,18 @@ func (l *loader) mayBeBoolean(e *expression, tools []*Tool) bool {
 	switch {
 	case e.run == nil:
 		return true
-	case e.whole != nil && e.whole.root == "params" && len(tools) > 0:
-		return slices.ContainsFunc(tools, func(t *Tool) bool { return t.schema.find(e.whole.path).mayBe("boolean") })
+	case e.whole != nil && e.whole.root == "params":
+		use := tools.argument(e.whole.path)
+		return use.mayBeBoolean || use.problem != ""
 	case e.whole != nil && len(e.whole.path) == 0 && l.variables[e.whole.root] == nil:
 		return false
 	}
 	return e.result.IsExactType(cel.BoolType) || e.result.IsExactType(cel.DynType)
 }
 
-func (l *loader) checkReads(expressions []*expression, tools []*Tool, seesApprover bool) {
+func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesApprover bool) {
 	reads := l.allReads(expressions)
+	guards := slices.DeleteFunc(slices.Clone(reads), func(r placedRead) bool { return !r.guard || r.root != "params" })
 	for _, r := range reads {
 		if r.root == "approver" && !seesApprover {
 			l.report.Errorf(r.at, "only an action's approvers can see approver")
@@ -72,26 +74,25 @@ func (l *loader) checkReads(expressions []*expression, tools []*Tool, seesApprov
 		if last := len(r.path) - 1; r.path[last] == eachItem {
 			continue
 		}
-		if problem := missingArgument(r.path, tools); problem != "" {
-			l.report.Errorf(r.at, "%s", problem)
+		use := tools.argument(r.path)
+		if use.problem != "" {
+			l.report.Errorf(r.at, "%s", use.problem)
+		}
+		if use.lacking == nil || r.guard {
 			continue
 		}
-		guarded := r.guard || slices.ContainsFunc(reads, func(g placedRead) bool {
+		guarded := slices.ContainsFunc(guards, func(g placedRead) bool {
 			shared := min(len(g.path), len(r.path))
-			return g.guard && g.root == r.root && slices.Equal(g.path[:shared], r.path[:shared])
+			return slices.Equal(g.path[:shared], r.path[:shared])
 		})
-		lacking := slices.IndexFunc(tools, func(t *Tool) bool {
-			found := t.schema.find(r.path)
-			return !found.exists || found.optional
-		})
-		if !guarded && lacking >= 0 {
-			l.report.Warnf(r.at, "a call to %s may lack %s, and then this fails to evaluate; test it first with has()", tools[lacking].Name, r.read)
+		if !guarded {
+			l.report.Warnf(r.at, "a call to %s may lack %s, and then this fails to evaluate; test it first with has()", use.lacking.Name, r.read)
 		}
 	}
 }
 
 // warnIfDead warns of a rule that no call can match.
-func (l *loader) warnIfDead(r *Rule, tools []*Tool) {
+func (l *loader) warnIfDead(r *Rule, tools *toolSet) {
 	callable := func(agent *Agent) bool { return slices.ContainsFunc(r.actions, agent.MayCall) }
 	someAgent := slices.ContainsFunc(r.agents, func(name writv1.AgentName) bool { return callable(l.agents[name]) })
 	if len(r.agents) == 0 {
@@ -99,7 +100,7 @@ func (l *loader) warnIfDead(r *Rule, tools []*Tool) {
 	}
 	never := func(why string) { l.report.Warnf(r.Position, "the rule %q can never match: %s", r.ID, why) }
 	switch {
-	case len(tools) == 0:
+	case len(tools.tools) == 0:
 		never("no tool has its actions")
 	case !someAgent:
 		never("its actions are in the may_call of none of its agents")

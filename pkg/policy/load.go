@@ -16,6 +16,7 @@ type loader struct {
 	report yamldoc.Report
 
 	expressions []*expression
+	toolSets    map[string]*toolSet
 	// afterCompile holds the checks that need compiled expressions.
 	afterCompile []func()
 }
@@ -57,7 +58,7 @@ func (r nameRule) check(at yamldoc.Node, sort, name string) {
 // Load checks and compiles a bundle, given each file's name and text. Its error is Problems. No files give the
 // empty bundle, which denies everything.
 func Load(files map[string]string) (*Bundle, error) {
-	l := &loader{Bundle: &Bundle{
+	l := &loader{toolSets: map[string]*toolSet{}, Bundle: &Bundle{
 		purposes: map[writv1.Purpose]bool{}, budgets: map[writv1.BudgetName]bool{}, types: resource.Types{},
 		actions: map[writv1.Action]*Action{}, agents: map[writv1.AgentName]*Agent{},
 		tools: map[writv1.ToolName]*Tool{}, variables: map[string]*expression{},
@@ -78,7 +79,9 @@ func Load(files map[string]string) (*Bundle, error) {
 	l.loadRules(rules)
 	l.compile()
 	for _, check := range l.afterCompile {
-		check()
+		if !l.report.Full() {
+			check()
+		}
 	}
 	if err := l.report.Err(); err != nil {
 		return nil, err

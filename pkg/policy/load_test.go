@@ -51,6 +51,7 @@ func rule(rest string) string {
 func tool(rest string) string { return "tools:\n  t: {action: trips.cancel, " + rest + "}" }
 
 var faults = map[string]string{
+	"rules:\n\t- y":                                           "a tab in the indentation",
 	"include:\n  - ../base":                                   "no file under ../base/",
 	"include:\n  - /base":                                     "relative to this file",
 	"rules:\n  - when: ! user.ok":                             "put quotes",

@@ -68,7 +68,8 @@ func (l *loader) loadRules(nodes []yamldoc.Node) {
 		for _, item := range fields.Get("purposes").SomeItems() {
 			r.purposes = append(r.purposes, l.loadPurposePattern(item, purposes))
 		}
-		tools := l.toolsOf(r.actions)
+		// A template's own action brings in that action's deny and confirm rules, but not its allow rules.
+		tools := l.toolsOf(r.actions, r.Effect != EffectAllow)
 		if r.Effect == EffectConfirm || r.Effect == EffectDeny {
 			fields.Get("constrain").Errorf("only an allow rule can constrain arguments")
 		}
@@ -98,23 +99,8 @@ func (l *loader) loadPurposePattern(n yamldoc.Node, sorted []writv1.Purpose) pur
 	return pattern
 }
 
-func (l *loader) toolsOf(actions []writv1.Action) []*Tool {
-	if len(actions) == 1 {
-		return l.actions[actions[0]].tools
-	}
-	var tools []*Tool
-	for _, name := range actions {
-		tools = append(tools, l.actions[name].tools...)
-	}
-	return distinct(tools)
-}
-
 // checkRule finishes a rule once its expressions are compiled.
-func (l *loader) checkRule(r *Rule, tools []*Tool) {
-	if r.Effect == EffectAllow {
-		// A template's own action brings in that action's deny and confirm rules, but not its allow rules.
-		tools = slices.DeleteFunc(slices.Clone(tools), func(t *Tool) bool { return !t.allowedBy(r.actions) })
-	}
+func (l *loader) checkRule(r *Rule, tools *toolSet) {
 	l.checkConditions(r.when, tools, false)
 	for _, c := range r.constraints {
 		if c.set != nil {

@@ -31,6 +31,14 @@ func TestSchemas(t *testing.T) {
 		{`{allOf: [{properties: {a: {}}}, {properties: {b: {}}}]}`, `{"c":1}`, false},
 		{`{properties: {o: {anyOf: [{type: "null"}, {properties: {a: {}}}]}}}`, `{"o":{"b":1}}`, false},
 		{`{properties: {a: {}, b: {}}, if: {properties: {a: {const: 1}}}, then: {properties: {b: {maximum: 1}}}}`, `{"a":1,"b":2}`, false},
+		{`{properties: {o: {items: {minimum: 1}}}}`, `{"o":[1,2]}`, true},
+		{`{properties: {o: {items: {minimum: 1}}}}`, `{"o":[1,0]}`, false},
+		{`{properties: {o: {anyOf: [{items: {type: string}}, {items: {type: integer}}]}}}`, `{"o":[1,2]}`, true},
+		{`{properties: {o: {anyOf: [{items: {type: string}}, {items: {type: integer}}]}}}`, `{"o":[1,"2"]}`, false},
+		{`{properties: {o: {allOf: [{items: {}}], unevaluatedItems: false}}}`, `{"o":[1]}`, true},
+		{`{properties: {o: {prefixItems: [{type: string}], items: {type: integer}}}}`, `{"o":["a",1]}`, true},
+		{`{$schema: "http://json-schema.org/draft-07/schema#", properties: {o: {items: {minimum: 1}}}}`, `{"o":[1,0]}`, false},
+		{`{properties: {o: {items: {$ref: "#/properties/o"}, type: array}}}`, `{"o":[[],[[1]]]}`, false},
 		{node, `{"next":{"next":{}}}`, true},
 		{node, `{"next":{"next":{"a":1}}}`, false},
 		{`{$schema: "http://json-schema.org/draft-07/schema#", properties: {o: {items: {properties: {a: {}}}}}}`, `{"o":[{"b":1}]}`, false},
@@ -48,6 +56,23 @@ func TestSchemas(t *testing.T) {
 		if _, err = mustLoad(t, tool("params: "+c.schema)).Tool("t").Reach(params); (err == nil) != c.valid {
 			t.Errorf("%s under %s: %v", c.params, c.schema, err)
 		}
+	}
+}
+
+func TestALongListOfBadItemsIsRefusedAtTheFirst(t *testing.T) {
+	check := mustLoad(t, tool("params: {properties: {o: {items: {type: string}}}}")).Tool("t")
+	params := jsonvalue.Object{"o": slices.Repeat([]any{true}, 100_000)}
+	var err error
+	if allocations := testing.AllocsPerRun(1, func() { _, err = check.Reach(params) }); err == nil || allocations > 100 {
+		t.Errorf("%v after %.0f allocations", err, allocations)
+	}
+}
+
+// A schema may refer to the draft's own, which the library shares between all that it compiles.
+func TestASchemaThatRefersToItsDraftLeavesThatAlone(t *testing.T) {
+	mustLoad(t, tool("params: {properties: {s: {$ref: 'https://json-schema.org/draft/2020-12/schema'}}}"))
+	if _, err := load(tool("params: {required: [1, 2]}")); err == nil || strings.Count(err.Error(), "want string") != 2 {
+		t.Error(err)
 	}
 }
 

@@ -107,6 +107,9 @@ func (s shape) items(inner shape) shape {
 		for _, item := range part.PrefixItems {
 			inner = inner.with(item)
 		}
+		for _, extension := range part.Extensions {
+			inner = inner.with(extension.(everyItem).schema)
+		}
 	}
 	return inner
 }
@@ -173,9 +176,8 @@ func (s shape) listsInOtherCase(name string) bool {
 type finding struct {
 	exists, optional, writeOnly bool
 	shape                       shape
-	// missing is the step that does not exist, and siblings those that do in its place.
-	missing  string
-	siblings []string
+	// missing is the step that does not exist. The shape is then that of the value which lacks it.
+	missing string
 }
 
 func (s schema) find(path argument) finding {
@@ -190,7 +192,7 @@ func (s schema) find(path argument) finding {
 			found.optional = found.optional ||
 				!slices.ContainsFunc(outer, func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, step) })
 		default:
-			return finding{missing: step, siblings: outer.names()}
+			return finding{missing: step, shape: outer}
 		}
 		found.writeOnly = found.writeOnly || found.shape.writeOnly()
 	}

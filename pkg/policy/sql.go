@@ -47,7 +47,7 @@ func (l *loader) loadSQL(t *Tool, n yamldoc.Node) {
 	path, err := parseArgument(at.Text())
 	if err != nil {
 		at.Errorf("%v", err)
-	} else if problem := missingArgument(path, []*Tool{t}); problem != "" {
+	} else if problem := useOf(path, []*Tool{t}).problem; problem != "" {
 		at.Errorf("%s", problem)
 	} else if slices.Contains(path, eachItem) || !t.schema.find(path).mayBe("string") {
 		at.Errorf("%s must be one string to hold a statement", path)

@@ -252,7 +252,7 @@ func (l *loader) loadSpend(t *Tool, entry yamldoc.Entry) {
 
 // checkRecorded checks an argument whose values become resources or amounts, which the log holds unmasked.
 func (t *Tool) checkRecorded(at yamldoc.Node, path argument, types ...string) {
-	if problem := missingArgument(path, []*Tool{t}); problem != "" {
+	if problem := useOf(path, []*Tool{t}).problem; problem != "" {
 		at.Errorf("%s", problem)
 		return
 	}
@@ -263,22 +263,4 @@ func (t *Tool) checkRecorded(at yamldoc.Node, path argument, types ...string) {
 	if !found.mayBe(append(types, "array")...) {
 		at.Errorf("%s cannot be used here: its schema does not allow a %s", path, types[len(types)-1])
 	}
-}
-
-// missingArgument describes the problem if none of the tools has the argument.
-func missingArgument(path argument, tools []*Tool) string {
-	var wrong string
-	var known []string
-	for _, tool := range tools {
-		found := tool.schema.find(path)
-		if found.exists {
-			return ""
-		}
-		wrong, known = found.missing, append(known, found.siblings...)
-	}
-	suggestion := yamldoc.Suggest(wrong, slices.Values(known))
-	if len(tools) == 1 {
-		return fmt.Sprintf("the tool %s has no argument %.80q%s", tools[0].Name, path.String(), suggestion)
-	}
-	return fmt.Sprintf("no tool with these actions has the argument %.80q%s", path.String(), suggestion)
 }

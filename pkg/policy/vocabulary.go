@@ -75,7 +75,7 @@ func (l *loader) loadAction(a *Action, n yamldoc.Node) {
 		l.actions[related].watchable = true
 	}
 	a.approvers = l.conditions(fields.Get("approvers"))
-	l.afterCompile = append(l.afterCompile, func() { l.checkConditions(a.approvers, a.tools, true) })
+	l.afterCompile = append(l.afterCompile, func() { l.checkConditions(a.approvers, l.toolsOf([]writv1.Action{a.Name}, true), true) })
 }
 
 func (l *loader) loadAgents(entries []yamldoc.Entry) {

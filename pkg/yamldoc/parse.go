@@ -77,6 +77,9 @@ func (r *Report) syntaxError(name, text string, err error) {
 			at.Line, at.Column = min(last, cmp.Or(load.ContextMark.Line, last)), max(1, load.ContextMark.Column)
 		}
 	}
+	if strings.Contains(message, "cannot start any token") {
+		message = "this is a tab in the indentation, a code fence, or a value that begins with @, ` or % and needs quotes"
+	}
 	r.Errorf(at, "not valid YAML: %s", message)
 }
 
