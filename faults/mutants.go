@@ -15,19 +15,20 @@ type mutant struct {
 	without string
 	breaks  history.Promise
 	faults  string
-	patch   cluster.Patch
+	patches []cluster.Patch
 }
 
 var mutants = []mutant{
-	{"the fence", history.Revocation, "(pause|cut off) verifier", cluster.Patch{
-		File: "internal/view/follower.go", Old: "func (f *Follower) Fence() error {", New: "func (f *Follower) Fence() error { return nil }\nfunc (f *Follower) unused() error {",
+	{"the fence", history.Revocation, "(pause|cut off) verifier", []cluster.Patch{
+		{File: "internal/view/follower.go", Old: "func (f *Follower) Fence() error {", New: "func (f *Follower) Fence() error {\n\treturn nil"},
 	}},
-	// A spend is conditional because its transaction fails if another issuer has changed what it read.
-	{"the conditional spend", history.Counting, "pause issuer", cluster.Patch{
-		File: "internal/sqldb/open.go", Old: "ISOLATION LEVEL SERIALIZABLE", New: "ISOLATION LEVEL READ COMMITTED",
+	// A spend is conditional because its transaction fails, or waits, if another issuer is changing what it reads.
+	{"the conditional spend", history.Counting, "pause issuer", []cluster.Patch{
+		{File: "internal/sqldb/open.go", Old: "ISOLATION LEVEL SERIALIZABLE", New: "ISOLATION LEVEL READ COMMITTED"},
+		{File: "internal/sqldb/tx.go", Old: "IN EXCLUSIVE MODE", New: "IN ACCESS SHARE MODE"},
 	}},
-	{"the log's test for a batch that it has", history.Record, "kill (issuer|audit)", cluster.Patch{
-		File: "services/audit/writer.go", Old: "added > 0", New: "added >= 0",
+	{"the log's test for a batch that it already has", history.Record, "kill (issuer|audit)", []cluster.Patch{
+		{File: "services/audit/writer.go", Old: "added > 0", New: "added >= 0"},
 	}},
 }
 
@@ -35,7 +36,7 @@ var mutants = []mutant{
 func (o options) mutants(ctx context.Context) error {
 	for _, m := range mutants {
 		fmt.Printf("\nWithout %s:\n", m.without)
-		o.patches, o.only = []cluster.Patch{m.patch}, m.faults
+		o.patches, o.only = m.patches, m.faults
 		err := o.run(ctx)
 		caught, ok := find(err, m.breaks)
 		if !ok {

@@ -3,15 +3,18 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"path/filepath"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // The "pgx" driver.
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // The "sqlite" driver.
@@ -27,6 +30,8 @@ type Source struct {
 type DB struct {
 	handle           *sql.DB
 	readers, writers *pool
+	// postgres is not set for CockroachDB.
+	postgres bool
 }
 
 // Open connects and applies the migrations, which are goose SQL files at the root of migrations.
@@ -43,7 +48,7 @@ func Open(ctx context.Context, source Source, service string, migrations fs.FS) 
 		var locker lock.Locker
 		if locker, err = lock.NewPostgresTableLocker(lock.WithTableName(service+"_migration_lock"), lock.WithTableLockTimeout(time.Second, 300)); err == nil {
 			options = append(options, goose.WithLocker(locker))
-			err = db.openServer(source.URL)
+			err = db.openServer(ctx, source.URL)
 		}
 	}
 	if err != nil {
@@ -68,11 +73,21 @@ func (db *DB) openSQLite(path string) error {
 	return err
 }
 
-func (db *DB) openServer(address string) (err error) {
-	db.handle, err = sql.Open("pgx", address)
+func (db *DB) openServer(ctx context.Context, address string) error {
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		return err
+	}
+	// An instance that hangs, or whose machine is gone, would otherwise hold its locks for hours.
+	const idle = "idle_in_transaction_session_timeout"
+	config.RuntimeParams[idle] = cmp.Or(config.RuntimeParams[idle], "5s")
+	db.handle = stdlib.OpenDB(*config)
+	if err := db.handle.QueryRowContext(ctx, `SELECT version() LIKE 'PostgreSQL%'`).Scan(&db.postgres); err != nil {
+		return errors.Join(err, db.handle.Close())
+	}
 	db.readers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", true)
 	db.writers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL SERIALIZABLE", true)
-	return err
+	return nil
 }
 
 func migrate(ctx context.Context, handle *sql.DB, dialect goose.Dialect, migrations fs.FS, options []goose.ProviderOption) error {

@@ -19,6 +19,21 @@ var ErrAmbiguous = errors.New("the commit may or may not have happened")
 // failure the whole of fn runs again, so it must keep no state from an earlier run.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error { return db.writers.retry(ctx, fn) }
 
+// WriteInTurn is Write for large transactions that instances run back to back. PostgreSQL detects conflicts by
+// index page, so two of those that overlap nearly always conflict, and one of them can lose for seconds on end.
+// They queue for a lock on an empty table instead, which takes no snapshot. Only speed depends on it.
+func (db *DB) WriteInTurn(ctx context.Context, table string, fn func(*Tx) error) error {
+	if !db.postgres {
+		return db.Write(ctx, fn)
+	}
+	return db.Write(ctx, func(tx *Tx) error {
+		if err := tx.Exec("LOCK TABLE " + table + " IN EXCLUSIVE MODE"); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
 // Read runs fn on one snapshot that holds every write that has returned. It may run again, as in Write.
 func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error { return db.readers.retry(ctx, fn) }
 

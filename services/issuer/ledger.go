@@ -72,7 +72,7 @@ func (l *ledger) run(changes []*change) {
 	var u *unit
 	var entry *outbox.Entry
 	refusals, restricts := make([]error, len(changes)), make([]bool, len(changes))
-	err := l.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+	err := l.db.WriteInTurn(ctx, "issuer_turn", func(tx *sqldb.Tx) (err error) {
 		u = newUnit(tx)
 		for i, c := range changes {
 			if c.ctx.Err() != nil {

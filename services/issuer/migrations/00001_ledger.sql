@@ -71,3 +71,6 @@ CREATE TABLE issuer_idempotency_keys (
 CREATE TABLE issuer_secrets (name TEXT PRIMARY KEY, secret BYTEA NOT NULL);
 
 CREATE TABLE issuer_outbox (id TEXT PRIMARY KEY, entry BYTEA NOT NULL);
+
+-- It stays empty: instances queue for its lock.
+CREATE TABLE issuer_turn (id BIGINT PRIMARY KEY);
