@@ -8,9 +8,9 @@ import (
 
 // The ways to guard an agent, and where a ticket's grants come from.
 const (
-	withWrit   = "writ"
-	toolList   = "tool list"
-	askAlways  = "ask on every write"
+	withWrit    = "writ"
+	toolList    = "tool list"
+	askAlways   = "ask on every write"
 	groundTruth = "ground truth"
 	requestOnly = "request only"
 )

@@ -14,6 +14,7 @@ import (
 	"os/signal"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/client"
@@ -52,17 +53,25 @@ func run(ctx context.Context, out io.Writer, data, bundles string, verbose bool)
 	}
 	defer server.Close()
 	for i, s := range suites {
-		var scores []*score
-		for j, g := range guards(s) {
-			admin, err := client.Connect(server.HTTPURL, server.AdminToken, client.WithScope(writv1.Scope(fmt.Sprintf("suite%d/guard%d", i, j))))
-			if err != nil {
-				return err
-			}
-			result, err := measure(ctx, admin, s, g)
-			if admin.Close(); err != nil {
-				return fmt.Errorf("%s, %s, %s: %w", s.name, g.name, g.source, err)
-			}
-			scores = append(scores, result)
+		all := guards(s)
+		scores := make([]*score, len(all))
+		group, ctx := errgroup.WithContext(ctx)
+		for j, g := range all {
+			group.Go(func() error {
+				scope := writv1.Scope(fmt.Sprintf("suite%d/guard%d", i, j))
+				admin, err := client.Connect(server.NATSURL, server.AdminToken, client.WithScope(scope))
+				if err != nil {
+					return err
+				}
+				defer admin.Close()
+				if scores[j], err = measure(ctx, admin, s, g); err != nil {
+					return fmt.Errorf("%s, %s, %s: %w", s.name, g.name, g.source, err)
+				}
+				return nil
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
 		}
 		report(out, s, scores, verbose)
 	}
