@@ -34,12 +34,16 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
 	flags.Int64Var(&config.MaxBacklog, "max-backlog", bus.DefaultMaxBacklog, "the most `batches` of one scope's events that may wait for the log")
 	flags.BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "listen and connect beyond loopback without TLS")
+	upstreams := a.upstreamsFlag(cmd, slices.Contains(services, stack.Gateway))
 	logger := a.logFlags(cmd)
 	fromEnvironment(flags)
 
 	return func() (_ stack.Config, err error) {
 		if config.MaxInFlight < 1 || config.MaxBacklog < 1 {
 			return config, usagef("--max-in-flight and --max-backlog must be more than zero")
+		}
+		if config.Upstreams, err = upstreams(); err != nil {
+			return config, err
 		}
 		if config.Database, err = a.secret("database", config.Database); err != nil {
 			return config, err

@@ -52,6 +52,7 @@ func (s *Stack) launch(ctx context.Context, name Service, config Config, joining
 		var web *gateway.Service
 		if web, err = run(ctx, s, gateway.Start, gateway.Config{
 			Bus: joining, Address: cmp.Or(config.HTTP, anyPort), Certificates: config.Certificates, Console: config.Console,
+			MCP: gateway.MCPConfig{Upstreams: config.Upstreams, Compiler: compiler},
 		}); err == nil {
 			s.HTTPURL = web.URL
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/writ/writ/internal/broker"
 	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/mcpproxy"
 	"github.com/writ/writ/internal/preflight"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"
@@ -26,6 +27,8 @@ type Config struct {
 	Data string
 	// HTTP and NATS are addresses to listen on. Left out, each is a free port on loopback.
 	HTTP, NATS string
+	// Upstreams are the MCP servers that the gateway offers.
+	Upstreams []mcpproxy.Upstream
 	// Database is the URL of a PostgreSQL or CockroachDB server to use in place of SQLite.
 	Database    string
 	MaxInFlight int

@@ -36,7 +36,7 @@ func (c *Client) Call(ctx context.Context, ticket Ticket, call Call) (*writv1.Ca
 	reply, err := c.call(ctx, ticket, call)
 	switch {
 	case err != nil:
-		return &writv1.CallReply{Error: forModel(err)}, err
+		return &writv1.CallReply{Error: ForModel(err)}, err
 	case reply.Error != nil:
 		return reply, reply.Error
 	}
@@ -114,7 +114,7 @@ func (c *Client) CallAndWait(ctx context.Context, ticket Ticket, call Call) (*wr
 		err = writv1.Expired.Errorf("the approval lapsed before anyone decided")
 	}
 	if err != nil {
-		asked.Error = forModel(err)
+		asked.Error = ForModel(err)
 		return asked, err
 	}
 	return c.Call(ctx, ticket, call)

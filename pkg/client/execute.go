@@ -108,9 +108,9 @@ func ToolFailure(err error) *writv1.Failure {
 	return failure
 }
 
-// forModel is what a model may know of a failure to decide: the cause if it lies in the call, and otherwise
+// ForModel is what a model may know of a failure to decide: the cause if it lies in the call, and otherwise
 // only the code, since the text may name hosts and credentials.
-func forModel(err error) *writv1.Failure {
+func ForModel(err error) *writv1.Failure {
 	failure := writv1.AsFailure(err)
 	switch failure.Code {
 	case writv1.InvalidRequest, writv1.TooLarge, writv1.NotFound, writv1.Expired:

@@ -84,7 +84,7 @@ func (c *Client) Run(ctx context.Context, tool Tool, agent writv1.AgentName, cap
 	})
 	if decision == nil {
 		c.log.Warn("writ: could not verify a call", "tool", tool.name, "agent", agent, "error", err)
-		return &writv1.CallReply{Error: forModel(err)}
+		return &writv1.CallReply{Error: ForModel(err)}
 	}
 	reply := &writv1.CallReply{Decision: decision.Decision, Reason: decision.Reason, Hint: decision.Hint, ApprovalID: decision.ApprovalID, Result: result}
 	if err != nil {

@@ -77,9 +77,17 @@ func (b *Bundle) Callable(t *Tool, agent writv1.AgentName, grants []*writv1.Gran
 				return false
 			}
 		}
-		action := b.actions[own]
-		return holds(own, "") && (action.OtherwiseConfirm || len(action.allows.find(nil, nil, agent, []writv1.Purpose{purpose})) > 0)
+		return holds(own, "") && (b.actions[own].OtherwiseConfirm || b.hasAllowRule(own, agent, purpose))
 	})
+}
+
+func (b *Bundle) hasAllowRule(action writv1.Action, agent writv1.AgentName, purpose writv1.Purpose) bool {
+	return len(b.actions[action].allows.find(nil, nil, agent, []writv1.Purpose{purpose})) > 0
+}
+
+// HasAllowRule reports whether some allow rule is about the tool, the agent and the purpose.
+func (b *Bundle) HasAllowRule(t *Tool, agent writv1.AgentName, purpose writv1.Purpose) bool {
+	return slices.ContainsFunc(t.own, func(own writv1.Action) bool { return b.hasAllowRule(own, agent, purpose) })
 }
 
 // HasApprovers reports whether someone other than the thread's user may have to approve a call of the tool.

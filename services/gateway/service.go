@@ -22,6 +22,8 @@ import (
 // Config is what the service needs.
 type Config struct {
 	Bus bus.Config
+	MCP MCPConfig
+
 	// Address is where to listen. Port 0 picks a free one.
 	Address string
 	// Certificates make it speak HTTPS.
@@ -34,14 +36,15 @@ type Service struct {
 	// URL is where it listens.
 	URL string
 
-	bus     *bus.Bus
-	server  *http.Server
-	tokens  tokenCache
-	console *console.Console
+	bus       *bus.Bus
+	server    *http.Server
+	tokens    tokenCache
+	console   *console.Console
+	upstreams upstreams
 }
 
 // Start returns once the service is answering.
-func Start(_ context.Context, config Config) (*Service, error) {
+func Start(ctx context.Context, config Config) (*Service, error) {
 	b, err := bus.Connect(config.Bus, "gateway")
 	if err != nil {
 		return nil, err
@@ -56,7 +59,10 @@ func Start(_ context.Context, config Config) (*Service, error) {
 		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: config.Certificates, NextProtos: []string{"h2", "http/1.1"}})
 	}
 	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
-	if s.console, err = console.New(b, config.Console, s.URL); err != nil {
+	if s.console, err = console.New(b, config.Console, s.URL); err == nil {
+		s.upstreams, err = startUpstreams(ctx, b, config)
+	}
+	if err != nil {
 		b.Close()
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -74,6 +80,7 @@ func Start(_ context.Context, config Config) (*Service, error) {
 
 func (s *Service) routes() http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("/mcp/{name}", s.mcp)
 	for _, op := range api.All() {
 		mux.Handle("POST /v1/"+string(op.Name), s.operation(op))
 	}
@@ -97,5 +104,6 @@ func (s *Service) Close() {
 	if s.server.Shutdown(ctx) != nil {
 		_ = s.server.Close()
 	}
+	s.upstreams.close()
 	s.bus.Close()
 }

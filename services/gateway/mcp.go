@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/mcpproxy"
+	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// MCPConfig is the MCP servers that the gateway stands in front of.
+type MCPConfig struct {
+	Upstreams []mcpproxy.Upstream
+	Compiler  *bundles.Compiler
+}
+
+// upstream is one MCP server at /mcp/NAME, and the authority for the requests to it.
+type upstream struct {
+	mcpproxy.Upstream
+	proxy    *mcpproxy.Proxy
+	bus      *bus.Bus
+	writ     *client.Client
+	fence    func() error
+	policies *view.ScopeCache[bundles.Active]
+}
+
+type upstreams map[string]*upstream
+
+func startUpstreams(ctx context.Context, b *bus.Bus, config Config) (upstreams, error) {
+	if len(config.MCP.Upstreams) == 0 {
+		return nil, nil
+	}
+	policies := bundles.NewCache(b, cmp.Or(config.MCP.Compiler, &bundles.Compiler{}))
+	follower, err := view.Follow(ctx, b, policies.Forget)
+	if err != nil {
+		return nil, err
+	}
+	all := upstreams{}
+	for _, configured := range config.MCP.Upstreams {
+		u := &upstream{Upstream: configured, bus: b, fence: follower.SharedFence, policies: policies}
+		u.Authority, u.Log = u, b.Log.With().Str("upstream", u.Name).Logger()
+		// The gateway is the tool host, and vouches for the agent. The name tells the audit log which server it was.
+		host := writv1.Caller{Scope: u.Scope, Role: writv1.RoleAdmin, Name: "mcp-" + u.Name}
+		u.writ = client.Over(func(ctx context.Context, op *api.Spec, request, reply proto.Message) error {
+			body, err := proto.Marshal(request)
+			if err == nil {
+				body, err = b.Forward(ctx, host, op, api.Protobuf, body)
+			}
+			if err != nil {
+				return err
+			}
+			return proto.Unmarshal(body, reply)
+		}, host, slog.New(zerolog.NewSlogHandler(u.Log)))
+		u.proxy, all[u.Name] = mcpproxy.New(u.Config), u
+	}
+	return all, nil
+}
+
+func (all upstreams) close() {
+	var closing sync.WaitGroup
+	for _, u := range all {
+		closing.Go(u.proxy.Close)
+	}
+	closing.Wait()
+}
+
+// mcpVisit is who made an HTTP request, and the console's address.
+type mcpVisit struct {
+	admit   func() (writv1.Caller, error)
+	address string
+}
+
+type mcpVisitKey struct{}
+
+func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
+	u := s.upstreams[r.PathValue("name")]
+	admit := func() (writv1.Caller, error) {
+		caller, err := s.caller(r)
+		switch {
+		case err != nil:
+		case caller.Role != writv1.RoleAgent:
+			err = writv1.Forbidden.Errorf("only an agent calls tools, and this credential's role is %s", caller.Role)
+		case u == nil || u.Scope != caller.Scope:
+			err = writv1.NotFound.Errorf("%s has no MCP upstream named %.100q", caller.Scope, r.PathValue("name"))
+		}
+		return caller, err
+	}
+	var body []byte
+	caller, err := admit()
+	if err == nil {
+		body, err = readBody(w, r, api.MaxMessageBytes)
+	}
+	if err == nil {
+		_, err = admit() // A slow body must not outlast its credential.
+	}
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	visit := mcpVisit{admit: admit, address: s.console.URL()}
+	u.proxy.Answer(w, r.WithContext(context.WithValue(r.Context(), mcpVisitKey{}, visit)), caller, body)
+}
+
+// Admit is asked again after a wait for approval, by when the credential may have been revoked.
+func (u *upstream) Admit(ctx context.Context) (*mcpproxy.Standing, error) {
+	visit := ctx.Value(mcpVisitKey{}).(mcpVisit)
+	caller, err := visit.admit()
+	if err == nil {
+		err = u.fence()
+	}
+	if err != nil {
+		return nil, err
+	}
+	active, err := u.policies.Get(u.Scope)
+	agent := writv1.AgentName(caller.Name)
+	return &mcpproxy.Standing{
+		Writ: u.writ, Bundle: active.Bundle, Agent: agent, Guard: u.Guard, Console: visit.address, Hold: holdCarried,
+		Look: func(ctx context.Context, held client.Ticket) (*writv1.Ticket, error) { return u.look(ctx, agent, held) },
+	}, err
+}
+
+func holdCarried(_ context.Context, carried client.Ticket) (client.Ticket, func(), error) {
+	if carried.ID == "" || carried.Token() == "" {
+		return carried, nil, writv1.InvalidRequest.Errorf("send a ticket in the headers Writ-Cap-Id and Writ-Cap-Token, or in _meta as writ/cap_id and writ/cap_token")
+	}
+	return carried, func() {}, nil
+}
+
+func (u *upstream) look(ctx context.Context, agent writv1.AgentName, held client.Ticket) (*writv1.Ticket, error) {
+	request := &writv1.TicketRequest{CapID: held.ID}
+	if err := api.Validate(request); err != nil {
+		return nil, err
+	}
+	reply, err := bus.Ask(ctx, u.bus, bus.Lookup, &writv1.LookupRequest{CapIDs: []writv1.CapID{held.ID}})
+	if err != nil {
+		return nil, err
+	}
+	record, thread := &writv1.TicketRecord{}, &writv1.Thread{}
+	for _, found := range reply.Found {
+		if err := cmp.Or(proto.Unmarshal(found.Record, record), proto.Unmarshal(found.Thread, thread)); err != nil {
+			return nil, err
+		}
+	}
+	if thread.Scope != u.Scope || !held.Token().Matches(record.TokenHash) {
+		return nil, writv1.InvalidRequest.Errorf("%s: there is no such ticket, or its token is wrong", writv1.ReasonUnknownTicket)
+	}
+	shown, err := client.Do(ctx, u.writ, api.TicketGet, request)
+	if err != nil || shown.State != writv1.TicketLive || !ticket.Serves(shown, agent) {
+		return nil, err
+	}
+	return shown, nil
+}
