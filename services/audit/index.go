@@ -158,6 +158,8 @@ func (l *scopeLog) eachBlock(f *auditlog.Filter, backward bool, visit func(*writ
 	if err != nil {
 		return false, err
 	}
+	// reach grows, so that a walk that ends early has read little that it did not use.
+	reach := 1
 	for done := int64(0); done <= last-first; done += windowBlocks {
 		low, high := first+done, min(first+done+windowBlocks-1, last)
 		if backward {
@@ -170,14 +172,19 @@ func (l *scopeLog) eachBlock(f *auditlog.Filter, backward bool, visit func(*writ
 		if backward {
 			slices.Reverse(numbers)
 		}
-		for _, number := range numbers {
-			b, err := l.block(number, f)
-			more := true
-			if b != nil {
-				more, err = visit(b)
-			}
-			if err != nil || !more {
+		for len(numbers) > 0 {
+			n := min(reach, len(numbers))
+			blocks, err := l.fetch(numbers[:n], f)
+			if err != nil {
 				return false, err
+			}
+			if numbers, reach = numbers[n:], min(2*reach, fetchBlocks); backward {
+				slices.Reverse(blocks)
+			}
+			for _, b := range blocks {
+				if more, err := visit(b); err != nil || !more {
+					return false, err
+				}
 			}
 		}
 	}

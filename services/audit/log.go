@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"cmp"
+	"database/sql"
 	"fmt"
+	"slices"
 
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/pkg/auditlog"
@@ -52,15 +55,23 @@ func (l *scopeLog) numberAt(index int64) (number int64, err error) {
 	return number, err
 }
 
-// block gives nil unless the block exists and overlaps the filter's period.
-func (l *scopeLog) block(number int64, f *auditlog.Filter) (*writv1.AuditBlock, error) {
-	b := &writv1.AuditBlock{}
-	found, err := l.tx.Get(`SELECT start, edge, prints, lines FROM audit_blocks WHERE scope = $1 AND number = $2 AND max_time >= $3 AND min_time < $4`,
-		l.args(number, int64(f.Since), int64(f.Until)), &b.First, &b.Before, &b.Prints, &b.Lines)
-	if err != nil || !found {
-		return nil, err
+// fetchBlocks is the most blocks that one statement reads. On a database server the round trips cost the most.
+const fetchBlocks = 16
+
+// fetch gives, oldest first, those of the numbered blocks that exist and overlap the filter's period.
+func (l *scopeLog) fetch(numbers []int64, f *auditlog.Filter) (blocks []*writv1.AuditBlock, err error) {
+	args := l.args(int64(f.Since), int64(f.Until))
+	for i := range fetchBlocks {
+		args = append(args, numbers[min(i, len(numbers)-1)])
 	}
-	return b, nil
+	err = l.tx.Each(`SELECT start, edge, prints, lines FROM audit_blocks WHERE scope = $1 AND max_time >= $2 AND min_time < $3
+		AND number IN ($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`, args, func(rows *sql.Rows) error {
+		b := &writv1.AuditBlock{}
+		blocks = append(blocks, b)
+		return rows.Scan(&b.First, &b.Before, &b.Prints, &b.Lines)
+	})
+	slices.SortFunc(blocks, func(a, b *writv1.AuditBlock) int { return cmp.Compare(a.First, b.First) })
+	return blocks, err
 }
 
 // upTo gives the tree as it was before an event, and the event's line.
