@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -113,7 +114,7 @@ func (r *Request) recordRefusal(err error, failure *writv1.Failure) {
 	about, _ := errors.AsType[Refusal](err)
 	event := writv1.NewEvent(writv1.EventRequestRefused, r.Caller, writv1.Now())
 	event.ThreadID, event.CapID, event.UserID = about.ThreadID, about.CapID, about.UserID
-	event.Operation, event.Code, event.Detail = r.op.Name, failure.Code, failure.Message
+	event.Operation, event.Code, event.Detail = r.op.Name, failure.Code, mask.Text(failure.Message)
 	if r.Caller.Role == writv1.RoleAgent {
 		event.AgentID = writv1.AgentName(r.Caller.Name)
 	}

@@ -28,7 +28,7 @@ type Number = json.Number
 // The limits on an object. Those on its numbers are writv1.MaxDigits and writv1.MaxExponent.
 const (
 	MaxBytes = 4 << 20
-	MaxDepth = 64
+	MaxDepth = writv1.MaxDepth
 )
 
 // ParseObject reads an object; empty input is {}. Input past a limit is a writv1.TooLarge failure. Anything but

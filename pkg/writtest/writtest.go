@@ -49,18 +49,25 @@ func Policy(yaml string) fs.FS { return fstest.MapFS{"policy.yaml": {Data: []byt
 // Start runs a writ and activates the policy, unless that is nil. Its clients use the bus.
 func Start(t testing.TB, policy fs.FS) *Writ {
 	t.Helper()
-	w := &Writ{t: t, HTTPURL: os.Getenv("WRIT_TEST_SERVER"), NATSURL: os.Getenv("WRIT_TEST_NATS"), root: new(writv1.Token(os.Getenv("WRIT_TEST_TOKEN")))}
-	if w.HTTPURL == "" && w.NATSURL == "" && *w.root == "" {
+	httpURL, natsURL, root := os.Getenv("WRIT_TEST_SERVER"), os.Getenv("WRIT_TEST_NATS"), writv1.Token(os.Getenv("WRIT_TEST_TOKEN"))
+	if httpURL == "" && natsURL == "" && root == "" {
 		log := zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)
 		server, err := stack.Start(t.Context(), stack.Config{Data: t.TempDir(), Log: log})
-		w.must("starting writ", err)
+		if err != nil {
+			t.Fatalf("writtest: starting writ: %v", err)
+		}
 		t.Cleanup(server.Close)
-		w.HTTPURL, w.NATSURL, w.root = server.HTTPURL, server.NATSURL, new(server.AdminToken)
-	} else if w.HTTPURL == "" || w.NATSURL == "" || *w.root == "" {
+		httpURL, natsURL, root = server.HTTPURL, server.NATSURL, server.AdminToken
+	} else if httpURL == "" || natsURL == "" || root == "" {
 		t.Fatal("writtest: set all of WRIT_TEST_SERVER, WRIT_TEST_NATS and WRIT_TEST_TOKEN, or none")
 	}
-	w.url = w.NATSURL
-	return w.NewScope(t, policy)
+	return Attach(t, httpURL, natsURL, root, policy)
+}
+
+// Attach is [Start] on a running writ, given the token of its admin of all scopes.
+func Attach(t testing.TB, httpURL, natsURL string, root writv1.Token, policy fs.FS) *Writ {
+	t.Helper()
+	return (&Writ{HTTPURL: httpURL, NATSURL: natsURL, url: natsURL, root: &root}).NewScope(t, policy)
 }
 
 // NewScope is [Start] on the same server: for a subtest, or for a second tenant.

@@ -508,9 +508,11 @@ type Claim struct {
 	// What a policy_denied puts under watch.
 	Related []Action `protobuf:"bytes,7,rep,name=related,proto3" json:"related,omitzero" doc:"What a policy_denied puts under watch."`
 	// Set if the reason is approval_required.
-	Question      *Question `protobuf:"bytes,8,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Question *Question `protobuf:"bytes,8,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
+	// As it was sent. The event has it masked.
+	IdempotencyKey IdempotencyKey `protobuf:"bytes,9,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero" doc:"As it was sent. The event has it masked."`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
@@ -597,6 +599,13 @@ func (x *Claim) GetQuestion() *Question {
 		return x.Question
 	}
 	return nil
+}
+
+func (x *Claim) GetIdempotencyKey() IdempotencyKey {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 type CommitRequest struct {
@@ -1330,7 +1339,7 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x03(\v2\r.writ.v1.NeedR\x05needs\x12 \n" +
 	"\x04wait\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04wait\x12+\n" +
 	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\x80\x03\n" +
+	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xbd\x03\n" +
 	"\x05Claim\x12$\n" +
 	"\x05event\x18\x01 \x01(\v2\x0e.writ.v1.EventR\x05event\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x1e\n" +
@@ -1342,7 +1351,8 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05marks\x18\x06 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12$\n" +
 	"\arelated\x18\a \x03(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\arelated\x12-\n" +
-	"\bquestion\x18\b \x01(\v2\x11.writ.v1.QuestionR\bquestion\x1a9\n" +
+	"\bquestion\x18\b \x01(\v2\x11.writ.v1.QuestionR\bquestion\x12;\n" +
+	"\x0fidempotency_key\x18\t \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x1a9\n" +
 	"\vSpendsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +

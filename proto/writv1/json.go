@@ -15,6 +15,9 @@ import (
 // JSON is the text of a user's JSON value, kept as it was written so that numbers survive digit for digit.
 type JSON []byte
 
+// MaxDepth limits the nesting of a user's JSON.
+const MaxDepth = 64
+
 func (j JSON) String() string { return string(j) }
 
 // MarshalJSON writes the value itself.
@@ -55,6 +58,9 @@ func DecodeRequestJSON(data []byte, m proto.Message) error {
 		return nil
 	}
 	if err := json.Unmarshal(data, m, strictOptions); err != nil {
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.Count(string(syntax.JSONPointer), "/") > MaxDepth {
+			return TooLarge.Errorf("the body is nested more than %d levels deep", MaxDepth)
+		}
 		return InvalidRequest.Errorf("%.300s", explain(err))
 	}
 	return nil
@@ -75,6 +81,8 @@ func explain(err error) string {
 		return fmt.Sprintf("unknown field %q", field)
 	case field == "":
 		return "the body must be a JSON object"
+	case semantic.JSONKind != '"' && (semantic.GoType == reflect.TypeFor[Duration]() || semantic.GoType == reflect.TypeFor[Time]()):
+		return fmt.Sprintf(`%s must be of type %s, written as a string such as "5m" or "2027-01-02T15:04:05Z"`, field, TypeName(semantic.GoType))
 	case semantic.Err != nil && semantic.GoType.PkgPath() != "":
 		return fmt.Sprintf("%s: %v", field, semantic.Err)
 	}

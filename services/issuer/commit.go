@@ -71,7 +71,7 @@ func (f *finish) run() (_ *writv1.VerifyReply, err error) {
 	if reply, err := f.replay(); reply != nil || err != nil {
 		return reply, err
 	}
-	key, err := f.key(thread, f.event.IdempotencyKey)
+	key, err := f.key(thread, claim.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ func (f *finish) extendsTo(record *writv1.ApprovalRecord, standing *writv1.Ticke
 // allow draws on the presented ticket and, if there is one, on the approved ticket.
 func (f *finish) allow(key *writv1.KeyRecord, approved *ticket.Chain) (*writv1.VerifyReply, error) {
 	claim, event, thread := f.claim, f.event, f.presented.Thread
-	call := &writv1.CallRecord{Presented: event.CapID, Spent: claim.Spends, IdempotencyKey: event.IdempotencyKey}
+	call := &writv1.CallRecord{Presented: event.CapID, Spent: claim.Spends, IdempotencyKey: claim.IdempotencyKey}
 	account := f.presented.Account()
 	if approved != nil {
 		account.Records = append(slices.Clip(account.Records), approved.Leaf())

@@ -17,7 +17,7 @@ func (f *finish) attempt() string {
 	}
 	asked := f.claim.Event
 	sum := sha256.Sum256([]byte(strings.Join([]string{
-		string(asked.Caller), string(f.claim.AttemptID), string(f.claim.Call), string(asked.CapID), string(asked.IdempotencyKey),
+		string(asked.Caller), string(f.claim.AttemptID), string(f.claim.Call), string(asked.CapID), string(f.claim.IdempotencyKey),
 	}, "\x00")))
 	return writv1.IDEncoding.EncodeToString(sum[:20])
 }

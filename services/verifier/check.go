@@ -87,7 +87,7 @@ func (k *check) needsLedger(record *writv1.TicketRecord) bool {
 
 func (k *check) claimOf() *writv1.Claim {
 	v := &k.verdict
-	claim := &writv1.Claim{Event: k.event, Hint: v.Hint, Related: v.Related}
+	claim := &writv1.Claim{Event: k.event, Hint: v.Hint, Related: v.Related, IdempotencyKey: k.request.IdempotencyKey}
 	if k.passes() {
 		claim.AttemptID, claim.Spends, claim.Marks, claim.Question = k.request.AttemptID, v.Spends, v.Marks, v.Question
 		if claim.AttemptID != "" || claim.Question != nil {
@@ -104,7 +104,7 @@ func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
 	event.Decide(v.Reason)
 	// A token that was sent in the place of a name must not reach the log.
 	event.CapID, event.AgentID, event.Tool = masked(r.CapID), masked(r.Agent), masked(r.Tool)
-	event.Purpose, event.IdempotencyKey = masked(v.Purpose), r.IdempotencyKey
+	event.Purpose, event.IdempotencyKey = masked(v.Purpose), masked(r.IdempotencyKey)
 	event.Action, event.Resources, event.Rules, event.PolicyVersion = v.Action, mask.Resources(v.Resources), v.Rules, in.policy.Number
 	if r.Intent != nil {
 		event.Intent = &writv1.Intent{Action: masked(r.Intent.Action), Resource: masked(r.Intent.Resource), Description: mask.Text(r.Intent.Description)}

@@ -57,16 +57,24 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	if s.bus, err = bus.Connect(config.Bus, "verifier"); err != nil {
 		return err
 	}
-	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
-		return err
-	}
-	s.tickets, s.policies, s.hosts = newTicketCache(s.bus), bundles.NewCache(s.bus, config.Compiler), newHostCache(s.bus)
-	s.signers = newSignerCache(s.bus)
-	follower, err := view.Follow(ctx, s.bus, s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget)
+	follower, err := view.Follow(ctx, s.bus, s.caches(config.Compiler)...)
 	if err != nil {
 		return err
 	}
 	s.fence = follower.Fence
+	return s.serve(ctx)
+}
+
+// caches makes everything that the view keeps fresh.
+func (s *Service) caches(compiler *bundles.Compiler) []view.Forget {
+	s.tickets, s.policies, s.hosts, s.signers = newTicketCache(s.bus), bundles.NewCache(s.bus, compiler), newHostCache(s.bus), newSignerCache(s.bus)
+	return []view.Forget{s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget}
+}
+
+func (s *Service) serve(ctx context.Context) (err error) {
+	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
+		return err
+	}
 	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, MaxSize: maxBatchBytes, Handle: s.answer}
 	s.server = bus.NewServer(s.bus, s.journal.Record)
 	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, r.Size()) })
