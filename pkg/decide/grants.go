@@ -47,13 +47,13 @@ func (d *decision) covered() bool {
 		if requires := d.Bundle.Action(need.Action).Requires; requires != "" {
 			coverage = max(coverage, d.cover(indexes, policy.Need{Action: requires, Resource: need.Resource}))
 		}
-		switch {
-		case coverage == ticket.NotCovered:
+		switch coverage {
+		case ticket.NotCovered:
 			if d.Trace != nil {
 				d.Trace.Gate(gateResources, false, "the ticket does not cover %s on %s", need.Action, orNone(need.Resource))
 			}
 			return false
-		case coverage == ticket.AskOnly:
+		case ticket.AskOnly:
 			ask = append(ask, orNone(need.Resource))
 		}
 	}
