@@ -39,6 +39,7 @@ func maskText(s string) string {
 		s = hide(s, "eyJ", signedToken)
 		s = hide(s, "Bearer ", bearerToken)
 	}
+	s = hide(hide(s, `":`, memberValue), " = ", assignedValue)
 	return hide(hide(s, "://", urlPassword), "=", parameterValue)
 }
 
@@ -117,20 +118,57 @@ func urlPassword(s string, at int) (start, end int) {
 	return at, at
 }
 
+// nameBefore gives the name that ends at s[end].
+func nameBefore(s string, end int) (name string, start int) {
+	start = end
+	for start > 0 && (isNameByte(s[start-1]) || strings.IndexByte("[]%", s[start-1]) >= 0) {
+		start--
+	}
+	return s[start:end], start
+}
+
+// quotedText finds what stands between the quote at s[at], if there is one, and the next that is not escaped.
+func quotedText(s string, at int) (start, end int) {
+	if at == len(s) || s[at] != '"' && s[at] != '\'' {
+		return at, at
+	}
+	for end = at + 1; end < len(s); end++ {
+		doubled := s[end] == s[at] && end+1 < len(s) && s[end+1] == s[at]
+		if doubled || s[end] == '\\' {
+			end++
+		} else if s[end] == s[at] {
+			break
+		}
+	}
+	return at + 1, min(end, len(s))
+}
+
+// memberValue finds the text in "name": "text", for JSON that travels inside a string.
+func memberValue(s string, at int) (start, end int) {
+	if name, _ := nameBefore(s, at-len(`":`)); !secretName(name, false) {
+		return at, at
+	}
+	return quotedText(s, len(s)-len(strings.TrimLeft(s[at:], " ")))
+}
+
+// assignedValue finds the text in name = 'text', as SQL and programs write it.
+func assignedValue(s string, at int) (start, end int) {
+	if name, _ := nameBefore(s, at-len(" = ")); !secretName(name, false) {
+		return at, at
+	}
+	return quotedText(s, at)
+}
+
 // parameterValue finds the value in name=value, as queries, connection strings and shells write it.
 func parameterValue(s string, at int) (start, end int) {
-	first := at - 1
-	for first > 0 && (isNameByte(s[first-1]) || strings.IndexByte("[]%", s[first-1]) >= 0) {
-		first--
-	}
-	name := s[first : at-1]
+	name, first := nameBefore(s, at-1)
 	inQuery := first > 0 && (s[first-1] == '?' || s[first-1] == '&')
 	isNumber := at < len(s) && isDigit(s[at])
 	if at == len(s) || !secretName(name, isNumber) && (!inQuery || !secretInQuery(name)) {
 		return at, at
 	}
-	if quote := s[at : at+1]; quote == `"` || quote == "'" {
-		return at + 1, at + 1 + indexOrEnd(s[at+1:], quote)
+	if start, end = quotedText(s, at); start > at {
+		return start, end
 	}
 	if inQuery {
 		return at, at + indexOrEnd(s[at:], "&#\" \t\r\n")

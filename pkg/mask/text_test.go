@@ -21,6 +21,8 @@ func TestSecretsInTextAreHidden(t *testing.T) {
 		"https://a.example/cb#access_token=«t»&state=1",
 		"https://a.example/?next=https://u:«pw»@b.example",
 		"host=db password=«pw» user=u; Pwd=«pw»;x=1 SECRET='«two words»'",
+		`{"user":"kim","password": "«a\"b»","n":1}`,
+		"UPDATE users SET name = 'kim', password = '«it''s»' WHERE token = other.token",
 		"Authorization: Bearer «0123456789abcdef+/0123==»",
 		"here is «" + writv1.NewCapToken().Reveal() + "».",
 		"(«" + writv1.NewCredentialToken(writv1.Caller{Scope: "a/b", Role: writv1.RoleApp, Name: "web"}).Reveal() + "»)",
