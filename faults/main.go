@@ -40,7 +40,7 @@ func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the tasks and the faults")
 	flag.DurationVar(&o.duration, "for", 80*time.Second, "how long to go on")
-	flag.IntVar(&o.rate, "rate", 600, "the requests to offer each second")
+	flag.IntVar(&o.rate, "rate", 600, "the most requests to offer each second")
 	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.Usage = func() {

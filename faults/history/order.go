@@ -2,7 +2,6 @@ package history
 
 import (
 	"math"
-	"time"
 
 	"github.com/anishathalye/porcupine"
 
@@ -59,7 +58,8 @@ func (s state) step(op Op) (bool, state) {
 	return true, s
 }
 
-const searchPatience = 2 * time.Second
+// maxSteps bounds the search, which is exponential in the number of operations that overlap.
+const maxSteps = 50_000
 
 // linearizable is stricter than counting allows: it also catches a use that vanished, since every denial must
 // have had its cause. It is not for uncounted checks, which verifiers may decide either way while a revocation is
@@ -72,9 +72,15 @@ func (t *Task) linearizable() (possible, conclusive bool) {
 			operations[i].Return = math.MaxInt64 // Taking effect after everything else is the same as never.
 		}
 	}
-	result := porcupine.CheckOperationsTimeout(porcupine.Model{
+	steps := 0
+	found := porcupine.CheckOperations(porcupine.Model{
 		Init: func() any { return state{uses: t.Uses, budget: t.Budget} },
-		Step: func(before, op, _ any) (bool, any) { return before.(state).step(op.(Op)) },
-	}, operations, searchPatience)
-	return result != porcupine.Illegal, result != porcupine.Unknown
+		Step: func(before, op, _ any) (bool, any) {
+			if steps++; steps > maxSteps {
+				return false, before
+			}
+			return before.(state).step(op.(Op))
+		},
+	}, operations)
+	return found || steps > maxSteps, found || steps <= maxSteps
 }

@@ -18,13 +18,16 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// Load is tasks that begin at a steady rate, whether or not earlier ones have been answered.
+// Load is tasks that begin at a steady rate, whether or not earlier ones have been answered. It eases off only
+// while the answers that do come are slow, so that a small or busy machine is not taken for a broken cluster.
 type Load struct {
 	*Callers
 	// Answered and Failed count requests. Tasks counts threads that were checked, Ordered those that were shown to be
 	// linearizable, and Inconclusive those where that search gave up.
 	Answered, Failed, Tasks, Ordered, Inconclusive atomic.Int64
 
+	// latency is a moving average over answered requests.
+	latency atomic.Int64
 	start   time.Time
 	log     *history.Log
 	stop    context.CancelFunc
@@ -40,7 +43,8 @@ const (
 	// requestsInTask is about how many requests a task makes.
 	requestsInTask = 40
 	// backlog bounds what piles up while nothing answers, in seconds of the offered load.
-	backlog = 2
+	backlog = 4
+	slow    = 150 * time.Millisecond
 )
 
 // Start offers about rate requests a second until Finish.
@@ -52,7 +56,9 @@ func Start(ctx context.Context, callers *Callers, seed uint64, rate int) *Load {
 		ticker, slots := time.NewTicker(requestsInTask*time.Second/time.Duration(rate)), make(chan struct{}, 1+backlog*rate/requestsInTask)
 		defer ticker.Stop()
 		for n := uint64(0); offering.Err() == nil; n++ {
-			<-ticker.C
+			for <-ticker.C; len(slots) > 1 && time.Duration(l.latency.Load()) > slow; {
+				<-ticker.C
+			}
 			slots <- struct{}{}
 			l.running.Go(func() {
 				defer func() { <-slots }()
@@ -98,9 +104,10 @@ func (l *Load) Failures() string {
 }
 
 // unanswered counts a request, and reports whether its outcome is unknown.
-func (l *Load) unanswered(op writv1.OpName, err error) bool {
+func (l *Load) unanswered(op writv1.OpName, took time.Duration, err error) bool {
 	if !errors.Is(err, writv1.Unavailable) && !errors.Is(err, writv1.Overloaded) && !errors.Is(err, writv1.Unauthenticated) {
 		l.Answered.Add(1)
+		l.latency.Add((int64(min(took, time.Second)) - l.latency.Load()) / 16)
 		return false
 	}
 	l.Failed.Add(1)

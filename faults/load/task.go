@@ -58,8 +58,9 @@ func play(ctx context.Context, l *Load, n uint64, random *rand.Rand) *history.Ta
 
 // once sends a request once. An answer that no correct server gives is a violation.
 func once[Req, Rep proto.Message](t *task, pool Pool, op api.Op[Req, Rep], request Req, expected ...error) (reply Rep, answered bool, err error) {
+	began := time.Now()
 	reply, err = client.Do(t.ctx, pool.Any(), op, request)
-	if t.unanswered(op.Name, err) {
+	if t.unanswered(op.Name, time.Since(began), err) {
 		return reply, false, err
 	}
 	for _, code := range append(expected, nil) {

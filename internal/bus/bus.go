@@ -2,12 +2,18 @@
 package bus
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/internal/monitor"
+	"github.com/writ/writ/internal/traceparent"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
 )
 
 // Config says how to join the bus.
@@ -21,9 +27,13 @@ type Config struct {
 	Replicas int
 	// MaxInFlight limits the requests of one scope that one service instance holds.
 	MaxInFlight int
+	// Quotas replace MaxInFlight for some scopes.
+	Quotas map[writv1.Scope]int
 	// MaxBacklog limits the batches of one scope that wait in the journal.
 	MaxBacklog int64
 	Log        zerolog.Logger
+	// Monitor is nil if nobody is watching.
+	Monitor *monitor.Monitor
 }
 
 // The defaults of Config's limits.
@@ -65,7 +75,20 @@ func Connect(config Config, service string) (*Bus, error) {
 		b.Close()
 		return nil, err
 	}
+	b.Monitor.Check(service+" bus", 0, b.connected)
 	return b, nil
+}
+
+func (b *Bus) connected(context.Context) error {
+	if !b.Services.IsConnected() || !b.Callers.IsConnected() {
+		return nats.ErrDisconnected
+	}
+	return nil
+}
+
+// Watch begins to time and trace a request.
+func (b *Bus) Watch(op *api.Spec, header traceparent.Header) *monitor.Request {
+	return b.Monitor.Begin(b.service, op.Name, header)
 }
 
 // Dial opens one more connection, which the caller closes.

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -68,6 +69,7 @@ func (b *Bus) request(ctx context.Context, subject string, op *api.Spec, encodin
 	if encoding == api.Protobuf {
 		message.Header = nats.Header{api.HeaderContentType: {api.ContentProtobuf}}
 	}
+	message.Header = traceparent.Add(ctx, message.Header)
 	if err := b.split(message); err != nil {
 		return nil, err
 	}

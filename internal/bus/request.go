@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/proto/writv1"
@@ -16,6 +18,7 @@ import (
 // Request is a call that a Server has admitted.
 type Request struct {
 	Caller writv1.Caller
+	Watch  *monitor.Request
 
 	server   *Server
 	conn     *nats.Conn
@@ -29,7 +32,7 @@ type Request struct {
 func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
 	s.running.Add(1)
 	encoding := api.Encoding(message.Header.Get(api.HeaderContentType) == api.ContentProtobuf)
-	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, size: len(message.Data)}
+	return &Request{Watch: s.bus.Watch(op, message.Header), server: s, conn: conn, op: op, message: message, encoding: encoding, size: len(message.Data)}
 }
 
 // Size is the length of the body.
@@ -48,7 +51,7 @@ func (r *Request) Decode(into proto.Message) error {
 }
 
 func (r *Request) serve(handler func(context.Context) (proto.Message, error)) {
-	ctx, cancel := context.WithTimeout(context.Background(), max(Timeout, r.op.Patience))
+	ctx, cancel := context.WithTimeout(r.Watch.Context(context.Background()), max(Timeout, r.op.Patience))
 	defer cancel()
 	var reply proto.Message
 	err := r.server.bus.Guard(func() (err error) {
@@ -79,6 +82,7 @@ func (r *Request) Reply(reply proto.Message, err error) {
 		failure := r.failure(err)
 		out.Data, out.Header = api.EncodeFailure(failure), nats.Header{api.HeaderError: {string(failure.Code)}}
 	}
+	r.Watch.End(r.Caller.Scope, err)
 	if err := r.conn.PublishMsg(out); err != nil {
 		s.bus.Log.Warn().Err(err).Str("op", string(r.op.Name)).Msg("could not reply")
 	}
@@ -130,17 +134,20 @@ const maxBytesInFlight = 256 << 20
 // load counts what each scope has in flight.
 type load struct {
 	limit  int
+	quotas map[writv1.Scope]int
 	mu     sync.Mutex
 	scopes map[writv1.Scope]usage
 }
 
 type usage struct{ requests, bytes int }
 
+func (l *load) limitOf(scope writv1.Scope) int { return cmp.Or(l.quotas[scope], l.limit) }
+
 func (l *load) enter(scope writv1.Scope, size int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	u := l.scopes[scope]
-	if u.requests >= l.limit || u.bytes+size > maxBytesInFlight {
+	if u.requests >= l.limitOf(scope) || u.bytes+size > maxBytesInFlight {
 		return false
 	}
 	l.scopes[scope] = usage{u.requests + 1, u.bytes + size}

@@ -35,7 +35,7 @@ type Recorder func(context.Context, writv1.Scope, ...*writv1.Event) error
 
 // NewServer makes a server with no operations. Add them, then call Ready.
 func NewServer(b *Bus, record Recorder) *Server {
-	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, scopes: map[writv1.Scope]usage{}}}
+	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, scopes: map[writv1.Scope]usage{}}}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -81,7 +81,7 @@ func (s *Server) Accept(op *api.Spec, take func(*Request)) {
 			r.Caller = caller
 			if !op.Restricts || !op.Allows(caller.Role) {
 				if r.counted = s.load.enter(caller.Scope, r.size); !r.counted {
-					r.Reply(nil, writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is %d, or %d MiB", caller.Scope, s.load.limit, maxBytesInFlight>>20))
+					r.Reply(nil, writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is %d, or %d MiB", caller.Scope, s.load.limitOf(caller.Scope), maxBytesInFlight>>20))
 					return
 				}
 			}

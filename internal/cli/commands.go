@@ -17,7 +17,9 @@ type command struct {
 func (a *app) commands() []command {
 	return []command{
 		{"", a.console()},
+		{"", a.backup()},
 		{"", a.demo()},
+		{"", a.restore()},
 		{"", a.serve()},
 		{"", a.up()},
 		{"", a.version()},
@@ -33,6 +35,7 @@ func (a *app) commands() []command {
 		{"audit", a.alwaysJSON(api.AuditProve.Spec)},
 		{"audit", a.alwaysJSON(api.AuditRead.Spec)},
 		{"cluster", a.clusterInit()},
+		{"cluster", a.clusterRecover()},
 		{"policy", a.policyInit()},
 		{"policy", a.policyCheck()},
 		{"policy", a.policyTest()},

@@ -78,7 +78,8 @@ It refuses to start if NATS or the database is set up in a way that would break 
 		if err := a.reportValue(struct {
 			Service stack.Service `json:"service"`
 			HTTP    string        `json:"http,omitempty"`
-		}{name, server.HTTPURL}, fmt.Sprintln("The", name, "service is up.", server.HTTPURL)); err != nil {
+			Monitor string        `json:"monitor,omitempty"`
+		}{name, server.HTTPURL, server.MonitorURL}, fmt.Sprintln("The", name, "service is up.", server.HTTPURL, server.MonitorURL)); err != nil {
 			return err
 		}
 		<-cmd.Context().Done()

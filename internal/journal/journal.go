@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -36,7 +37,26 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the journal: %w", err)
 	}
-	return &Journal{b}, nil
+	j := &Journal{b}
+	// Every service that writes reports these, so that they are there when the audit service is not.
+	j.gauge("writ_journal_batches", "Batches of events that are not yet in the audit log.", func(state jetstream.StreamState) float64 { return float64(state.Msgs) })
+	j.gauge("writ_audit_lag_seconds", "The age of the oldest of those batches.", func(state jetstream.StreamState) float64 {
+		if state.Msgs == 0 {
+			return 0
+		}
+		return time.Since(state.FirstTime).Seconds()
+	})
+	return j, nil
+}
+
+func (j *Journal) gauge(name, help string, read func(jetstream.StreamState) float64) {
+	j.bus.Monitor.Gauge(name, help, func(ctx context.Context) (float64, error) {
+		stream, err := j.bus.JetStream.Stream(ctx, Stream)
+		if err != nil {
+			return 0, err
+		}
+		return read(stream.CachedInfo().State), nil
+	})
 }
 
 // Pack splits a scope's events, in order, into batches that fit a message.

@@ -39,13 +39,19 @@ type Outbox struct {
 
 // Open delivers what an earlier run left behind.
 func Open(ctx context.Context, db *sqldb.DB, table string, b *bus.Bus, j *journal.Journal) (*Outbox, error) {
-	o := &Outbox{
-		db: db, bus: b, journal: j, refused: map[writv1.Scope]error{},
-		insert: "INSERT INTO " + table + " (id, entry) VALUES ($1, $2)",
-		remove: "DELETE FROM " + table + " WHERE id = $1",
-		page:   "SELECT id, entry FROM " + table + " WHERE id > $1 AND id < $2 ORDER BY id LIMIT 64",
-	}
+	o := Offline(table)
+	o.db, o.bus, o.journal = db, b, j
 	return o, o.redeliver(ctx, time.Now().Add(time.Hour))
+}
+
+// Offline is for a service that is not running. It can only Add, and the next Open delivers.
+func Offline(table string) *Outbox {
+	return &Outbox{
+		refused: map[writv1.Scope]error{},
+		insert:  "INSERT INTO " + table + " (id, entry) VALUES ($1, $2)",
+		remove:  "DELETE FROM " + table + " WHERE id = $1",
+		page:    "SELECT id, entry FROM " + table + " WHERE id > $1 AND id < $2 ORDER BY id LIMIT 64",
+	}
 }
 
 // Entry is a row that has been added.

@@ -53,6 +53,18 @@ func PlainBus(urls string) error {
 	return nil
 }
 
+// PlainCollector refuses to send traces to another machine without TLS.
+func PlainCollector(address string) error {
+	collector, err := url.Parse(address)
+	if err != nil || collector.Host == "" || (collector.Scheme != "http" && collector.Scheme != "https") {
+		return errors.New("the collector's URL must be like https://HOST:4318/v1/traces")
+	}
+	if collector.Scheme == "http" && !loopback(collector.Hostname()) {
+		return unsafef("traces would go to %s without TLS: use https://, %s", collector.Host, orChoose)
+	}
+	return nil
+}
+
 // PlainDatabase refuses a database on another machine unless its certificate is verified. The driver's default
 // falls back to plain text, and sslmode=require accepts any certificate.
 func PlainDatabase(address string) error {

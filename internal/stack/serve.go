@@ -40,15 +40,21 @@ func Serve(ctx context.Context, name Service, config Config, cluster Cluster) (*
 	if name.Stores() && config.Database == "" {
 		return nil, errors.New("this service needs a database")
 	}
+	err := config.private()
 	if !config.AllowPlaintext {
-		if err := errors.Join(preflight.PlainBus(cluster.URL), config.private()); err != nil {
-			return nil, err
-		}
+		err = errors.Join(err, preflight.PlainBus(cluster.URL))
 	}
 	s := &Stack{AdminToken: cluster.AdminToken}
+	if err == nil {
+		err = s.watch(ctx, config, "writ-"+string(name))
+	}
+	if err != nil {
+		return nil, err
+	}
 	for deadline := time.Now().Add(cluster.Wait); ; {
 		err := s.join(ctx, name, config, cluster)
 		if err == nil {
+			s.serving(config.Drain)
 			return s, nil
 		}
 		if incurable(err) || time.Now().After(deadline) || ctx.Err() != nil {
@@ -73,6 +79,13 @@ func (s *Stack) join(ctx context.Context, name Service, config Config, cluster C
 	if joining.Replicas, err = inspect(ctx, config, joining, cluster.Replicas); err != nil {
 		return err
 	}
+	// A server can come back with other settings. One that is merely away is the concern of other checks.
+	s.monitor.Check("settings", settingsCheckInterval, func(ctx context.Context) error {
+		if _, err := inspect(ctx, config, joining, cluster.Replicas); errors.Is(err, preflight.ErrUnsafe) {
+			return err
+		}
+		return nil
+	})
 	return s.launch(ctx, name, config, joining, &bundles.Compiler{})
 }
 

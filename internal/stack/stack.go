@@ -7,6 +7,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/writ/writ/internal/broker"
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/mcpproxy"
+	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/internal/preflight"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"
@@ -32,12 +35,18 @@ type Config struct {
 	// Database is the URL of a PostgreSQL or CockroachDB server to use in place of SQLite.
 	Database    string
 	MaxInFlight int
+	Quotas      map[writv1.Scope]int
 	MaxBacklog  int64
 	// Retention is how long events, and what they refer to, are kept. Zero keeps everything.
 	Retention time.Duration
 	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
 	AuditKey writv1.Token
 	Console  console.Config
+	// Monitor is the address for health, readiness and metrics, and Traces the URL of an OTLP collector.
+	Monitor, Traces string
+	TraceRatio      float64
+	// Drain is how long to go on serving, but not ready, once told to stop.
+	Drain time.Duration
 	// Certificates make every listener use TLS.
 	Certificates []tls.Certificate
 	// AllowPlaintext permits traffic beyond loopback without TLS.
@@ -47,10 +56,16 @@ type Config struct {
 
 // private refuses a listener or a database that would carry secrets over a network in plain text.
 func (c Config) private() (err error) {
+	if c.AllowPlaintext {
+		return nil
+	}
 	if c.Database != "" {
 		err = preflight.PlainDatabase(c.Database)
 	}
-	for _, listener := range [][2]string{{"HTTP", c.HTTP}, {"NATS", c.NATS}} {
+	if c.Traces != "" {
+		err = errors.Join(err, preflight.PlainCollector(c.Traces))
+	}
+	for _, listener := range [][2]string{{"HTTP", c.HTTP}, {"NATS", c.NATS}, {"monitoring", c.Monitor}} {
 		if what, address := listener[0], listener[1]; address != "" && c.Certificates == nil {
 			err = errors.Join(err, preflight.PlainListener(what, address))
 		}
@@ -60,12 +75,13 @@ func (c Config) private() (err error) {
 
 // Stack is a running writ.
 type Stack struct {
-	HTTPURL, NATSURL string
+	HTTPURL, NATSURL, MonitorURL string
 	// AdminToken is the token of the admin of all scopes.
 	AdminToken writv1.Token
 
-	data  string
-	stops []func()
+	data    string
+	stops   []func()
+	monitor *monitor.Monitor
 }
 
 // Start returns once the services are ready to decide.
@@ -79,10 +95,8 @@ func Start(ctx context.Context, config Config) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context, config Config) error {
-	if !config.AllowPlaintext {
-		if err := config.private(); err != nil {
-			return err
-		}
+	if err := config.private(); err != nil {
+		return err
 	}
 	if config.Database != "" {
 		if err := preflight.Database(ctx, config.Database); err != nil {
@@ -94,6 +108,12 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 		return err
 	}
 	s.stops = append(s.stops, unlock)
+	if _, err := os.Stat(filepath.Join(config.Data, restoringDir)); err == nil {
+		return fmt.Errorf("a restore into %s did not finish: empty the folder and restore again", config.Data)
+	}
+	if err := s.watch(ctx, config, "writ"); err != nil {
+		return err
+	}
 	if s.AdminToken, err = rootToken(config.Data); err != nil {
 		return err
 	}
@@ -109,6 +129,7 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 			return err
 		}
 	}
+	s.serving(config.Drain)
 	return nil
 }
 

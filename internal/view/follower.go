@@ -60,7 +60,7 @@ func (f *Follower) receive(message *nats.Msg) {
 
 	if key != fenceKey {
 		change := &writv1.ViewChange{}
-		if key != changesKey || proto.Unmarshal(message.Data, change) != nil {
+		if key != changesKey || len(message.Data) == 0 || proto.Unmarshal(message.Data, change) != nil {
 			change = nil
 		}
 		f.forget(change)
@@ -88,6 +88,7 @@ const (
 // Fence returns nil once the caches have forgotten all that was published before it was called. It is a write
 // and not a read, because a deposed leader still answers reads.
 func (f *Follower) Fence() error {
+	defer f.bus.Monitor.Fenced(f.bus.Monitor.Now())
 	nonce, passed := rand.Text(), make(chan struct{}, 1)
 	f.mu.Lock()
 	f.fences[nonce] = passed

@@ -51,7 +51,8 @@ func Create(ctx context.Context, b *bus.Bus) error {
 	return nil
 }
 
-// Publish returns nil once no fence that starts later can pass without the change.
+// Publish returns nil once no fence that starts later can pass without the change. One that names nothing
+// makes followers forget everything.
 func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
 	for len(change.Threads) > maxThreadsInChange {
 		if err := Publish(ctx, b, &writv1.ViewChange{Threads: change.Threads[:maxThreadsInChange]}); err != nil {

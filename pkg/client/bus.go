@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -76,6 +77,7 @@ func (b *bus) exchange(ctx context.Context, op *api.Spec, request, reply proto.M
 }
 
 func (b *bus) request(ctx context.Context, message *nats.Msg) (answer *nats.Msg, err error) {
+	message.Header = traceparent.Add(ctx, message.Header)
 	err = b.send(ctx, func() (err error) {
 		answer, err = b.conn.RequestMsgWithContext(ctx, message)
 		return err

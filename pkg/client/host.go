@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -103,7 +104,7 @@ func (h *Host) answer(tool Tool, agent writv1.AgentName, encoding api.Encoding, 
 	if token == "" {
 		return refusal(writv1.InvalidRequest.Errorf("the header %s is required", api.HeaderCapToken))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), h.timeout)
+	ctx, cancel := context.WithTimeout(traceparent.From(context.Background(), message.Header), h.timeout)
 	defer cancel()
 	return h.client.Run(ctx, tool, agent, token, call)
 }

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -51,6 +52,7 @@ func (w *web) exchange(ctx context.Context, op *api.Spec, request, reply proto.M
 	post.Header.Set("Authorization", w.bearer())
 	post.Header.Set(api.HeaderContentType, "application/json")
 	post.Header.Set(api.HeaderScope, string(w.scope))
+	traceparent.Add(ctx, post.Header)
 	response, err := w.client.Do(post)
 	if err != nil {
 		return err

@@ -18,7 +18,9 @@ const bodyPatience = time.Minute
 // operation passes a body to its service unread, on the subject of the caller that the token proves.
 func (s *Service) operation(op *api.Spec) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		watch := s.bus.Watch(op, r.Header)
 		caller, err := s.caller(r)
+		defer func() { watch.End(caller.Scope, err) }()
 		if err != nil {
 			fail(w, err)
 			return
@@ -32,7 +34,7 @@ func (s *Service) operation(op *api.Spec) http.HandlerFunc {
 			caller, err = s.caller(r) // A slow body must not outlast its credential.
 		}
 		if err == nil {
-			body, err = s.bus.Forward(r.Context(), caller, op, api.JSON, body)
+			body, err = s.bus.Forward(watch.Context(r.Context()), caller, op, api.JSON, body)
 		}
 		if err != nil {
 			fail(w, err)

@@ -3,6 +3,7 @@ package issuer
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/subtle"
 	"slices"
 
@@ -15,8 +16,6 @@ import (
 
 const (
 	defaultCredentialTTL = 90 * writv1.Day
-
-	rootCredentialID writv1.CredentialID = "crd_root"
 )
 
 func checkCredential(request *writv1.CredentialCreateRequest) error {
@@ -117,9 +116,7 @@ func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, re
 		if u.credentialsChanged(caller.Scope); credential.Revoked {
 			return nil
 		}
-		credential.Revoked = true
-		u.credentialEvent(writv1.EventCredentialRevoked, caller, credential)
-		return u.store(credential, `UPDATE issuer_credentials SET record = $1 WHERE id = $2`, string(credential.CredentialID))
+		return u.withdraw(caller, credential, "")
 	})
 	if err == nil {
 		s.evict(request.CredentialID)
@@ -127,9 +124,21 @@ func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, re
 	return &writv1.Empty{}, err
 }
 
+func (u *unit) withdraw(caller writv1.Caller, credential *writv1.Credential, why string) error {
+	credential.Revoked = true
+	u.credentialEvent(writv1.EventCredentialRevoked, caller, credential).Detail = why
+	return u.store(credential, `UPDATE issuer_credentials SET record = $1 WHERE id = $2`, string(credential.CredentialID))
+}
+
+// rootID changes with the admin token, so that the connections of one that was replaced can be found.
+func (s *Service) rootID() writv1.CredentialID {
+	sum := sha256.Sum256(s.config.RootTokenHash)
+	return writv1.CredentialID("crd_root_" + writv1.IDEncoding.EncodeToString(sum[:5]))
+}
+
 func (s *Service) authenticate(ctx context.Context, request *writv1.AuthenticateRequest) (*writv1.Credential, error) {
 	if len(request.TokenHash) > 0 && subtle.ConstantTimeCompare(request.TokenHash, s.config.RootTokenHash) == 1 {
-		return &writv1.Credential{CredentialID: rootCredentialID, Role: writv1.RoleAdmin, Name: writv1.RootName}, nil
+		return &writv1.Credential{CredentialID: s.rootID(), Role: writv1.RoleAdmin, Name: writv1.RootName}, nil
 	}
 	credential := &writv1.Credential{}
 	return credential, s.ledger.read(ctx, func(u *unit) error {

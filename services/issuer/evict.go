@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -37,14 +38,16 @@ func (s *Service) evict(id writv1.CredentialID) {
 }
 
 func (s *Service) evictRevoked(ctx context.Context) error {
-	known := map[writv1.CredentialID]bool{}
+	known := map[writv1.CredentialID]bool{s.rootID(): false}
 	return s.kick("", func(id writv1.CredentialID) (revoked bool, err error) {
 		if revoked, ok := known[id]; ok {
 			return revoked, nil
 		}
 		err = s.ledger.read(ctx, func(u *unit) error {
 			credential, err := u.credential(id)
-			known[id] = credential.Revoked
+			// One that the ledger lacks is a replaced admin token, or was made after the backup that it came from.
+			// The services' own connections are named by a public key.
+			known[id] = err == nil && (credential.Revoked || (credential.CredentialID == "" && strings.HasPrefix(string(id), "crd_")))
 			return err
 		})
 		return known[id], err

@@ -115,6 +115,14 @@ func (s *Service) listApprovals(ctx context.Context, caller writv1.Caller, reque
 	})
 }
 
+func (s *Service) countPending(ctx context.Context) (count float64, err error) {
+	err = s.ledger.read(ctx, func(u *unit) error {
+		_, err := u.tx.Get(`SELECT COUNT(*) FROM issuer_approvals WHERE pending_until > 0 AND pending_until > $1`, []any{int64(u.now)}, &count)
+		return err
+	})
+	return count, err
+}
+
 const (
 	defaultWait = 30 * writv1.Second
 	maxWait     = 5 * writv1.Minute

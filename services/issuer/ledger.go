@@ -32,13 +32,15 @@ type change struct {
 	done chan func() error
 }
 
+const outboxTable = "issuer_outbox"
+
 // maxBatchWeight bounds a transaction, in requests or claims, so that no scope holds the others up for long.
 const maxBatchWeight = 512
 
 func (l *ledger) open(ctx context.Context, b *bus.Bus, events *journal.Journal) (err error) {
 	l.bus = b
 	l.queue = batch.Queue[struct{}, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ struct{}, changes []*change) { l.run(changes) }}
-	l.outbox, err = outbox.Open(ctx, l.db, "issuer_outbox", b, events)
+	l.outbox, err = outbox.Open(ctx, l.db, outboxTable, b, events)
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"embed"
-	"io/fs"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -65,8 +64,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 }
 
 func (s *Service) start(ctx context.Context) (err error) {
-	files, _ := fs.Sub(migrations, "migrations")
-	if s.ledger.db, err = sqldb.Open(ctx, s.config.Database, "issuer", files); err != nil {
+	if s.ledger.db, err = openDatabase(ctx, s.config.Database); err != nil {
 		return err
 	}
 	if s.decisions, err = s.secret(ctx, "decision"); err != nil {
@@ -96,6 +94,12 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
+	if s.config.Database.URL != "" {
+		if err := s.watchProgress(ctx); err != nil {
+			return err
+		}
+	}
+	s.bus.Monitor.Gauge("writ_pending_approvals", "Approvals that wait for a person.", s.countPending)
 	s.route()
 	s.routeSessions()
 	if err := s.routeSigning(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -23,6 +24,7 @@ type setting struct {
 func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
 	ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
 	defer cancel()
+	ctx = s.bus.Monitor.Batch(ctx, len(requests), func(i int) *monitor.Request { return requests[i].Watch })
 	checks := make([]*check, len(requests))
 	for i, request := range requests {
 		checks[i] = &check{from: request}

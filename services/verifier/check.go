@@ -144,5 +144,8 @@ func (k *check) reply(reply *writv1.VerifyReply, err error) {
 			reply.CallToken, err = k.callToken(reply)
 		}
 	}
+	if err == nil {
+		k.from.Watch.Decided(k.event, reply)
+	}
 	k.from.Reply(reply, err)
 }

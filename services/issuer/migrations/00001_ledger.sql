@@ -74,3 +74,6 @@ CREATE TABLE issuer_outbox (id TEXT PRIMARY KEY, entry BYTEA NOT NULL);
 
 -- It stays empty: instances queue for its lock.
 CREATE TABLE issuer_turn (id BIGINT PRIMARY KEY);
+
+-- One row, which shows whether the database has gone back in time.
+CREATE TABLE issuer_progress (id BIGINT PRIMARY KEY, count BIGINT NOT NULL);
