@@ -60,8 +60,8 @@ type Approval struct {
 	Why []string `protobuf:"bytes,17,rep,name=why,proto3" json:"why,omitzero" doc:"Why a person is asked, in sentences."`
 	// What the agent asks for, if this is a plan.
 	Plan *Plan `protobuf:"bytes,18,opt,name=plan,proto3" json:"plan,omitzero" doc:"What the agent asks for, if this is a plan."`
-	// How often the same call was approved and allowed before in this thread.
-	RanBefore int64 `protobuf:"varint,19,opt,name=ran_before,json=ranBefore,proto3" json:"ran_before,omitzero" doc:"How often the same call was approved and allowed before in this thread."`
+	// How often the same call has run in this thread under an approval, a plan or more, counted up to 100.
+	RanBefore int64 `protobuf:"varint,19,opt,name=ran_before,json=ranBefore,proto3" json:"ran_before,omitzero" doc:"How often the same call has run in this thread under an approval, a plan or more, counted up to 100."`
 	// When the agent asked.
 	RequestedAt Time `protobuf:"varint,20,opt,name=requested_at,json=requestedAt,proto3" json:"requested_at,omitzero" doc:"When the agent asked."`
 	// When the question lapses.

@@ -72,13 +72,8 @@ func (u *unit) ask(caller writv1.Caller, asking ticket.Chain, call writv1.Digest
 		return "", writv1.TooLarge.Errorf("the thread has %d pending approvals, which is the limit", api.MaxPendingInThread)
 	}
 	approval := proto.CloneOf(question.Approval)
-	approval.RanBefore = before.GetRanBefore()
-	if id := before.GetCapID(); id != "" {
-		given, err := u.ticket(id)
-		if err != nil {
-			return "", err
-		}
-		approval.RanBefore += given.Ticket.GetUses() - given.Ticket.GetUsesLeft()
+	if approval.RanBefore, err = u.ranBefore(thread, call, before); err != nil {
+		return "", err
 	}
 	approval.ApprovalID, approval.State, approval.ThreadID, approval.AskingCapID = writv1.NewApprovalID(), writv1.ApprovalPending, thread.ThreadID, asking.Ticket().CapID
 	approval.RequestedAt, approval.ExpiresAt = u.now, min(u.now.Add(question.Wait), thread.ExpiresAt)

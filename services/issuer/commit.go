@@ -188,5 +188,10 @@ func (f *finish) allow(key *writv1.KeyRecord, approved *ticket.Chain) (*writv1.V
 	event.UsesAfter, event.Spent, event.Marks = account.UsesLeft(), claim.Spends, extend(f.unit, thread, &thread.Marks, claim.Marks)
 	event.DecisionID = f.ids.Allowed(f.caller, event.CapID)
 	call.DecisionID = event.DecisionID
+	if approved != nil {
+		if err := f.noteRun(); err != nil {
+			return nil, err
+		}
+	}
 	return f.record(f.caller.Scope, event).Reply(""), f.remember(call, key)
 }

@@ -20,7 +20,7 @@ func (s *Service) prune(ctx context.Context) error {
 			for _, id := range ids {
 				for _, rows := range []string{
 					"issuer_calls WHERE thread_id", "issuer_idempotency_keys WHERE thread_id", "issuer_approvals WHERE thread_id",
-					"issuer_tickets WHERE thread_id", "issuer_threads WHERE id",
+					"issuer_runs WHERE thread_id", "issuer_tickets WHERE thread_id", "issuer_threads WHERE id",
 				} {
 					if err := tx.Exec("DELETE FROM "+rows+" = $1", id); err != nil {
 						return err

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strconv"
@@ -32,8 +33,14 @@ func (v *visit) stopNews() {
 	}
 }
 
+// awaitNews waits for news of the page's approval or, on a page without one, of any.
 func (v *visit) awaitNews(ctx context.Context) {
-	_, _ = v.news.NextMsgWithContext(ctx) // After a failure too, reading again is the answer.
+	for {
+		// After a failure too, reading again is the answer.
+		if message, err := v.news.NextMsgWithContext(ctx); err != nil || bytes.Contains(message.Data, []byte(v.approvalID())) {
+			break
+		}
+	}
 	pause(ctx, newsPause)
 	for waiting, _, _ := v.news.Pending(); waiting > 0; waiting-- {
 		_, _ = v.news.NextMsg(0)

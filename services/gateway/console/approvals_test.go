@@ -164,7 +164,11 @@ func TestMoreAndPlansSayWhatTheyCover(t *testing.T) {
 	holds(t, b.text("main"), "up to 3 calls", "refund.execute", "order:9830", "120.50", "5m", "high risk")
 	b.survey("plan")
 	b.press("#approve")
-	d.answers(q.ticket, refund("100"), writv1.ReasonOK)
+	for range 3 {
+		d.answers(q.ticket, refund("30"), writv1.ReasonOK)
+	}
+	b.open(d.askWith(q.ticket, refund("30")).path)
+	holds(t, b.text("#ran-before"), "already run in this thread 3 times")
 }
 
 func TestMoreIsRefusedForAHighRiskCallAndWithBadNumbers(t *testing.T) {

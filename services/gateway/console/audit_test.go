@@ -54,13 +54,17 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	holds(t, b.text("#explanation .bad"), "large-refunds", "params.amount > 200", "params.amount is 499", "policy.yaml:")
 	b.survey("decision")
 
+	b.open("/console/events/" + string(d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventCredentialCreated, UserID: "kim"})[0].EventID))
+	holds(t, b.text("main"), "signs in to the console")
+	b.survey("event")
+
 	d.Events(1, &writv1.AuditQueryRequest{Alert: writv1.AlertRevokedUse})
 	b.open("/console/alerts")
 	b.survey("alerts")
 	b.press(`[href$=revoked_use]`)
 	b.await(".rows li", 1)
 	b.press(".evidence")
-	holds(t, b.text("main"), "reception called get_order", "revoked")
+	holds(t, b.text("main"), "reception tried to call get_order", "revoked")
 	b.press(`[href^="/console/threads/"]`)
 	holds(t, b.text(".tree > ul > li > .ticket"), "supervisor", "login", "revoked")
 	holds(t, b.text(".tree li li"), "reception", "derived", "1 allow", "2 deny", "handoff")
@@ -94,6 +98,4 @@ func TestDecisionsHavePagesThatKeepTheFilter(t *testing.T) {
 	}
 	holds(t, v.get(http.StatusOK, "/console/decisions").text(), "unknown ticket")
 	holds(t, v.get(http.StatusOK, "/console/decisions/"+string(unknown.DecisionID)).text(), "unknown_ticket", "<no such ticket>")
-	link := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventCredentialCreated, UserID: "kim"})[0]
-	holds(t, v.get(http.StatusOK, "/console/events/"+string(link.EventID)).text(), "signs in to the console")
 }
