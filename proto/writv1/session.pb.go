@@ -182,8 +182,10 @@ type Session struct {
 	Person  JSON                   `protobuf:"bytes,3,opt,name=person,proto3" json:"person,omitzero"`
 	Auditor bool                   `protobuf:"varint,4,opt,name=auditor,proto3" json:"auditor,omitzero"`
 	// By the issuer's clock, as are the sign-outs that it is compared with.
-	BeganAt       Time `protobuf:"varint,5,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitzero" doc:"By the issuer's clock, as are the sign-outs that it is compared with."`
-	ExpiresAt     Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero"`
+	BeganAt   Time `protobuf:"varint,5,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitzero" doc:"By the issuer's clock, as are the sign-outs that it is compared with."`
+	ExpiresAt Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero"`
+	// The hash of a secret that the browser keeps for the console's origin. If set, every form must bring the secret.
+	BrowserHash   []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of a secret that the browser keeps for the console's origin. If set, every form must bring the secret."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +260,13 @@ func (x *Session) GetExpiresAt() Time {
 		return x.ExpiresAt
 	}
 	return 0
+}
+
+func (x *Session) GetBrowserHash() []byte {
+	if x != nil {
+		return x.BrowserHash
+	}
+	return nil
 }
 
 // SignInAttempt is what a browser keeps, signed, while it is at the identity provider.
@@ -500,7 +509,7 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"<\n" +
 	"\x11SessionEndRequest\x12'\n" +
-	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xd9\x01\n" +
+	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xfc\x01\n" +
 	"\aSession\x12\x1f\n" +
 	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
 	"\auser_id\x18\x02 \x01(\tB\n" +
@@ -509,7 +518,8 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\aauditor\x18\x04 \x01(\bR\aauditor\x12#\n" +
 	"\bbegan_at\x18\x05 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\abeganAt\x12'\n" +
 	"\n" +
-	"expires_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"\x94\x01\n" +
+	"expires_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12!\n" +
+	"\fbrowser_hash\x18\a \x01(\fR\vbrowserHash\"\x94\x01\n" +
 	"\rSignInAttempt\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\x12\x1a\n" +

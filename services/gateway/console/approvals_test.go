@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -213,4 +214,25 @@ func BenchmarkApprovalPage(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestTheCookieThatReachesAnotherLocalServerApprovesNothing(t *testing.T) {
+	d := newDesk(t)
+	q, b, cookies := d.ask(refund("10")), d.browserOf(sam, false), make(chan string, 1)
+	neighbour := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/console/" {
+			cookies <- r.Header.Get("Cookie")
+		}
+	}))
+	defer neighbour.Close()
+	b.do(chromedp.Navigate(neighbour.URL + "/console/"))
+	v := d.visitor()
+	v.header.Set("Cookie", <-cookies)
+	holds(t, v.get(http.StatusOK, q.path).text(), "Approve this call")
+	v.post(http.StatusForbidden, q.path+"/approve")
+	v.post(http.StatusForbidden, q.path+"/approve", "browser", "a guess")
+	d.expect(q, writv1.ApprovalPending, "")
+	b.open(q.path)
+	b.press("#approve")
+	d.expect(q, writv1.ApprovalApproved, "sam")
 }

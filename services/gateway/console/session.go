@@ -23,12 +23,21 @@ func signedIn(next handler) handler {
 		if err != nil {
 			return nil, err
 		}
-		if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.r.PostFormValue("form")), []byte(v.formToken)) {
-			return nil, writv1.Forbidden.Errorf("the form is from another sign-in, so nothing was done: open the page again")
+		if v.r.Method == http.MethodPost && !v.ownForm() {
+			return nil, writv1.Forbidden.Errorf("the form is not from this sign-in, so nothing was done: open the page again, or sign in anew")
 		}
 		return next(v)
 	}
 }
+
+func (v *visit) ownForm() bool {
+	return hmac.Equal([]byte(v.r.PostFormValue("form")), []byte(v.formToken)) &&
+		(v.session.BrowserHash == nil || v.browserSecret().Matches(v.session.BrowserHash))
+}
+
+// browserSecret comes from the browser's storage, which unlike its cookies is not shared among a host's ports.
+// An agent's own server on this machine can be sent the cookie, and must not be able to approve with it.
+func (v *visit) browserSecret() writv1.Token { return writv1.Token(v.r.PostFormValue("browser")) }
 
 func auditors(next handler) handler {
 	return signedIn(func(v *visit) (*page, error) {
@@ -93,6 +102,9 @@ func spendLink(v *visit) (*page, error) {
 	session, err := bus.Ask(v.ctx, v.bus, bus.OpenLink, &writv1.OpenLinkRequest{TokenHash: writv1.Token(v.r.PostFormValue("token")).Hash(), Spend: true})
 	if err != nil {
 		return nil, err
+	}
+	if secret := v.browserSecret(); secret != "" {
+		session.BrowserHash = secret.Hash()
 	}
 	return v.begin(session, v.r.PostFormValue("next"))
 }

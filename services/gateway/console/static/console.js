@@ -1,4 +1,12 @@
-// Every page works without this script. It counts seconds down, and keeps a page's live part current.
+// Every page works without this script. It counts seconds down, keeps a page's live part current, and ties
+// forms to this origin.
+
+// Other servers on this host are sent the session's cookie, but cannot read this origin's storage.
+document.addEventListener("formdata", (event) => {
+  if (event.target.method !== "post") return;
+  localStorage.browser ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  event.formData.set("browser", localStorage.browser);
+});
 
 const live = document.getElementById("live");
 const pulse = document.getElementById("pulse");
