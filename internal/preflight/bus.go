@@ -18,9 +18,11 @@ import (
 
 // server is the part of a NATS server's VARZ report that bears on a promise.
 type server struct {
-	Name       string `json:"server_name"`
-	MaxPayload int    `json:"max_payload"`
-	JetStream  struct {
+	Name        string `json:"server_name"`
+	MaxPayload  int    `json:"max_payload"`
+	Host        string `json:"host"`
+	TLSRequired bool   `json:"tls_required"`
+	JetStream   struct {
 		Config *struct {
 			SyncAlways bool `json:"sync_always"`
 		} `json:"config"`

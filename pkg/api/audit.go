@@ -38,8 +38,19 @@ var (
 		Summary: "List a policy version's purposes, with their legal bases",
 		Example: `{"policy_version":1}`,
 	})
+	AuditRecords = Declare[writv1.Empty, writv1.AuditRecordsReply](Spec{
+		Name: "audit.records", Roles: roles(auditor),
+		Summary: "Show each agent's track record, as conditions read it",
+		Example: `{}`,
+	})
+	AuditBus = Declare[writv1.Empty, writv1.AuditBusReply](Spec{
+		Name: "audit.bus", Roles: roles(auditor),
+		Summary: "List the bus's unsafe settings",
+		Example: `{}`,
+	})
 )
 
 var auditOps = []*Spec{
 	AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec, AuditPurposes.Spec,
+	AuditRecords.Spec, AuditBus.Spec,
 }

@@ -34,6 +34,11 @@ var (
 		Summary: "List tickets",
 		Example: `{"thread_id":"THREAD_ID"}`,
 	})
+	TicketLookup = Declare[writv1.TicketLookupRequest, writv1.TicketLookupReply](Spec{
+		Name: "ticket.lookup", Roles: roles(app, auditor),
+		Summary: "Show many tickets at once",
+		Example: `{"cap_ids":["CAP_ID"]}`,
+	})
 	TicketCheck = Declare[writv1.TicketRequest, writv1.TicketCheckReply](Spec{
 		Name: "ticket.check", Roles: roles(app, tool, auditor),
 		Summary: "Show a ticket's state, spending and authorizing nothing",
@@ -48,5 +53,5 @@ var (
 
 var ticketOps = []*Spec{
 	TicketIssue.Spec, TicketDerive.Spec, TicketHandoff.Spec, TicketRevoke.Spec, TicketGet.Spec, TicketList.Spec, TicketCheck.Spec,
-	TicketExport.Spec,
+	TicketLookup.Spec, TicketExport.Spec,
 }

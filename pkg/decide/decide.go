@@ -26,6 +26,8 @@ type Check struct {
 	// Params is the request's arguments, parsed.
 	Params jsonvalue.Object
 	Now    writv1.Time
+	// Records is nil where track records are not known.
+	Records policy.Records
 	// Trace, if set, receives each gate and each condition with its values.
 	Trace *policy.Trace
 }

@@ -15,7 +15,7 @@ func (d *decision) applyRules() writv1.Reason {
 	call := &policy.Call{
 		Bundle: d.Bundle, Thread: d.Thread, Agent: d.Request.Agent, Tool: d.Request.Tool, Action: d.Action,
 		Purpose: d.Purpose, RootPurposes: d.ticket.RootPurposes, Params: d.params, Resources: d.Resources,
-		Also: d.own[1:], Statement: d.statement, Now: d.Now, Trace: d.Trace,
+		Also: d.own[1:], Statement: d.statement, Now: d.Now, Records: d.Records, Trace: d.Trace,
 	}
 	if len(call.RootPurposes) == 0 {
 		call.RootPurposes = d.ticket.Purposes

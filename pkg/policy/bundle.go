@@ -37,6 +37,8 @@ type Bundle struct {
 	variables map[string]*expression // by full name, such as "variables.is_manager"
 	rules     []*Rule
 	warnings  Problems
+
+	readsRecord bool
 }
 
 // Action is something that tools do and tickets grant.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/writ/writ/pkg/jsonvalue"
@@ -77,6 +78,8 @@ func (c *Call) Restrict(found *Restrictions) {
 	var buffer [8]*Rule
 	for _, r := range c.Bundle.actions[c.Action].restrictions.find(buffer[:0], c, c.Agent, c.RootPurposes) {
 		switch matched, err := c.matches(r); {
+		case r.Effect == EffectConfirm && errors.Is(err, errRecordUnknown):
+			found.Confirm = append(found.Confirm, r)
 		case err != nil || matched && r.Effect == EffectDeny:
 			found.Deny = append(found.Deny, r)
 		case matched:

@@ -32,6 +32,7 @@ type Call struct {
 	Params       jsonvalue.Object
 	Resources    []writv1.Resource
 	Now          writv1.Time
+	Records      Records
 	// Trace, if set, receives each rule that is considered.
 	Trace *Trace
 
@@ -50,7 +51,7 @@ func factTypes() map[string]*cel.Type {
 	return map[string]*cel.Type{
 		"params": object, "user": object, "context": object, "approver": object, "actor": cel.DynType,
 		"agent": cel.StringType, "tool": cel.StringType, "action": cel.StringType, "purpose": cel.StringType,
-		"resources": texts, "marks": texts, "now": cel.TimestampType,
+		"resources": texts, "marks": texts, "now": cel.TimestampType, "record": cel.MapType(cel.StringType, cel.IntType),
 	}
 }
 
@@ -82,6 +83,8 @@ func (c *Call) fact(name string) any {
 		return textList(c.Resources)
 	case "marks":
 		return textList(c.Thread.GetMarks())
+	case "record":
+		return c.record()
 	case "now":
 		return types.Timestamp{Time: c.Now.Std()}
 	}

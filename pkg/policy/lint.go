@@ -67,6 +67,9 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 		if r.root == "approver" && !seesApprover {
 			l.report.Errorf(r.at, "only an action's approvers can see approver")
 		}
+		if r.root == "record" {
+			l.checkRecordRead(r, seesApprover)
+		}
 		if r.root != "params" || len(r.path) == 0 {
 			continue
 		}

@@ -22,6 +22,7 @@ type Case struct {
 	thread *writv1.Thread
 	issue  *writv1.TicketIssueRequest
 	now    writv1.Time
+	record *writv1.TrackRecord
 	calls  []call
 }
 
@@ -60,7 +61,7 @@ func Parse(files map[string]string) ([]*Case, error) {
 		for _, entry := range report.Parse(name, files[name]).Entries() {
 			sections[entry.Name] = entry.Value
 		}
-		settings := []string{"user", "actor", "context", "marks", "budgets", "now", "ticket"}
+		settings := []string{"user", "actor", "context", "marks", "budgets", "now", "record", "ticket"}
 		defaults := sections["test_defaults"].Fields(settings...)
 		for _, n := range sections["tests"].Items() {
 			cases = append(cases, parseCase(n, n.Fields(append(settings, "name", "calls")...), defaults))
@@ -76,6 +77,7 @@ func parseCase(n yamldoc.Node, own, defaults yamldoc.Fields) *Case {
 		Marks: names[writv1.Mark](get("marks").Items()), BudgetsLeft: budgets(get("budgets")),
 	}}
 	get("now").Into(&c.now)
+	c.record = parseRecord(get("record"))
 	if c.thread.User == nil {
 		c.thread.User = defaultUser
 	}

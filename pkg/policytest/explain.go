@@ -41,7 +41,7 @@ func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.T
 		}
 	}
 	request := &writv1.VerifyRequest{Agent: r.Agent, Tool: r.Tool, Params: r.Params, Purpose: r.Purpose}
-	return explain(decide.Check{Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now}), nil
+	return explain(decide.Check{Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now, Records: everyRecord(r.Record)}), nil
 }
 
 // assumedTicket has no grants, which makes explain give it those that the call needs.
@@ -85,7 +85,11 @@ func (h *History) Apply(e *writv1.Event) {
 	if e.Time > h.Decision.Time || e.Time == h.Decision.Time && e.Index >= h.Decision.Index {
 		return
 	}
-	t := &h.Thread
+	Remember(&h.Thread, e)
+}
+
+// Remember changes a thread as one of its events did.
+func Remember(t *writv1.Thread, e *writv1.Event) {
 	t.Marks, t.Watched = extended(t.Marks, e.Marks), extended(t.Watched, e.Watched)
 	if e.Kind != writv1.EventThreadOpened && e.Kind != writv1.EventThreadUpdated {
 		return
@@ -120,7 +124,7 @@ func (h *History) Explain(bundle *policy.Bundle) *writv1.Explanation {
 	}
 	record.Revoked = d.Reason == writv1.ReasonRevoked
 	request := &writv1.VerifyRequest{Agent: d.AgentID, Tool: d.Tool, Params: d.Params, Purpose: d.Purpose, Intent: d.Intent}
-	e := explain(decide.Check{Bundle: bundle, Thread: &h.Thread, Ticket: record, Request: request, Now: d.Time})
+	e := explain(decide.Check{Bundle: bundle, Thread: &h.Thread, Ticket: record, Request: request, Now: d.Time, Records: Recorded(d)})
 	e.RecordedReason = d.Reason
 
 	detail, fromLedger := ledgerReasons[d.Reason]
@@ -133,7 +137,9 @@ func (h *History) Explain(bundle *policy.Bundle) *writv1.Explanation {
 			e.Params, e.Hint = nil, ""
 		}
 	}
-	h.noteGaps(e)
+	if h.noteGaps(e); d.Record == nil && bundle.ReadsRecord() {
+		e.Notes = append(e.Notes, "The log has no track record for this call: it was not up to date, or the policy of the time did not read it.")
+	}
 	return e
 }
 

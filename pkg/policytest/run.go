@@ -65,7 +65,8 @@ const token writv1.Token = "hypothetical"
 type task struct {
 	bundle *policy.Bundle
 	ticket.Chain
-	now writv1.Time
+	now     writv1.Time
+	records policy.Records
 }
 
 func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result {
@@ -108,14 +109,14 @@ func (c *Case) open(bundle *policy.Bundle) (*task, error) {
 		return nil, err
 	}
 	record.TokenHash = token.Hash()
-	return &task{bundle, ticket.Chain{Thread: thread, Records: []*writv1.TicketRecord{record}}, c.now}, nil
+	return &task{bundle, ticket.Chain{Thread: thread, Records: []*writv1.TicketRecord{record}}, c.now, everyRecord(c.record)}, nil
 }
 
 func (t *task) check(c call, trace *policy.Trace) decide.Check {
 	request := proto.CloneOf(c.request)
 	request.CapToken = token
 	params, _ := jsonvalue.ParseObject(request.Params) // Parse has checked them.
-	return decide.Check{Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.now, Trace: trace}
+	return decide.Check{Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.now, Records: t.records, Trace: trace}
 }
 
 const gateLedger = "ledger"

@@ -1060,6 +1060,60 @@ func (x *DeclaredPurpose) GetLegalBasis() string {
 	return ""
 }
 
+type AuditBusReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names of the NATS servers that answered.
+	Servers []string `protobuf:"bytes,1,rep,name=servers,proto3" json:"servers" doc:"The names of the NATS servers that answered."`
+	// Each unsafe setting, in a sentence.
+	Unsafe        []string `protobuf:"bytes,2,rep,name=unsafe,proto3" json:"unsafe" doc:"Each unsafe setting, in a sentence."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditBusReply) Reset() {
+	*x = AuditBusReply{}
+	mi := &file_writ_v1_audit_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditBusReply) String() string {
+	return redacted(x)
+}
+
+func (*AuditBusReply) ProtoMessage() {}
+
+func (x *AuditBusReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_audit_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditBusReply.ProtoReflect.Descriptor instead.
+func (*AuditBusReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_audit_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *AuditBusReply) GetServers() []string {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+func (x *AuditBusReply) GetUnsafe() []string {
+	if x != nil {
+		return x.Unsafe
+	}
+	return nil
+}
+
 var File_writ_v1_audit_proto protoreflect.FileDescriptor
 
 const file_writ_v1_audit_proto_rawDesc = "" +
@@ -1158,7 +1212,10 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\apurpose\x18\x01 \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1f\n" +
 	"\vlegal_basis\x18\x03 \x01(\tR\n" +
-	"legalBasisB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"legalBasis\"M\n" +
+	"\rAuditBusReply\x12\x1e\n" +
+	"\aservers\x18\x01 \x03(\tB\x04\x98\xb5\x18\x01R\aservers\x12\x1c\n" +
+	"\x06unsafe\x18\x02 \x03(\tB\x04\x98\xb5\x18\x01R\x06unsafeB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_audit_proto_rawDescOnce sync.Once
@@ -1172,7 +1229,7 @@ func file_writ_v1_audit_proto_rawDescGZIP() []byte {
 	return file_writ_v1_audit_proto_rawDescData
 }
 
-var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_writ_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_writ_v1_audit_proto_goTypes = []any{
 	(*AuditQueryRequest)(nil),    // 0: writ.v1.AuditQueryRequest
 	(*AuditQueryReply)(nil),      // 1: writ.v1.AuditQueryReply
@@ -1188,10 +1245,11 @@ var file_writ_v1_audit_proto_goTypes = []any{
 	(*AuditPurposesRequest)(nil), // 11: writ.v1.AuditPurposesRequest
 	(*AuditPurposesReply)(nil),   // 12: writ.v1.AuditPurposesReply
 	(*DeclaredPurpose)(nil),      // 13: writ.v1.DeclaredPurpose
-	(*Event)(nil),                // 14: writ.v1.Event
+	(*AuditBusReply)(nil),        // 14: writ.v1.AuditBusReply
+	(*Event)(nil),                // 15: writ.v1.Event
 }
 var file_writ_v1_audit_proto_depIdxs = []int32{
-	14, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
+	15, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
 	4,  // 1: writ.v1.AuditReadReply.blocks:type_name -> writ.v1.AuditBlock
 	10, // 2: writ.v1.AuditStatsReply.intervals:type_name -> writ.v1.AuditInterval
 	13, // 3: writ.v1.AuditPurposesReply.purposes:type_name -> writ.v1.DeclaredPurpose
@@ -1215,7 +1273,7 @@ func file_writ_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_audit_proto_rawDesc), len(file_writ_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

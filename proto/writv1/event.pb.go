@@ -127,7 +127,9 @@ type Event struct {
 	// The events that raised the alert.
 	Evidence []EventID `protobuf:"bytes,51,rep,name=evidence,proto3" json:"evidence,omitzero" doc:"The events that raised the alert."`
 	// The actions that a denial put under watch.
-	Watched       []Action `protobuf:"bytes,52,rep,name=watched,proto3" json:"watched,omitzero" doc:"The actions that a denial put under watch."`
+	Watched []Action `protobuf:"bytes,52,rep,name=watched,proto3" json:"watched,omitzero" doc:"The actions that a denial put under watch."`
+	// The agent's track record with the action, if the policy reads records and it was up to date.
+	Record        *TrackRecord `protobuf:"bytes,60,opt,name=record,proto3" json:"record,omitzero" doc:"The agent's track record with the action, if the policy reads records and it was up to date."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -526,6 +528,13 @@ func (x *Event) GetWatched() []Action {
 	return nil
 }
 
+func (x *Event) GetRecord() *TrackRecord {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
 // ShadowDecision is a decision that had no effect.
 type ShadowDecision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -603,7 +612,7 @@ var File_writ_v1_event_proto protoreflect.FileDescriptor
 
 const file_writ_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/verify.proto\"\x8b\x11\n" +
+	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xb9\x11\n" +
 	"\x05Event\x12\x1a\n" +
 	"\x05index\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05index\x12&\n" +
 	"\bevent_id\x18\x02 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12!\n" +
@@ -678,7 +687,8 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\x05alert\x182 \x01(\tB\r\x8a\xb5\x18\tAlertKindR\x05alert\x12'\n" +
 	"\bevidence\x183 \x03(\tB\v\x8a\xb5\x18\aEventIDR\bevidence\x12$\n" +
 	"\awatched\x184 \x03(\tB\n" +
-	"\x8a\xb5\x18\x06ActionR\awatched\x1a8\n" +
+	"\x8a\xb5\x18\x06ActionR\awatched\x12,\n" +
+	"\x06record\x18< \x01(\v2\x14.writ.v1.TrackRecordR\x06record\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -712,16 +722,18 @@ var file_writ_v1_event_proto_goTypes = []any{
 	(*ShadowDecision)(nil), // 1: writ.v1.ShadowDecision
 	nil,                    // 2: writ.v1.Event.SpentEntry
 	(*Intent)(nil),         // 3: writ.v1.Intent
+	(*TrackRecord)(nil),    // 4: writ.v1.TrackRecord
 }
 var file_writ_v1_event_proto_depIdxs = []int32{
 	2, // 0: writ.v1.Event.spent:type_name -> writ.v1.Event.SpentEntry
 	3, // 1: writ.v1.Event.intent:type_name -> writ.v1.Intent
 	1, // 2: writ.v1.Event.shadow:type_name -> writ.v1.ShadowDecision
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 3: writ.v1.Event.record:type_name -> writ.v1.TrackRecord
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_event_proto_init() }
@@ -730,6 +742,7 @@ func file_writ_v1_event_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
+	file_writ_v1_record_proto_init()
 	file_writ_v1_verify_proto_init()
 	file_writ_v1_event_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}

@@ -591,7 +591,9 @@ type PolicyExplainRequest struct {
 	// The ticket's purposes. Left out, the call's.
 	Purposes []Purpose `protobuf:"bytes,12,rep,name=purposes,proto3" json:"purposes,omitzero" doc:"The ticket's purposes. Left out, the call's."`
 	// When the call is made. Left out, at present.
-	Now           Time `protobuf:"varint,13,opt,name=now,proto3" json:"now,omitzero" doc:"When the call is made. Left out, at present."`
+	Now Time `protobuf:"varint,13,opt,name=now,proto3" json:"now,omitzero" doc:"When the call is made. Left out, at present."`
+	// The agent's track record. Left out, its real one; with no server, every count is 0.
+	Record        *TrackRecord `protobuf:"bytes,14,opt,name=record,proto3" json:"record,omitzero" doc:"The agent's track record. Left out, its real one; with no server, every count is 0."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +717,13 @@ func (x *PolicyExplainRequest) GetNow() Time {
 		return x.Now
 	}
 	return 0
+}
+
+func (x *PolicyExplainRequest) GetRecord() *TrackRecord {
+	if x != nil {
+		return x.Record
+	}
+	return nil
 }
 
 // Explanation shows how a call is decided. It holds arguments and attributes, so it is never for an agent.
@@ -1085,7 +1094,7 @@ var File_writ_v1_policy_proto protoreflect.FileDescriptor
 
 const file_writ_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\"\x90\x01\n" +
+	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/ticket.proto\"\x90\x01\n" +
 	"\x11PolicyPushRequest\x12A\n" +
 	"\x05files\x18\x01 \x03(\v2%.writ.v1.PolicyPushRequest.FilesEntryB\x04\x90\xb5\x18\x01R\x05files\x1a8\n" +
 	"\n" +
@@ -1130,7 +1139,7 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"@\n" +
 	"\x11PolicyShadowReply\x12+\n" +
-	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xf3\x03\n" +
+	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xa1\x04\n" +
 	"\x14PolicyExplainRequest\x12/\n" +
 	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"DecisionIDR\n" +
@@ -1147,7 +1156,8 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	" \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12&\n" +
 	"\x06grants\x18\v \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12'\n" +
 	"\bpurposes\x18\f \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposes\x12\x1a\n" +
-	"\x03now\x18\r \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\"\xd9\x02\n" +
+	"\x03now\x18\r \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\x12,\n" +
+	"\x06record\x18\x0e \x01(\v2\x14.writ.v1.TrackRecordR\x06record\"\xd9\x02\n" +
 	"\vExplanation\x12(\n" +
 	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
 	"\x06reason\x18\x02 \x01(\tB\n" +
@@ -1215,6 +1225,7 @@ var file_writ_v1_policy_proto_goTypes = []any{
 	nil,                           // 16: writ.v1.PolicyGetReply.FilesEntry
 	nil,                           // 17: writ.v1.PolicyShadowRequest.FilesEntry
 	(*Grant)(nil),                 // 18: writ.v1.Grant
+	(*TrackRecord)(nil),           // 19: writ.v1.TrackRecord
 }
 var file_writ_v1_policy_proto_depIdxs = []int32{
 	15, // 0: writ.v1.PolicyPushRequest.files:type_name -> writ.v1.PolicyPushRequest.FilesEntry
@@ -1222,14 +1233,15 @@ var file_writ_v1_policy_proto_depIdxs = []int32{
 	16, // 2: writ.v1.PolicyGetReply.files:type_name -> writ.v1.PolicyGetReply.FilesEntry
 	17, // 3: writ.v1.PolicyShadowRequest.files:type_name -> writ.v1.PolicyShadowRequest.FilesEntry
 	18, // 4: writ.v1.PolicyExplainRequest.grants:type_name -> writ.v1.Grant
-	12, // 5: writ.v1.Explanation.steps:type_name -> writ.v1.ExplainedStep
-	13, // 6: writ.v1.ExplainedStep.conditions:type_name -> writ.v1.ExplainedCondition
-	14, // 7: writ.v1.ExplainedCondition.values:type_name -> writ.v1.ExplainedValue
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	19, // 5: writ.v1.PolicyExplainRequest.record:type_name -> writ.v1.TrackRecord
+	12, // 6: writ.v1.Explanation.steps:type_name -> writ.v1.ExplainedStep
+	13, // 7: writ.v1.ExplainedStep.conditions:type_name -> writ.v1.ExplainedCondition
+	14, // 8: writ.v1.ExplainedCondition.values:type_name -> writ.v1.ExplainedValue
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_policy_proto_init() }
@@ -1238,6 +1250,7 @@ func file_writ_v1_policy_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
+	file_writ_v1_record_proto_init()
 	file_writ_v1_ticket_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -942,6 +942,105 @@ func (x *TicketListReply) GetCursor() string {
 	return ""
 }
 
+type TicketLookupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tickets.
+	CapIDs        []CapID `protobuf:"bytes,1,rep,name=cap_ids,json=capIds,proto3" json:"cap_ids,omitzero" required:"true" doc:"The tickets."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TicketLookupRequest) Reset() {
+	*x = TicketLookupRequest{}
+	mi := &file_writ_v1_ticket_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TicketLookupRequest) String() string {
+	return redacted(x)
+}
+
+func (*TicketLookupRequest) ProtoMessage() {}
+
+func (x *TicketLookupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_ticket_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TicketLookupRequest.ProtoReflect.Descriptor instead.
+func (*TicketLookupRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_ticket_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TicketLookupRequest) GetCapIDs() []CapID {
+	if x != nil {
+		return x.CapIDs
+	}
+	return nil
+}
+
+type TicketLookupReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that this scope has, in any state.
+	Tickets []*Ticket `protobuf:"bytes,1,rep,name=tickets,proto3" json:"tickets" doc:"Those that this scope has, in any state."`
+	// How many of the ids were looked up. A reply is bounded in size, so ask again for any others.
+	Done          int64 `protobuf:"varint,2,opt,name=done,proto3" json:"done" doc:"How many of the ids were looked up. A reply is bounded in size, so ask again for any others."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TicketLookupReply) Reset() {
+	*x = TicketLookupReply{}
+	mi := &file_writ_v1_ticket_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TicketLookupReply) String() string {
+	return redacted(x)
+}
+
+func (*TicketLookupReply) ProtoMessage() {}
+
+func (x *TicketLookupReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_ticket_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TicketLookupReply.ProtoReflect.Descriptor instead.
+func (*TicketLookupReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_ticket_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TicketLookupReply) GetTickets() []*Ticket {
+	if x != nil {
+		return x.Tickets
+	}
+	return nil
+}
+
+func (x *TicketLookupReply) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
 var File_writ_v1_ticket_proto protoreflect.FileDescriptor
 
 const file_writ_v1_ticket_proto_rawDesc = "" +
@@ -1041,7 +1140,12 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"Z\n" +
 	"\x0fTicketListReply\x12/\n" +
 	"\atickets\x18\x01 \x03(\v2\x0f.writ.v1.TicketB\x04\x98\xb5\x18\x01R\atickets\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursorB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"=\n" +
+	"\x13TicketLookupRequest\x12&\n" +
+	"\acap_ids\x18\x01 \x03(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x06capIds\"^\n" +
+	"\x11TicketLookupReply\x12/\n" +
+	"\atickets\x18\x01 \x03(\v2\x0f.writ.v1.TicketB\x04\x98\xb5\x18\x01R\atickets\x12\x18\n" +
+	"\x04done\x18\x02 \x01(\x03B\x04\x98\xb5\x18\x01R\x04doneB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_ticket_proto_rawDescOnce sync.Once
@@ -1055,7 +1159,7 @@ func file_writ_v1_ticket_proto_rawDescGZIP() []byte {
 	return file_writ_v1_ticket_proto_rawDescData
 }
 
-var file_writ_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_writ_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_writ_v1_ticket_proto_goTypes = []any{
 	(*Grant)(nil),                // 0: writ.v1.Grant
 	(*Ticket)(nil),               // 1: writ.v1.Ticket
@@ -1068,28 +1172,31 @@ var file_writ_v1_ticket_proto_goTypes = []any{
 	(*TicketCheckReply)(nil),     // 8: writ.v1.TicketCheckReply
 	(*TicketListRequest)(nil),    // 9: writ.v1.TicketListRequest
 	(*TicketListReply)(nil),      // 10: writ.v1.TicketListReply
-	nil,                          // 11: writ.v1.Ticket.BudgetsEntry
-	nil,                          // 12: writ.v1.Ticket.BudgetsLeftEntry
-	nil,                          // 13: writ.v1.TicketIssueRequest.BudgetsEntry
-	nil,                          // 14: writ.v1.TicketDeriveRequest.BudgetsEntry
-	nil,                          // 15: writ.v1.TicketHandoffRequest.BudgetsEntry
+	(*TicketLookupRequest)(nil),  // 11: writ.v1.TicketLookupRequest
+	(*TicketLookupReply)(nil),    // 12: writ.v1.TicketLookupReply
+	nil,                          // 13: writ.v1.Ticket.BudgetsEntry
+	nil,                          // 14: writ.v1.Ticket.BudgetsLeftEntry
+	nil,                          // 15: writ.v1.TicketIssueRequest.BudgetsEntry
+	nil,                          // 16: writ.v1.TicketDeriveRequest.BudgetsEntry
+	nil,                          // 17: writ.v1.TicketHandoffRequest.BudgetsEntry
 }
 var file_writ_v1_ticket_proto_depIdxs = []int32{
 	0,  // 0: writ.v1.Ticket.grants:type_name -> writ.v1.Grant
-	11, // 1: writ.v1.Ticket.budgets:type_name -> writ.v1.Ticket.BudgetsEntry
-	12, // 2: writ.v1.Ticket.budgets_left:type_name -> writ.v1.Ticket.BudgetsLeftEntry
+	13, // 1: writ.v1.Ticket.budgets:type_name -> writ.v1.Ticket.BudgetsEntry
+	14, // 2: writ.v1.Ticket.budgets_left:type_name -> writ.v1.Ticket.BudgetsLeftEntry
 	0,  // 3: writ.v1.TicketIssueRequest.grants:type_name -> writ.v1.Grant
-	13, // 4: writ.v1.TicketIssueRequest.budgets:type_name -> writ.v1.TicketIssueRequest.BudgetsEntry
+	15, // 4: writ.v1.TicketIssueRequest.budgets:type_name -> writ.v1.TicketIssueRequest.BudgetsEntry
 	0,  // 5: writ.v1.TicketDeriveRequest.grants:type_name -> writ.v1.Grant
-	14, // 6: writ.v1.TicketDeriveRequest.budgets:type_name -> writ.v1.TicketDeriveRequest.BudgetsEntry
+	16, // 6: writ.v1.TicketDeriveRequest.budgets:type_name -> writ.v1.TicketDeriveRequest.BudgetsEntry
 	0,  // 7: writ.v1.TicketHandoffRequest.grants:type_name -> writ.v1.Grant
-	15, // 8: writ.v1.TicketHandoffRequest.budgets:type_name -> writ.v1.TicketHandoffRequest.BudgetsEntry
+	17, // 8: writ.v1.TicketHandoffRequest.budgets:type_name -> writ.v1.TicketHandoffRequest.BudgetsEntry
 	1,  // 9: writ.v1.TicketListReply.tickets:type_name -> writ.v1.Ticket
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	1,  // 10: writ.v1.TicketLookupReply.tickets:type_name -> writ.v1.Ticket
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_ticket_proto_init() }
@@ -1108,7 +1215,7 @@ func file_writ_v1_ticket_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_ticket_proto_rawDesc), len(file_writ_v1_ticket_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -81,6 +81,8 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	bus.Handle(s.server, api.AuditCheckpoint, s.checkpoint)
 	bus.Handle(s.server, api.AuditProve, s.prove)
 	bus.Handle(s.server, api.AuditPurposes, s.purposes)
+	bus.Handle(s.server, api.AuditBus, s.busSettings)
+	s.routeRecords(running)
 	s.guard(running)
 	s.server.Every(checkpointInterval, "publish checkpoints", s.publishCheckpoints)
 	if config.Retention > 0 {

@@ -123,6 +123,7 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.TicketRevoke, s.revoke)
 	bus.Handle(s.server, api.TicketGet, s.getTicket)
 	bus.Handle(s.server, api.TicketList, s.listTickets)
+	bus.Handle(s.server, api.TicketLookup, s.lookUpTickets)
 	bus.Handle(s.server, api.TicketCheck, s.checkTicket)
 	bus.Handle(s.server, api.Settle, s.settle)
 	bus.Handle(s.server, api.ApprovalRequest, s.requestPlan)

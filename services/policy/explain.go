@@ -9,8 +9,10 @@ import (
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/policytest"
+	"github.com/writ/writ/pkg/track"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -22,11 +24,29 @@ func (s *Service) explain(ctx context.Context, caller writv1.Caller, request *wr
 	if err != nil {
 		return nil, err
 	}
+	if request.Record == nil && bundle.ReadsRecord() {
+		if request.Record, err = s.record(ctx, caller, bundle, request); err != nil {
+			return nil, err
+		}
+	}
 	e, err := policytest.Explain(bundle, request, writv1.Now())
 	if err == nil {
 		e.Version = version
 	}
 	return e, err
+}
+
+// record gives the real track record of a hypothetical call's agent with its action.
+func (s *Service) record(ctx context.Context, caller writv1.Caller, bundle *policy.Bundle, request *writv1.PolicyExplainRequest) (*writv1.TrackRecord, error) {
+	reply, err := bus.Call(ctx, s.bus, caller, api.AuditRecords, &writv1.Empty{})
+	var action writv1.Action
+	if tool := bundle.Tool(request.Tool); tool != nil {
+		params, _ := jsonvalue.ParseObject(request.Params) // Explain reports what does not parse.
+		if reach, invalid := tool.Reach(params); invalid == nil {
+			action = reach.Own[0]
+		}
+	}
+	return track.Lookup(reply.GetRecords())(request.Agent, action), err
 }
 
 func (s *Service) compiled(ctx context.Context, scope writv1.Scope, version writv1.PolicyVersion) (*policy.Bundle, writv1.PolicyVersion, error) {

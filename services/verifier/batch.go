@@ -7,6 +7,7 @@ import (
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/monitor"
+	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -18,6 +19,7 @@ type setting struct {
 	now    writv1.Time
 
 	signers *signerCache
+	records policy.Records
 }
 
 // answer takes one scope's waiting requests through the four steps: fence, decide, record, answer.
@@ -93,6 +95,7 @@ func (s *Service) fenced(ctx context.Context, scope writv1.Scope) (in setting, e
 	if in.policy, err = s.policies.Get(scope); err != nil {
 		return in, err
 	}
+	in.records = s.records.get(s.bus, scope, in.policy)
 	if in.hosts, err = s.hosts.Get(scope); err != nil {
 		return in, err
 	}

@@ -47,7 +47,7 @@ func (k *check) decide(in *setting) error {
 	if err != nil {
 		return err
 	}
-	call := decide.Check{Bundle: in.policy.Bundle, Thread: thread, Ticket: record, Request: &k.request, Params: k.params, Now: in.now}
+	call := decide.Check{Bundle: in.policy.Bundle, Thread: thread, Ticket: record, Request: &k.request, Params: k.params, Now: in.now, Records: in.records}
 	k.verdict = decide.Call(call)
 	if k.verdict.Audience != "" {
 		if k.signer, err = in.signers.Get(caller.Scope); err != nil {
@@ -106,6 +106,7 @@ func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
 	event.CapID, event.AgentID, event.Tool = masked(r.CapID), masked(r.Agent), masked(r.Tool)
 	event.Purpose, event.IdempotencyKey = masked(v.Purpose), masked(r.IdempotencyKey)
 	event.Action, event.Resources, event.Rules, event.PolicyVersion = v.Action, mask.Resources(v.Resources), v.Rules, in.policy.Number
+	event.Record = in.records.Of(r.Agent, v.Action)
 	if r.Intent != nil {
 		event.Intent = &writv1.Intent{Action: masked(r.Intent.Action), Resource: masked(r.Intent.Resource), Description: mask.Text(r.Intent.Description)}
 	}

@@ -34,6 +34,7 @@ type Service struct {
 	policies *view.ScopeCache[bundles.Active]
 	hosts    *view.ScopeCache[toolHosts]
 	signers  *signerCache
+	records  recordCache
 	issuer   atomic.Pointer[issuerState]
 }
 
