@@ -2,6 +2,7 @@ package sqlguard_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -68,7 +69,7 @@ func (w *writer) from(depth int) (string, []string) {
 	}
 	left, a := w.from(depth - 1)
 	right, b := w.from(depth - 1)
-	scope := append(a, b...)
+	scope := slices.Concat(a, b)
 	on := w.number(a) + " = " + w.number(b)
 	if w.pick("", "more") != "" {
 		on += " AND (" + w.condition(0, scope...) + ")"
@@ -106,7 +107,7 @@ func (w *writer) statement() string {
 	}
 	if w.pick("", "join") != "" {
 		from, joined := w.from(1)
-		more, scope = map[string]string{"UPDATE": " FROM ", "DELETE": " USING "}[kind]+from, append(joined, "w")
+		more, scope = map[string]string{"UPDATE": " FROM ", "DELETE": " USING "}[kind]+from, append(scope, joined...)
 	}
 	switch kind {
 	case "UPDATE":

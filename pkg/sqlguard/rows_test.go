@@ -99,7 +99,7 @@ func (db database) compare(original string) error {
 		return fmt.Errorf("%s\nis refused: %w", original, err)
 	}
 	if got, err := db.run("NONE", confined); err != nil || got != want {
-		return fmt.Errorf("%s\nbecame %s\ngot %v\n%swant\n%s", original, confined, err, got, want)
+		return fmt.Errorf("%s\nbecame %s\ngot %w\n%swant\n%s", original, confined, err, got, want)
 	}
 	return nil
 }
