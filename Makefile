@@ -3,7 +3,7 @@ MODULES = $(shell go list -m -f '{{.Dir}}/...')
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants
+.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -47,3 +47,6 @@ faults: ## Break a cluster under load and check every promise (ARGS=-h lists the
 
 faults-mutants: ## Show that the checker catches builds that lack a protection
 	go run ./faults mutants $(ARGS)
+
+faults-trials: ## Try rolling restarts, key rotation, a stopped auditor and overload on a cluster
+	for trial in rolling rotation auditor overload; do go run ./faults $$trial || exit 1; done

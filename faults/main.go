@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 	"time"
+	"path/filepath"
 
 	"github.com/writ/writ/faults/cluster"
 )
@@ -21,6 +22,7 @@ type options struct {
 	rate     int
 	only     string
 	keep     bool
+	programs string
 	command  []string
 	patches  []cluster.Patch
 }
@@ -33,6 +35,12 @@ type mode struct {
 var modes = []mode{
 	{"run", "inject faults under load and check the history", options.run},
 	{"mutants", "show that the checker catches builds that lack a protection", options.mutants},
+	{"rolling", "restart every process in turn", options.rolling},
+	{"rotation", "replace the bus secret and the admin token", options.rotation},
+	{"auditor", "stop the audit service until the journal is full", options.auditor},
+	{"disk", "fill the small file system of the folder after -- under writ up", options.disk},
+	{"overload", "flood one tenant at ten times what the cluster sustains", options.overload},
+	{"soak", "run without faults and watch memory", options.soak},
 	{"cluster", "only run the cluster, until a signal or for the command after --", options.attach},
 }
 
@@ -43,6 +51,7 @@ func main() {
 	flag.IntVar(&o.rate, "rate", 600, "the most requests to offer each second")
 	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
+	flag.StringVar(&o.programs, "programs", "", "a folder that holds writ and nats-server, to test in place of a fresh build")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: faults MODE [flags]")
 		for _, m := range modes {
@@ -72,9 +81,12 @@ func (o options) inFolder(ctx context.Context, work func(dir string, programs cl
 	if err != nil {
 		return err
 	}
-	programs, err := cluster.Build(ctx, dir, o.patches...)
+	built, err := filepath.Abs(o.programs)
+	if o.programs == "" || o.patches != nil {
+		built, err = dir, cluster.Build(ctx, dir, o.patches...)
+	}
 	if err == nil {
-		err = work(dir, programs)
+		err = work(dir, cluster.Programs{Writ: filepath.Join(built, "writ"), NATS: filepath.Join(built, "nats-server")})
 	}
 	if o.keep || (err != nil && o.patches == nil) {
 		fmt.Println("The logs are in", dir)

@@ -20,17 +20,17 @@ type Patch struct{ File, Old, New string }
 type Programs struct{ Writ, NATS string }
 
 // Build compiles writ, and the stock NATS server at the version that writ embeds, into dir.
-func Build(ctx context.Context, dir string, patches ...Patch) (Programs, error) {
+func Build(ctx context.Context, dir string, patches ...Patch) error {
 	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
 	if err != nil {
-		return Programs{}, err
+		return err
 	}
 	overlay, err := writeOverlay(root, dir, patches)
 	if err != nil {
-		return Programs{}, err
+		return err
 	}
 	_, err = goCommand(ctx, root, "build", "-overlay", overlay, "-o", dir, "./cmd/writ", "github.com/nats-io/nats-server/v2")
-	return Programs{filepath.Join(dir, "writ"), filepath.Join(dir, "nats-server")}, err
+	return err
 }
 
 func writeOverlay(root, dir string, patches []Patch) (string, error) {

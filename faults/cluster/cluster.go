@@ -52,13 +52,14 @@ type Cluster struct {
 	// Links are the verifiers' ways to the bus, in their order.
 	Links []*Link
 
-	routes []string
-	taken  map[int]bool
+	routes   []string
+	taken    ports
+	balancer Link
 }
 
 // Start makes a cluster in an empty folder. Every service gets the extra flags.
 func Start(ctx context.Context, dir string, programs Programs, flags ...string) (*Cluster, error) {
-	c := &Cluster{Dir: dir, Programs: programs, Services: map[stack.Service][]*Process{}, taken: map[int]bool{}}
+	c := &Cluster{Dir: dir, Programs: programs, Services: map[stack.Service][]*Process{}, taken: ports{}}
 	if err := c.start(ctx, flags); err != nil {
 		c.Close()
 		return nil, err
@@ -68,13 +69,13 @@ func Start(ctx context.Context, dir string, programs Programs, flags ...string) 
 
 func (c *Cluster) start(ctx context.Context, flags []string) error {
 	for range servers {
-		c.routes = append(c.routes, c.freeAddress())
+		c.routes = append(c.routes, c.taken.freeAddress())
 	}
 	if err := c.Init(ctx); err != nil {
 		return err
 	}
 	for i, route := range c.routes {
-		name, address := "nats-"+strconv.Itoa(i), c.freeAddress()
+		name, address := "nats-"+strconv.Itoa(i), c.taken.freeAddress()
 		host, port, _ := net.SplitHostPort(address)
 		c.NATSURLs = append(c.NATSURLs, "tls://"+address)
 		c.NATS = append(c.NATS, &Process{Name: name, dir: c.Dir, Args: []string{
@@ -141,25 +142,26 @@ func (c *Cluster) serviceArgs(name stack.Service) ([]string, error) {
 	case stack.Issuer:
 		args = append(args, "--admin-token", "@"+provision.AdminTokenFile)
 	case stack.Gateway:
-		address := c.freeAddress()
+		address := c.taken.freeAddress()
 		c.HTTPURLs, args = append(c.HTTPURLs, "https://"+address), append(args, "--http", address)
 	case stack.Verifier:
 		link := &Link{}
 		c.Links = append(c.Links, link)
 		for i, url := range urls {
-			address, err := link.forward(strings.TrimPrefix(url, "tls://"))
-			if err != nil {
+			var err error
+			if urls[i], err = link.forward(url); err != nil {
 				return nil, err
 			}
-			urls[i] = "tls://" + address
 		}
 	case stack.Policy:
 	}
 	return append(args, "--bus", strings.Join(urls, ",")), nil
 }
 
+type ports map[int]bool
+
 // freeAddress stays below the ports that the system hands out, so that nothing takes it while its owner is down.
-func (c *Cluster) freeAddress() string {
+func (taken ports) freeAddress() string {
 	for {
 		port := 20000 + rand.IntN(10000)
 		address := "127.0.0.1:" + strconv.Itoa(port)
@@ -167,11 +169,19 @@ func (c *Cluster) freeAddress() string {
 		if err == nil {
 			_ = listener.Close()
 		}
-		if !c.taken[port] && !errors.Is(err, syscall.EADDRINUSE) {
-			c.taken[port] = true
+		if !taken[port] && !errors.Is(err, syscall.EADDRINUSE) {
+			taken[port] = true
 			return address
 		}
 	}
+}
+
+// Balanced is the cluster's entrance with the gateways behind one address, as a load balancer has them.
+func (c *Cluster) Balanced() (Entrance, error) {
+	at := c.Entrance
+	address, err := c.balancer.forward(c.HTTPURLs...)
+	at.HTTPURLs = []string{address}
+	return at, err
 }
 
 // ServiceProcesses lists the instances of every service.
@@ -223,7 +233,7 @@ func (c *Cluster) Close() {
 	for _, process := range c.Processes() {
 		process.Kill()
 	}
-	for _, link := range c.Links {
+	for _, link := range append(c.Links, &c.balancer) {
 		link.close()
 	}
 	if c.Database != nil {

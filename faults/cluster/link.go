@@ -3,18 +3,19 @@ package cluster
 import (
 	"io"
 	"net"
+	"strings"
 	"sync"
 )
 
-// Link carries one process's connections to the NATS servers, and can be cut.
+// Link carries connections, and can be cut.
 type Link struct {
 	listeners []net.Listener
 	// open is held for writing while the link is cut.
 	open sync.RWMutex
 }
 
-// forward gives an address that leads to target.
-func (l *Link) forward(target string) (string, error) {
+// forward gives a URL that leads to the first of some that takes a connection.
+func (l *Link) forward(urls ...string) (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
@@ -26,15 +27,20 @@ func (l *Link) forward(target string) (string, error) {
 			if err != nil {
 				return
 			}
-			go l.carry(near, target)
+			go l.carry(near, urls)
 		}
 	}()
-	return listener.Addr().String(), nil
+	scheme, _, _ := strings.Cut(urls[0], "://")
+	return scheme + "://" + listener.Addr().String(), nil
 }
 
-func (l *Link) carry(near net.Conn, target string) {
+func (l *Link) carry(near net.Conn, urls []string) {
 	defer near.Close()
+	_, target, _ := strings.Cut(urls[0], "://")
 	far, err := net.Dial("tcp", target)
+	if err != nil && len(urls) > 1 {
+		l.carry(near, urls[1:])
+	}
 	if err != nil {
 		return
 	}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/writ/writ/faults/cluster"
+	"github.com/writ/writ/faults/load"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+const (
+	measuring = 4 * time.Second
+	flooding  = 8 * time.Second
+	// maxFloodRate bounds the traffic on a fast machine.
+	maxFloodRate = 100_000
+	// maxResident is far above what the bounds on requests in flight allow.
+	maxResident = 1 << 30
+)
+
+// tenant is a scope with one counted ticket, so that each of its checks goes through the ledger.
+type tenant struct {
+	*load.Callers
+	check *writv1.VerifyRequest
+}
+
+func newTenant(ctx context.Context, at cluster.Entrance, scope writv1.Scope) (t tenant, err error) {
+	if t.Callers, err = load.Connect(ctx, at, scope); err != nil {
+		return t, err
+	}
+	ticket, err := load.Issue(ctx, t.Apps[0], client.Uses(1_000_000_000))
+	if err != nil {
+		t.Close()
+		return t, err
+	}
+	t.check = load.Payment(ticket, 1)
+	return t, nil
+}
+
+// overload has one tenant send ten times what the cluster sustains, while another makes one call at a time.
+// What follows -- is given to every service.
+func (o options) overload(ctx context.Context) error {
+	return o.withCluster(ctx, func(c *cluster.Cluster) error {
+		loud, err := newTenant(ctx, c.Entrance, "loud/test")
+		if err != nil {
+			return err
+		}
+		defer loud.Close()
+		quiet, err := newTenant(ctx, c.Entrance, "quiet/test")
+		if err != nil {
+			return err
+		}
+		defer quiet.Close()
+		alone, aloneErr := quiet.Steady(ctx, quiet.check, 1, measuring)
+		sustained, err := loud.Steady(ctx, loud.check, 64, measuring)
+		if err = errors.Join(aloneErr, err); err != nil {
+			return err
+		}
+		rate := int(float64(len(sustained)) / measuring.Seconds())
+		fmt.Printf("the quiet tenant alone: %s\n64 callers sustain %d checks a second: %s\n", alone, rate, sustained)
+		return errors.Join(flood(ctx, c, loud, quiet, min(10*rate, maxFloodRate)), c.Died())
+	}, o.command...)
+}
+
+func flood(ctx context.Context, c *cluster.Cluster, loud, quiet tenant, rate int) error {
+	var (
+		group   errgroup.Group
+		flooded load.Flooded
+		peak    int64
+	)
+	group.Go(func() (err error) {
+		flooded, err = loud.Flood(ctx, loud.check, rate, flooding)
+		return err
+	})
+	group.Go(func() error {
+		for end := time.Now().Add(flooding); time.Now().Before(end); time.Sleep(time.Second) {
+			for _, process := range c.Processes() {
+				peak = max(peak, process.Resident())
+			}
+		}
+		return nil
+	})
+	beside, err := quiet.Steady(ctx, quiet.check, 1, flooding)
+	err = errors.Join(err, group.Wait())
+	fmt.Printf("the loud tenant sent %.0f a second, of %d meant\n", float64(flooded.Sent)/flooding.Seconds(), rate)
+	lost := flooded.Sent
+	for code, timings := range flooded.Answers {
+		lost -= len(timings)
+		fmt.Printf("  answers with the code %q: %s\n", code, timings)
+	}
+	waited, backErr := loud.AwaitService(ctx, recoveryPatience)
+	fmt.Printf("  no answer: %d\nthe quiet tenant meanwhile: %s\nthe largest process had %d MiB; service was back after %.1f s\n", lost, beside, peak>>20, waited.Seconds())
+	if lost > 0 || len(flooded.Answers[writv1.Overloaded]) == 0 || peak > maxResident {
+		err = errors.Join(err, errors.New("the flood was not answered with overloaded, in bounded memory"))
+	}
+	return errors.Join(err, backErr)
+}
