@@ -172,7 +172,7 @@ func (l *Link) open(client *mcp.Client, revision string) (_ *Conn, err error) {
 	go func() {
 		_ = c.Session.Wait() // How the process ended says more.
 		close(c.gone)
-		if ended := c.tap.stop(); l.life.Err() == nil {
+		if ended := c.stop(); l.life.Err() == nil {
 			l.log.Error().Msgf("the MCP server stopped: %v; the next request starts it again", ended)
 		}
 	}()
@@ -187,9 +187,16 @@ func (l *Link) Close() {
 	l.mu.Unlock()
 	if a != nil {
 		if <-a.done; a.conn != nil {
-			_ = a.conn.tap.stop()
+			_ = a.conn.stop()
 		}
 	}
+}
+
+// stop says how the connection ended. Only closing the session ends its stream of news over HTTP.
+func (c *Conn) stop() error {
+	ended := c.tap.stop()
+	_ = c.Session.Close() // It repeats the same.
+	return ended
 }
 
 // Outage is a server that died, hung or could not be reached. Its text is fit for a model; its Cause may name

@@ -2,7 +2,6 @@ package mcpproxy
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 
@@ -20,8 +19,12 @@ func (p *Proxy) opens(s *Standing, feature policy.Feature) bool {
 	return s.Bundle.Agent(s.Agent).Opens(p.Prefix, feature)
 }
 
+// closed logs the cause once, since the SDK words this error itself.
 func (p *Proxy) closed(feature policy.Feature) error {
-	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: fmt.Sprintf("the policy does not open %s%s to this agent", p.Prefix, feature)}
+	if _, said := p.reported.LoadOrStore(feature, true); !said {
+		p.Log.Info().Msgf("a request was refused: %s%s is not in the agent's mcp list in the policy", p.Prefix, feature)
+	}
+	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found"}
 }
 
 // offer is what both the server has and the agent may use.

@@ -40,7 +40,7 @@ type requestKey struct {
 	session, id string
 }
 
-// Answer serves one request of Streamable HTTP, whose caller is authenticated and whose body has been read.
+// Answer serves one request of Streamable HTTP, whose caller and Origin have been checked and whose body has been read.
 func (p *Proxy) Answer(w http.ResponseWriter, r *http.Request, caller writv1.Caller, body []byte) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -76,10 +76,8 @@ func (p *Proxy) Answer(w http.ResponseWriter, r *http.Request, caller writv1.Cal
 	r = r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{ctx, r.Header}))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return p.server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: -1, CrossOriginProtection: sameOrigin,
-		// A page that rebinds a name to this address has no bearer token, while a reverse proxy on loopback is common.
+		Stateless: true, MaxRequestBodyBytes: -1,
+		// The caller checks Origin instead, since a reverse proxy on loopback passes on a Host of its own.
 		DisableLocalhostProtection: true,
 	}).ServeHTTP(w, r)
 }
-
-var sameOrigin = http.NewCrossOriginProtection()

@@ -74,7 +74,7 @@ type Proxy struct {
 
 	// peer is the one client on stdio, to which alone the server's own requests and news can be attributed.
 	peer atomic.Pointer[mcp.ServerSession]
-	// reported holds what has been logged about withheld tools, and mirrored the pins that mirror has seen.
+	// reported holds what has been logged about withheld tools and closed features, and mirrored the pins that mirror has seen.
 	reported, mirrored sync.Map
 	// running maps a cancellable request over HTTP to its context.CancelFunc.
 	running sync.Map

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/url"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -90,6 +92,8 @@ func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 		caller, err := s.caller(r)
 		switch {
 		case err != nil:
+		case !s.ownOrigin(r.Header.Get("Origin")):
+			err = writv1.Forbidden.Errorf("a web page of another origin may not call this endpoint")
 		case caller.Role != writv1.RoleAgent:
 			err = writv1.Forbidden.Errorf("only an agent calls tools, and this credential's role is %s", caller.Role)
 		case u == nil || u.Scope != caller.Scope:
@@ -111,6 +115,12 @@ func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 	}
 	visit := mcpVisit{admit: admit, address: s.console.URL()}
 	u.proxy.Answer(w, r.WithContext(context.WithValue(r.Context(), mcpVisitKey{}, visit)), caller, body)
+}
+
+// ownOrigin does not go by the request's Host, which a page that rebinds its name to this address controls.
+func (s *Service) ownOrigin(origin string) bool {
+	page, err := url.Parse(origin)
+	return origin == "" || origin == s.console.URL() || err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
 
 // Admit is asked again after a wait for approval, by when the credential may have been revoked.
