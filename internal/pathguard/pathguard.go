@@ -142,7 +142,7 @@ func (c *check) walk(named bool, v any) error {
 
 // text checks every place that a tool might take the text to mean.
 func (c *check) text(named bool, text string) error {
-	if !named && !strings.ContainsAny(text[:min(len(text), maxPathBytes)], `/\`) {
+	if !named && !strings.Contains(text, "/") && !strings.Contains(text, string(filepath.Separator)) {
 		return nil
 	}
 	// Length alone rules nothing out: padding with ./ makes a path as long as one likes, and servers clean it.

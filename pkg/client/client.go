@@ -102,7 +102,7 @@ func (Exchange) close() {}
 
 // Over is a client on a transport of the caller's own, which must act as caller.
 func Over(exchange Exchange, caller writv1.Caller, log *slog.Logger) *Client {
-	return &Client{caller: caller, transport: exchange, log: log}
+	return &Client{caller: caller, transport: exchange, log: log, closed: new(atomic.Bool)}
 }
 
 func actingAs(token writv1.Token, scope writv1.Scope) (writv1.Caller, error) {
