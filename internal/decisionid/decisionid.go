@@ -8,14 +8,15 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"hash"
 	"strings"
+	"sync"
 
 	"github.com/writ/writ/proto/writv1"
 )
 
 const (
 	prefix    = "dec_"
-	capPrefix = "cap_"
 	format    = 1
 	headBytes = 1 + writv1.IDBytes
 	bodyBytes = headBytes + writv1.IDBytes
@@ -23,14 +24,20 @@ const (
 )
 
 // Key authenticates ids.
-type Key []byte
+type Key struct{ macs *sync.Pool }
+
+// NewKey takes the secret that the issuer and the verifiers share.
+func NewKey(secret []byte) Key {
+	return Key{&sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
+}
 
 // Refused makes the id of a decision that allowed nothing.
 func Refused() writv1.DecisionID { return encode(head()) }
 
 // Allowed makes the id of an allow on a ticket that exists.
 func (k Key) Allowed(caller writv1.Caller, spent writv1.CapID) writv1.DecisionID {
-	body, _ := writv1.IDEncoding.AppendDecode(head(), []byte(strings.TrimPrefix(string(spent), capPrefix)))
+	raw := spent.Raw()
+	body := append(head(), raw[:]...)
 	return encode(append(body, k.mac(caller, body)...))
 }
 
@@ -41,8 +48,7 @@ func (k Key) Open(caller writv1.Caller, id writv1.DecisionID) (spent writv1.CapI
 	if err != nil || len(raw) != bodyBytes+macBytes || raw[0] != format || encode(raw) != id {
 		return "", false
 	}
-	spent = writv1.CapID(capPrefix + writv1.IDEncoding.EncodeToString(raw[headBytes:bodyBytes]))
-	return spent, hmac.Equal(raw[bodyBytes:], k.mac(caller, raw[:bodyBytes]))
+	return writv1.RawID(raw[headBytes:bodyBytes]).CapID(), hmac.Equal(raw[bodyBytes:], k.mac(caller, raw[:bodyBytes]))
 }
 
 // Time is when an id that this package made was made.
@@ -61,7 +67,9 @@ func head() []byte {
 }
 
 func (k Key) mac(caller writv1.Caller, body []byte) []byte {
-	mac := hmac.New(sha256.New, k)
+	mac := k.macs.Get().(hash.Hash)
+	defer k.macs.Put(mac)
+	mac.Reset()
 	mac.Write(body)
 	mac.Write([]byte(caller.Subject()))
 	return mac.Sum(nil)[:macBytes]

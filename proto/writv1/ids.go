@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/binary"
+	"strings"
 	"time"
 )
 
@@ -94,6 +95,29 @@ func NewAttemptID() AttemptID { return AttemptID(newID("att_")) }
 
 // IDBytes is the length of an id before it is encoded: 7 bytes of microseconds and 8 random ones.
 const IDBytes = 15
+
+// RawID is an id without its prefix and encoding.
+type RawID [IDBytes]byte
+
+// Raw gives zeros, which no ticket has, for a text that is not spelt exactly as an id.
+func (id CapID) Raw() RawID { return rawID("cap_", string(id)) }
+
+// Raw gives zeros, which no thread has, for a text that is not spelt exactly as an id.
+func (id ThreadID) Raw() RawID { return rawID("thr_", string(id)) }
+
+// CapID spells out a ticket's id.
+func (raw RawID) CapID() CapID { return CapID("cap_" + IDEncoding.EncodeToString(raw[:])) }
+
+func rawID(prefix, id string) (raw RawID) {
+	text, ok := strings.CutPrefix(id, prefix)
+	if !ok || len(text) != IDEncoding.EncodedLen(IDBytes) {
+		return RawID{}
+	}
+	if n, err := IDEncoding.Decode(raw[:], []byte(text)); n != IDBytes || err != nil {
+		return RawID{}
+	}
+	return raw
+}
 
 // FillID writes a fresh id's bytes.
 func FillID(raw *[IDBytes]byte) {

@@ -38,7 +38,8 @@ func (j *JSON) UnmarshalJSON(text []byte) error {
 }
 
 var (
-	wireOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
+	eventOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	wireOptions  = json.JoinOptions(eventOptions,
 		json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, t Token) error {
 			return e.WriteToken(jsontext.String(t.Reveal()))
 		})))
@@ -46,7 +47,12 @@ var (
 )
 
 // EncodeJSON gives a message's JSON form as it travels, tokens included.
-func EncodeJSON(m proto.Message) ([]byte, error) { return json.Marshal(m, wireOptions) }
+func EncodeJSON(m proto.Message) ([]byte, error) {
+	if event, ok := m.(*Event); ok { // It holds no token, and looking for one slows every field.
+		return json.Marshal(event, eventOptions)
+	}
+	return json.Marshal(m, wireOptions)
+}
 
 // DecodeJSON reads a reply or an event. Fields that a later release added are ignored.
 func DecodeJSON(data []byte, m proto.Message) error { return json.Unmarshal(data, m) }

@@ -98,7 +98,7 @@ func (t *turn) begin(ctx context.Context, name string) (err error) {
 	}); err != nil {
 		return err
 	}
-	t.messages, err = t.consumer.Messages(jetstream.PullMaxBytes(3*api.MaxMessageBytes), jetstream.PullExpiry(takeover), jetstream.PullHeartbeat(takeover/2))
+	t.messages, err = t.consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1024, 3*api.MaxMessageBytes), jetstream.PullExpiry(takeover), jetstream.PullHeartbeat(takeover/2))
 	return err
 }
 

@@ -98,10 +98,9 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 			}
 			record, thread := chain.Leaf(), chain.Thread
 			record.Revoked = chain.Revoked()
-			record.Ticket.UsesLeft, record.Ticket.BudgetsLeft, thread.BudgetsLeft = nil, nil, nil
 			found := &writv1.LookupReply_Found{CapID: id, ThreadID: thread.ThreadID, ExpiresAt: record.Ticket.ExpiresAt}
-			if found.Record, err = proto.Marshal(record); err == nil && !threads[thread.ThreadID] {
-				found.Thread, err = proto.Marshal(thread)
+			if found.Record, err = proto.Marshal(slimTicket(record)); err == nil && !threads[thread.ThreadID] {
+				found.Thread, err = proto.Marshal(slimThread(thread))
 			}
 			if err != nil {
 				return err
@@ -110,4 +109,18 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 		}
 		return nil
 	})
+}
+
+func slimTicket(record *writv1.TicketRecord) *writv1.TicketRecord {
+	slim := proto.CloneOf(record)
+	t := slim.Ticket
+	t.CapID, t.ThreadID, t.Origin, t.Parent, t.Ancestors, t.DerivedBy, t.IssuedAt = "", "", "", "", nil, "", 0
+	t.Uses, t.UsesLeft, t.Budgets, t.BudgetsLeft = nil, nil, nil, nil
+	return slim
+}
+
+func slimThread(thread *writv1.Thread) *writv1.Thread {
+	slim := proto.CloneOf(thread)
+	slim.BudgetsLeft, slim.OnReject, slim.OpenedAt, slim.ExpiresAt, slim.TicketCount, slim.ApprovalCount = nil, "", 0, 0, 0, 0
+	return slim
 }

@@ -49,8 +49,9 @@ type Service struct {
 	policies *view.ScopeCache[bundles.Active]
 	waiters  waiters
 
-	decisions decisionid.Key
-	masker    mask.Masker
+	decisionSecret []byte
+	decisions      decisionid.Key
+	masker         mask.Masker
 }
 
 // Start returns once the service is answering.
@@ -67,9 +68,10 @@ func (s *Service) start(ctx context.Context) (err error) {
 	if s.ledger.db, err = openDatabase(ctx, s.config.Database); err != nil {
 		return err
 	}
-	if s.decisions, err = s.secret(ctx, "decision"); err != nil {
+	if s.decisionSecret, err = s.secret(ctx, "decision"); err != nil {
 		return err
 	}
+	s.decisions = decisionid.NewKey(s.decisionSecret)
 	if s.masker.Key, err = s.secret(ctx, "digest"); err != nil {
 		return err
 	}
@@ -137,7 +139,7 @@ func (s *Service) route() {
 	bus.Answer(s.server, bus.Lookup, s.lookup)
 	bus.Answer(s.server, bus.Commit, s.commit)
 	bus.Answer(s.server, bus.Keys, func(context.Context, *writv1.Empty) (*writv1.Keys, error) {
-		return &writv1.Keys{Decision: s.decisions, Digest: s.masker.Key, Now: writv1.Now()}, nil
+		return &writv1.Keys{Decision: s.decisionSecret, Digest: s.masker.Key, Now: writv1.Now()}, nil
 	})
 	s.server.Listen(s.bus.Services, calloutSubject, func(message *nats.Msg) { go s.callout(message) })
 

@@ -15,7 +15,7 @@ import (
 type setting struct {
 	policy bundles.Active
 	hosts  toolHosts
-	keys   *writv1.Keys
+	keys   *issuerState
 	now    writv1.Time
 
 	signers *signerCache

@@ -18,7 +18,7 @@ type check struct {
 	request writv1.VerifyRequest
 	params  jsonvalue.Object
 
-	ticket cachedTicket
+	ticket encodedTicket
 	// err is why the ticket could not be looked up.
 	err error
 
@@ -63,7 +63,7 @@ func (k *check) decide(in *setting) error {
 	case k.needsLedger(record):
 		k.claim = k.claimOf()
 	case k.verdict.Reason == writv1.ReasonOK:
-		k.event.DecisionID = decisionid.Key(in.keys.Decision).Allowed(caller, k.request.CapID)
+		k.event.DecisionID = in.keys.decisions.Allowed(caller, k.request.CapID)
 	default:
 		k.event.DecisionID = decisionid.Refused()
 	}
@@ -115,7 +115,7 @@ func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
 	if tool := in.policy.Tool(r.Tool); tool != nil {
 		hidden = tool.WriteOnly
 	}
-	masker := mask.Masker{Key: in.keys.Digest}
+	masker := in.keys.masker
 	if len(r.Params) > 0 {
 		event.Params = masker.JSON(r.Params, k.params, hidden)
 	}

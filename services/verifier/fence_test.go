@@ -117,7 +117,7 @@ func (r *rig) cached() (writv1.ThreadID, *writv1.IssuedTicket) {
 				r.t.Fatalf("a fresh ticket is %s", reason)
 			}
 			s.tickets.mu.Lock()
-			_, held = s.tickets.tickets[ticket.CapID]
+			_, held = s.tickets.get(ticket.CapID)
 			s.tickets.mu.Unlock()
 		}
 	}
@@ -183,7 +183,7 @@ func TestAVerifierWithAWrongClockRefuses(t *testing.T) {
 	r := newRig(t, true)
 	_, ticket := r.cached()
 	for _, s := range r.verifiers {
-		s.issuer.Store(&issuerState{keys: s.issuer.Load().keys, skew: maxSkew + 1})
+		s.issuer.Store(&issuerState{skew: maxSkew + 1})
 	}
 	if reason, err := r.verify(ticket); !errors.Is(err, writv1.Unavailable) || !strings.Contains(err.Error(), "clock") {
 		t.Fatalf("it answered %q, %v", reason, err)

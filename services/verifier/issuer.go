@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/decisionid"
 	"github.com/writ/writ/internal/view"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -15,8 +17,9 @@ const maxSkew = 30 * writv1.Second
 
 // issuerState is the issuer's last word on the keys and the time.
 type issuerState struct {
-	keys *writv1.Keys
-	skew writv1.Duration
+	decisions decisionid.Key
+	masker    mask.Masker
+	skew      writv1.Duration
 }
 
 func (s *Service) askIssuer(ctx context.Context) error {
@@ -25,12 +28,12 @@ func (s *Service) askIssuer(ctx context.Context) error {
 	keys, err := bus.Ask(ctx, s.bus, bus.Keys, &writv1.Empty{})
 	if err == nil {
 		now := writv1.Now()
-		s.issuer.Store(&issuerState{keys, writv1.Duration(max(now-keys.Now, keys.Now-now))})
+		s.issuer.Store(&issuerState{decisionid.NewKey(keys.Decision), mask.Masker{Key: keys.Digest}, writv1.Duration(max(now-keys.Now, keys.Now-now))})
 	}
 	return err
 }
 
-func (s *Service) keys(ctx context.Context) (*writv1.Keys, error) {
+func (s *Service) keys(ctx context.Context) (*issuerState, error) {
 	if s.issuer.Load() == nil {
 		if err := s.askIssuer(ctx); err != nil {
 			return nil, err
@@ -40,7 +43,7 @@ func (s *Service) keys(ctx context.Context) (*writv1.Keys, error) {
 	if state.skew > maxSkew {
 		return nil, writv1.Unavailable.Errorf("the verifier's clock is %s from the issuer's, and the limit is %s", state.skew, maxSkew)
 	}
-	return state.keys, nil
+	return state, nil
 }
 
 // toolHosts lists the tools of each of a scope's tool hosts. Live credentials of one name list the same tools.

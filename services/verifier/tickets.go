@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -13,28 +14,33 @@ import (
 // maxCacheBytes bounds the encoded tickets and threads that a verifier keeps.
 const maxCacheBytes = 512 << 20
 
-// ticketCache keeps tickets until they expire or the view names their thread. They stay encoded: that takes a
-// third of the memory, and gives the collector nothing to scan.
+// ticketCache keeps tickets until they expire or the view names their thread. A thread and its tickets stay
+// encoded, in one allocation, so that a full cache is small and gives the collector little to do.
 type ticketCache struct {
 	bus *bus.Bus
 
 	mu      sync.Mutex
-	tickets map[writv1.CapID]cachedTicket
-	threads map[writv1.ThreadID]*cachedThread
+	tickets map[writv1.RawID]place
+	threads map[writv1.RawID]shelf
 	bytes   int
+	shelves uint64
 	lookups map[*lookup]struct{}
 }
 
-type cachedThread struct {
-	encoded []byte
-	tickets []writv1.CapID
-	// expires is when the last of its cached tickets does.
+// shelf is a thread followed by those of its tickets that have been used. It is only appended to.
+type shelf struct {
+	encoded   []byte
+	threadEnd int32
+	number    uint64
+	// expires is when the last of the tickets does.
 	expires writv1.Time
 }
 
-type cachedTicket struct {
-	encoded []byte
-	thread  *cachedThread
+// place is where a ticket lies. It is void unless its thread still has the shelf of that number.
+type place struct {
+	thread     writv1.RawID
+	start, end int32
+	number     uint64
 }
 
 // lookup is a request to the issuer that is under way. What was forgotten meanwhile may be older in its reply,
@@ -45,19 +51,28 @@ type lookup struct {
 }
 
 func newTicketCache(b *bus.Bus) *ticketCache {
-	return &ticketCache{bus: b, tickets: map[writv1.CapID]cachedTicket{}, threads: map[writv1.ThreadID]*cachedThread{}, lookups: map[*lookup]struct{}{}}
+	return &ticketCache{bus: b, tickets: map[writv1.RawID]place{}, threads: map[writv1.RawID]shelf{}, lookups: map[*lookup]struct{}{}}
 }
 
+// encodedTicket is empty for a ticket that does not exist.
+type encodedTicket struct{ thread, record []byte }
+
 // decode gives nothing for a ticket that was not found, or that belongs to another scope.
-func (t cachedTicket) decode(scope writv1.Scope) (*writv1.Thread, *writv1.TicketRecord, error) {
-	if t.thread == nil {
-		return nil, nil, nil
-	}
+func (t encodedTicket) decode(scope writv1.Scope) (*writv1.Thread, *writv1.TicketRecord, error) {
 	thread, record := &writv1.Thread{}, &writv1.TicketRecord{}
-	if err := proto.Unmarshal(t.thread.encoded, thread); err != nil || thread.Scope != scope {
+	if err := proto.Unmarshal(t.thread, thread); err != nil || thread.Scope != scope {
 		return nil, nil, err
 	}
-	return thread, record, proto.Unmarshal(t.encoded, record)
+	return thread, record, proto.Unmarshal(t.record, record)
+}
+
+func (c *ticketCache) get(id writv1.CapID) (encodedTicket, bool) {
+	at, placed := c.tickets[id.Raw()]
+	on := c.threads[at.thread]
+	if !placed || on.number != at.number {
+		return encodedTicket{}, false
+	}
+	return encodedTicket{on.encoded[:on.threadEnd], on.encoded[at.start:at.end]}, true
 }
 
 // fill finds each check's ticket. If the issuer cannot be asked, only the checks that needed it fail.
@@ -65,7 +80,8 @@ func (c *ticketCache) fill(ctx context.Context, checks []*check) {
 	var missing []*check
 	c.mu.Lock()
 	for _, k := range checks {
-		if k.ticket = c.tickets[k.request.CapID]; k.ticket.thread == nil {
+		var cached bool
+		if k.ticket, cached = c.get(k.request.CapID); !cached {
 			missing = append(missing, k)
 		}
 	}
@@ -83,7 +99,7 @@ func (c *ticketCache) fill(ctx context.Context, checks []*check) {
 	}
 }
 
-func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) (map[writv1.CapID]cachedTicket, error) {
+func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) (map[writv1.CapID]encodedTicket, error) {
 	pending := &lookup{forgotten: map[writv1.ThreadID]bool{}}
 	c.mu.Lock()
 	c.lookups[pending] = struct{}{}
@@ -93,53 +109,41 @@ func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) 
 	defer c.mu.Unlock()
 	delete(c.lookups, pending)
 
-	found, threads := map[writv1.CapID]cachedTicket{}, map[writv1.ThreadID]*cachedThread{}
+	found, threads := map[writv1.CapID]encodedTicket{}, map[writv1.ThreadID][]byte{}
 	for _, item := range reply.GetFound() {
 		if item.Thread != nil {
-			threads[item.ThreadID] = &cachedThread{encoded: item.Thread}
+			threads[item.ThreadID] = item.Thread
 		}
-		ticket := cachedTicket{item.Record, threads[item.ThreadID]}
-		found[item.CapID] = ticket
-		if !pending.all && !pending.forgotten[item.ThreadID] {
-			c.keep(item, ticket)
+		found[item.CapID] = encodedTicket{threads[item.ThreadID], item.Record}
+		if _, kept := c.get(item.CapID); !kept && !pending.all && !pending.forgotten[item.ThreadID] {
+			c.keep(item, threads[item.ThreadID])
 		}
 	}
 	return found, err
 }
 
-func (c *ticketCache) keep(item *writv1.LookupReply_Found, ticket cachedTicket) {
-	if _, kept := c.tickets[item.CapID]; kept {
-		return
-	}
+func (c *ticketCache) keep(item *writv1.LookupReply_Found, thread []byte) {
 	for id := range c.threads { // Go's map order makes this eviction random.
 		if c.bytes < maxCacheBytes {
 			break
 		}
 		c.drop(id)
 	}
-	if known := c.threads[item.ThreadID]; known != nil {
-		ticket.thread = known
-	} else {
-		ticket.thread = &cachedThread{encoded: ticket.thread.encoded}
-		c.threads[item.ThreadID] = ticket.thread
-		c.bytes += len(ticket.thread.encoded)
+	id := item.ThreadID.Raw()
+	on, known := c.threads[id]
+	if !known {
+		c.shelves++
+		c.bytes += len(thread)
+		on = shelf{encoded: append(make([]byte, 0, len(thread)+len(item.Record)), thread...), threadEnd: int32(len(thread)), number: c.shelves}
 	}
-	ticket.thread.tickets = append(ticket.thread.tickets, item.CapID)
-	ticket.thread.expires = max(ticket.thread.expires, item.ExpiresAt)
-	c.tickets[item.CapID] = ticket
-	c.bytes += len(ticket.encoded)
+	start := len(on.encoded)
+	on.encoded, on.expires = append(on.encoded, item.Record...), max(on.expires, item.ExpiresAt)
+	c.threads[id], c.tickets[item.CapID.Raw()] = on, place{id, int32(start), int32(len(on.encoded)), on.number}
+	c.bytes += len(item.Record)
 }
 
-func (c *ticketCache) drop(id writv1.ThreadID) {
-	thread := c.threads[id]
-	if thread == nil {
-		return
-	}
-	for _, ticket := range thread.tickets {
-		c.bytes -= len(c.tickets[ticket].encoded)
-		delete(c.tickets, ticket)
-	}
-	c.bytes -= len(thread.encoded)
+func (c *ticketCache) drop(id writv1.RawID) {
+	c.bytes -= len(c.threads[id].encoded)
 	delete(c.threads, id)
 }
 
@@ -147,10 +151,10 @@ func (c *ticketCache) forget(change *writv1.ViewChange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change == nil {
-		c.tickets, c.threads, c.bytes = map[writv1.CapID]cachedTicket{}, map[writv1.ThreadID]*cachedThread{}, 0
+		c.tickets, c.threads, c.bytes = map[writv1.RawID]place{}, map[writv1.RawID]shelf{}, 0
 	}
 	for _, id := range change.GetThreads() {
-		c.drop(id)
+		c.drop(id.Raw())
 	}
 	for pending := range c.lookups {
 		pending.all = pending.all || change == nil
@@ -160,12 +164,14 @@ func (c *ticketCache) forget(change *writv1.ViewChange) {
 	}
 }
 
+// shed drops what has expired, and the places that are void.
 func (c *ticketCache) shed(now writv1.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for id, thread := range c.threads {
-		if thread.expires < now {
+	for id, on := range c.threads {
+		if on.expires < now {
 			c.drop(id)
 		}
 	}
+	maps.DeleteFunc(c.tickets, func(_ writv1.RawID, at place) bool { return c.threads[at.thread].number != at.number })
 }
