@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,7 +27,7 @@ const (
 	cutStart = `{"writ_cut":1,`
 )
 
-// Path names properties to hide. "[]" is any item of a list and "*" any key.
+// Path names properties to hide, in any case. "[]" is any item of a list and "*" any key.
 type Path []string
 
 // Masker masks JSON.
@@ -108,16 +109,28 @@ func maskValue(v any, hidden []Path) (masked any, changed bool) {
 	if slices.ContainsFunc(hidden, func(p Path) bool { return len(p) == 0 }) {
 		return Hidden, true
 	}
+	// Refused calls are recorded too, so a value may lack the form that a path expects: an object may come as JSON
+	// in a string, or without its list. There is then no telling which part is the secret.
 	switch v := v.(type) {
 	case string:
+		if len(hidden) > 0 {
+			return Hidden, true
+		}
 		if text := maskText(v); text != v {
 			return text, true
 		}
 	case []any:
-		if list, changed := maskList(v, descend(hidden, "[]", "[]")); changed {
+		items := descend(hidden, "[]", "[]")
+		if len(items) == 0 && len(hidden) > 0 {
+			return Hidden, true
+		}
+		if list, changed := maskList(v, items); changed {
 			return list, true
 		}
 	case jsonvalue.Object:
+		if len(hidden) > 0 && !slices.ContainsFunc(hidden, func(p Path) bool { return p[0] != "[]" }) {
+			return Hidden, true
+		}
 		return maskObject(v, hidden)
 	}
 	return v, false
@@ -125,7 +138,7 @@ func maskValue(v any, hidden []Path) (masked any, changed bool) {
 
 func descend(paths []Path, step, wildcard string) (below []Path) {
 	for _, p := range paths {
-		if len(p) > 0 && (p[0] == step || p[0] == wildcard) {
+		if len(p) > 0 && (strings.EqualFold(p[0], step) || p[0] == wildcard) {
 			below = append(below, p[1:])
 		}
 	}

@@ -139,3 +139,15 @@ func BenchmarkJSON(b *testing.B) {
 		})
 	}
 }
+
+func TestAHiddenPropertyStaysHiddenInAMalformedCall(t *testing.T) {
+	hidden := []mask.Path{{"cards", "[]", "number"}, {"payee", "iban"}, {"door"}}
+	for _, raw := range []string{
+		`{"Door":"CANARY"}`, `{"cards":{"number":"CANARY"}}`, `{"cards":["CANARY"]}`, `{"cards":[[{"number":"CANARY"}]]}`,
+		`{"payee":[{"iban":"CANARY"}]}`, `{"payee":"{\"iban\":\"CANARY\"}"}`, `{"PAYEE":{"IBAN":"CANARY"}}`,
+	} {
+		if got := masker.JSON(writv1.JSON(raw), nil, hidden); strings.Contains(got.String(), "CANARY") {
+			t.Errorf("%s is recorded as %s", raw, got)
+		}
+	}
+}
