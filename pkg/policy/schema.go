@@ -82,45 +82,9 @@ func loadSchema(n yamldoc.Node, compiled map[string]schema) schema {
 	if !s.find(nil).mayBe("object") {
 		n.Errorf("params must describe an object")
 	}
-	shape{}.with(s.root).stopAtFirstBadItem(map[*jsonschema.Schema]bool{})
+	shape{}.with(s.root).replaceListKeywords(map[*jsonschema.Schema]bool{})
 	compiled[key] = s
 	return s
-}
-
-// everyItem stands in for the items keyword, under which the library keeps an error for each bad item: most of a
-// gigabyte for a list that fills a request.
-type everyItem struct{ schema *jsonschema.Schema }
-
-func (e everyItem) Validate(ctx *jsonschema.ValidatorContext, v any) {
-	list, _ := v.([]any)
-	place := []string{""}
-	for i, item := range list {
-		place[0] = strconv.Itoa(i)
-		if err := ctx.Validate(e.schema, item, place); err != nil {
-			ctx.AddErr(err)
-			return
-		}
-	}
-}
-
-func (s shape) stopAtFirstBadItem(seen map[*jsonschema.Schema]bool) {
-	// A draft's own schema, which params may refer to, is shared by the whole process.
-	s = slices.DeleteFunc(s, func(part *jsonschema.Schema) bool {
-		return seen[part] || strings.Contains(part.Location, "://json-schema.org/")
-	})
-	for _, part := range s {
-		seen[part] = true
-		if items, ok := part.Items.(*jsonschema.Schema); ok {
-			part.Items, part.Extensions = nil, append(part.Extensions, everyItem{items})
-		} else if part.Items2020 != nil && len(part.PrefixItems) == 0 {
-			part.Items2020, part.Extensions = nil, append(part.Extensions, everyItem{part.Items2020})
-		}
-	}
-	if len(s) > 0 {
-		for _, inner := range s.steps() {
-			inner.stopAtFirstBadItem(seen)
-		}
-	}
 }
 
 func reportSchema(n yamldoc.Node, err error) {

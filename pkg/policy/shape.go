@@ -108,7 +108,9 @@ func (s shape) items(inner shape) shape {
 			inner = inner.with(item)
 		}
 		for _, extension := range part.Extensions {
-			inner = inner.with(extension.(everyItem).schema)
+			if items, ok := extension.(everyItem); ok {
+				inner = inner.with(items.schema)
+			}
 		}
 	}
 	return inner
