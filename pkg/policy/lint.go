@@ -74,8 +74,14 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 			continue
 		}
 		// A loop over an object ranges over its keys, and a[0] may be one of them.
-		if last := len(r.path) - 1; r.path[last] == eachItem {
-			continue
+		if r.path[len(r.path)-1] == eachItem {
+			for len(r.path) > 0 && r.path[len(r.path)-1] == eachItem {
+				r.path = r.path[:len(r.path)-1]
+			}
+			// A loop reads its list as well, and one report is enough.
+			if len(r.path) == 0 || slices.ContainsFunc(reads, func(o placedRead) bool { return o.root == r.root && slices.Equal(o.path, r.path) }) {
+				continue
+			}
 		}
 		use := tools.argument(r.path)
 		if use.problem != "" {

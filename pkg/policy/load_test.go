@@ -257,3 +257,12 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestAMisspeltListFailsTheLoadHoweverItIsRead(t *testing.T) {
+	for _, condition := range []string{"params.guest[0] == 1", "params.guest[0][1] == 1", "params.guest.all(g, g == 1)"} {
+		if _, err := load(rule("when: '" + condition + "'")); err == nil || strings.Count(err.Error(), `did you mean "guests"?`) != 1 {
+			t.Errorf("%s: %v", condition, err)
+		}
+	}
+	mustLoad(t, rule("when: 'params.guests[0] != null && params.all(k, k != tool)'"))
+}
