@@ -136,6 +136,11 @@ func (t *template) text(i int, kind resource.Kind, v any) (string, error) {
 		return "", fmt.Errorf("%s must be text, or an integer for an id", path)
 	case !alone && (text == "" || text == "*"):
 		return "", fmt.Errorf("%s may not be empty or *", path)
+	case kind == resource.Path && strings.HasSuffix(t.literals[i], "/") && (i > 0 || t.literals[0] != "/") && (text[0] == '/' || text[0] == '~'):
+		// Python and Node, asked to resolve an absolute path in a folder, leave the folder out.
+		return "", fmt.Errorf("%s follows a folder, so it may not start with / or ~", path)
+	case kind == resource.Path && after == "/":
+		// However a path is divided, it names the same file.
 	case i+1 < len(t.slots) && strings.Index(text+after, after) < len(text):
 		// Otherwise a/b with c, and a with b/c, would be one resource.
 		return "", fmt.Errorf("%s may not hold the separator %q", path, after)
