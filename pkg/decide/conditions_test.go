@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ/writ/pkg/decide"
 	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/proto/writv1"
 )
 
 // outcome is "true", "false" or "error", told apart by how an allow rule and a deny rule take the condition.
@@ -50,6 +51,11 @@ func TestConditions(t *testing.T) {
 		{"params.x * 1.1 == 22.0", "20", "true"},
 		{"params.x * 3 > 59", "19.99", "true"},
 		{"params.x / 2.0 == 10.5", "21", "true"},
+		{"params.x * 3 == 59.97", "19.99", "true"},
+		{"size(params.x) * 1.5 == 3 && size(params.x) in [2.0, 2.5] && size(params.x) != 2.5", "[1,2]", "true"},
+		{"now.getHours() + now.getMinutes() / 60.0 == 23.5", "1", "true"},
+		{"double(variables.x) * 2 == 5", `"2.5"`, "true"},
+		{"int(params.x * 100) == 1999 && double(params.x * 2) > 39.0 && string(params.x + 1) == '20.99'", "19.99", "true"},
 		{"params.x / 0.0 > 1.0", "1", "error"},
 		{"params.x + 1 > 0", "9223372036854775807", "error"},
 		{"params.x + 0.000000001 > 1.0", "100000000000", "error"},
@@ -119,5 +125,31 @@ variables: {small: params.n < user.limit}`).check("find", `{"n":1.50}`)
 	want := `true false [{variables.small true} {params.n 1.50} {user.limit 500}]; false true [{params.ward } {user.ward "east"}]`
 	if strings.Join(got, "; ") != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestReadingALongValueInALoopCountsAgainstTheCostLimit(t *testing.T) {
+	x := `{"a":[` + strings.Repeat("1,", 1999) + `1],"text":"https://a.example/` + strings.Repeat("a", 100_000) + `"}`
+	for condition, want := range map[string]string{
+		"params.x.a.all(n, n in params.x.a)":                "error",
+		"params.x.a.all(n, size(params.x.text) > n)":        "error",
+		"params.x.a.all(n, url(params.x.text).host != '')":  "error",
+		"params.x.a.all(n, params.x.text + tool != '')":     "error",
+		"1 in params.x.a && params.x.text.contains('a.ex')": "true",
+	} {
+		if got := outcome(t, condition, x); got != want {
+			t.Errorf("%s: %s, want %s", condition, got, want)
+		}
+	}
+}
+
+func TestTheConditionsOfOneCallShareACostLimit(t *testing.T) {
+	params := `{"id":1,"x":[` + strings.Repeat("1,", 899) + `1]}` // Each rule costs a little over 810,000.
+	for rules, want := range map[int]writv1.Reason{10: ok, 20: denied} {
+		text := allowAll
+		for i := range rules {
+			text += fmt.Sprintf("\n  - {id: r%d, effect: deny, actions: [charts.read], when: '!params.x.all(n, n in params.x)'}", i)
+		}
+		newWorld(t, text).expect(want, "read_chart", params)
 	}
 }

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// CostLimit bounds one evaluation of an expression, in CEL's units of about one operation each.
-	CostLimit = 1_000_000
 	// maxExpression bounds an expression's text, in characters.
 	maxExpression = 100_000
 
@@ -145,7 +143,7 @@ func (c *compiler) compile(text string, p *program) {
 		if c.inspect(tree, text, p); len(p.faults) > 0 {
 			return
 		}
-		tree, issues = c.env.Check(tree)
+		tree, issues = c.check(text, tree)
 	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0] // The rest follow from it.
@@ -153,7 +151,7 @@ func (c *compiler) compile(text string, p *program) {
 		p.faults = []fault{{max(1, first.Location.Line()), max(0, first.Location.Column()) + 1, message}}
 		return
 	}
-	run, err := c.env.Program(tree, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(CostLimit),
+	run, err := c.env.Program(tree, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(CostLimit), cel.CostTracking(prices{}),
 		cel.CustomDecoratorV2(exactArithmetic), cel.CustomDecoratorV2(c.zones.decorate))
 	if err != nil {
 		p.faults = []fault{{1, 1, err.Error()}}

@@ -43,6 +43,8 @@ type Call struct {
 	// inexact is set when an evaluation meets a number that it cannot hold. An error value would not do:
 	// CEL takes one inside a list to equal anything.
 	inexact bool
+	// cost is that of all evaluations so far.
+	cost uint64
 }
 
 // factTypes declares what conditions see. A name added here needs a case in Call.fact.
@@ -120,11 +122,17 @@ func attributes(parsed *jsonvalue.Object, raw writv1.JSON) any {
 }
 
 func textList[T ~string](values []T) ref.Val {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = string(v)
+	return types.NewList(textAdapter[T]{}, values)
+}
+
+// textAdapter converts an item when it is read, as a loop may name a long list once for each item.
+type textAdapter[T ~string] struct{}
+
+func (textAdapter[T]) NativeToValue(value any) ref.Val {
+	if text, ok := value.(T); ok {
+		return types.String(text)
 	}
-	return types.NewStringList(types.DefaultTypeAdapter, texts)
+	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
 func (c *Call) variable(name string) ref.Val {
@@ -176,9 +184,15 @@ func (a *activation) NativeToValue(value any) ref.Val {
 }
 
 func (c *Call) evaluate(e *expression) (ref.Val, error) {
+	if c.cost > CallCostLimit {
+		return nil, errCallCost
+	}
 	outer := c.inexact
 	c.inexact = false
-	value, _, err := e.run.Eval((*activation)(c))
+	value, details, err := e.run.Eval((*activation)(c))
+	if cost := details.ActualCost(); cost != nil {
+		c.cost += *cost
+	}
 	if c.inexact {
 		err = errInexact
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/writ/writ/pkg/jsonvalue"
@@ -56,6 +57,8 @@ func (t *Trace) evaluated(c *Call, e *expression, holds bool, err error) {
 	step.Passed = holds
 	condition := Condition{Text: e.text, Position: e.at, Holds: holds, Err: err}
 	seen := map[string]bool{}
+	shown := *c // Showing a variable may evaluate it, which must not count against the call.
+	shown.variables = maps.Clone(c.variables)
 	for reads := slices.Clone(e.reads); len(reads) > 0; reads = reads[1:] {
 		r := reads[0]
 		if list := slices.Index(r.path, eachItem); list >= 0 {
@@ -64,7 +67,7 @@ func (t *Trace) evaluated(c *Call, e *expression, holds bool, err error) {
 		if name := r.String(); !seen[name] {
 			seen[name] = true
 			value := Value{Name: name}
-			if v, present := c.lookUp(&r); present {
+			if v, present := shown.lookUp(&r); present {
 				value.JSON = jsonvalue.Encode(v)
 			}
 			condition.Values = append(condition.Values, value)
