@@ -3,7 +3,7 @@ MODULES = $(shell go list -m -f '{{.Dir}}/...')
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials
+.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials deploy-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -50,3 +50,8 @@ faults-mutants: ## Show that the checker catches builds that lack a protection
 
 faults-trials: ## Try rolling restarts, key rotation, a stopped auditor and overload on a cluster
 	for trial in rolling rotation auditor overload; do go run ./faults $$trial || exit 1; done
+
+deploy-check: ## Validate deploy/ without running it (needs helm, docker-compose and promtool)
+	helm lint --strict deploy/helm/writ --set image=writ --set monitoring.enabled=true
+	OWNER=1000:1000 docker-compose -f deploy/compose.yaml config --quiet
+	promtool check rules deploy/helm/writ/alerts.yaml

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
-	"path/filepath"
 
 	"github.com/writ/writ/faults/cluster"
 )

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"text/template"
 
 	"github.com/writ/writ/internal/bus"
@@ -24,6 +25,7 @@ const (
 	AdminTokenFile = "admin.token"
 	AuditKeyFile   = "audit.secret"
 	PasswordFile   = "database.password"
+	PassFile       = "database.pgpass"
 	NATSConfigFile = "nats.conf"
 
 	Authority = "ca"
@@ -61,7 +63,7 @@ func Write(dir string, plan Plan) (written []string, err error) {
 	secret := f.secret(BusSecretFile, string(bus.NewSecret()))
 	f.secret(AdminTokenFile, writv1.NewRootToken().Reveal())
 	f.secret(AuditKeyFile, rand.Text()+rand.Text())
-	f.secret(PasswordFile, rand.Text())
+	f.secret(PassFile, "*:*:*:*:"+string(bytes.TrimSpace(f.secret(PasswordFile, rand.Text()))))
 	authority := f.certificate(Authority, nil, nil)
 	f.certificate(NATS, hosts, authority)
 	f.certificate(Writ, plan.Writ, authority)
@@ -94,6 +96,9 @@ func (p Plan) servers() (hosts, routes []string, err error) {
 		host, port, err := net.SplitHostPort(server)
 		if err != nil {
 			host, port = server, "6222"
+		}
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return nil, nil, fmt.Errorf("%q is neither HOST nor HOST:PORT", server)
 		}
 		hosts, routes = append(hosts, host), append(routes, net.JoinHostPort(host, port))
 	}

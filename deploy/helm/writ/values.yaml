@@ -1,0 +1,35 @@
+# The image that deploy/Dockerfile builds, in a registry of yours. It is required.
+image: ""
+imagePullSecrets: []
+
+# A Secret with the files of "writ cluster init", and with database.url, the URL of a PostgreSQL or CockroachDB
+# database. Each pod sees only the files that it needs. docs/operations.md has the commands.
+secret: writ-keys
+# More files of that Secret for the services that use the database, such as the authority that sslrootcert names.
+databaseFiles: []
+
+# WRIT_ variables for every service, such as WRIT_RETENTION: 400d.
+env: {}
+
+# Each service also takes its own env, and files: more of the Secret's.
+services:
+  audit: {replicas: 2}
+  policy: {replicas: 2}
+  issuer: {replicas: 2}
+  verifier: {replicas: 2}
+  gateway: {replicas: 2}
+
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+nats:
+  image: nats:2.15.3-alpine
+  storage: 20Gi
+  storageClassName: ""
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+
+# With the Prometheus operator: scrape every service, and load the alert rules.
+monitoring:
+  enabled: false

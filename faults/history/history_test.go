@@ -1,0 +1,73 @@
+package history
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+func verify(call int, began, ended time.Duration, reason writv1.Reason) Op {
+	return Op{Kind: Verify, Ticket: Child, Call: call, Amount: 5, Began: began, Ended: ended, Answered: reason != "", Reason: reason, Decision: writv1.DecisionID(fmt.Sprint(call))}
+}
+
+func as(kind Kind, op Op) Op {
+	op.Kind, op.Answered = kind, true
+	return op
+}
+
+func TestTaskHistories(t *testing.T) {
+	const ok, exhausted, lost = writv1.ReasonOK, writv1.ReasonExhausted, ""
+	free := Task{Uses: [2]int64{Unlimited, Unlimited}, Budget: Unlimited}
+	once, nine, asks := free, free, free
+	once.Uses, nine.Budget, asks.Asks = [2]int64{1, 1}, 9, true
+	revokeRoot := Op{Kind: Revoke, Ticket: Root, Began: 2, Ended: 4, Answered: true}
+	for name, c := range map[string]struct {
+		task   Task
+		ops    []Op
+		breaks Promise
+	}{
+		"an allow that overlaps its revocation":   {free, []Op{revokeRoot, verify(0, 3, 9, ok)}, ""},
+		"an allow after its parent's revocation":  {free, []Op{revokeRoot, verify(0, 5, 9, ok)}, Revocation},
+		"an allow after an unanswered revocation": {free, []Op{{Kind: Revoke, Began: 2, Ended: 4}, verify(0, 5, 9, ok)}, ""},
+		"two allows on one use":                   {once, []Op{verify(0, 1, 5, ok), verify(1, 2, 6, ok)}, Counting},
+		"two allows over a budget":                {nine, []Op{verify(0, 1, 5, ok), verify(1, 2, 6, ok)}, Counting},
+		"one allow given twice to one attempt":    {once, []Op{verify(0, 1, 2, lost), verify(0, 3, 4, ok), verify(1, 5, 6, exhausted)}, ""},
+		"a use that was given back":               {once, []Op{verify(0, 1, 2, ok), as(GiveBack, verify(0, 3, 4, ok)), verify(1, 5, 6, ok)}, ""},
+		"a use taken before it was given back":    {once, []Op{verify(0, 1, 2, ok), verify(1, 3, 4, ok), as(GiveBack, verify(0, 5, 6, ok))}, Counting},
+		"a use that vanished":                     {once, []Op{verify(0, 1, 2, exhausted)}, Counting},
+		"a use that an unanswered check spent":    {once, []Op{verify(0, 1, 2, lost), verify(1, 3, 4, exhausted)}, ""},
+		"a use that an unanswered check left":     {once, []Op{verify(0, 1, 2, lost), verify(1, 3, 4, ok)}, ""},
+		"an approval that ran once":               {asks, []Op{{Kind: Approve, Began: 1}, verify(0, 2, 3, ok)}, ""},
+		"an approval that ran twice":              {asks, []Op{{Kind: Approve, Began: 1}, verify(0, 2, 3, ok), verify(1, 2, 3, ok)}, Approval},
+		"a call that ran before it was approved":  {asks, []Op{{Kind: Approve, Began: 5}, verify(0, 2, 3, ok)}, Approval},
+	} {
+		c.task.Ops = c.ops
+		violations, conclusive := c.task.Check()
+		if !conclusive || (c.breaks == "") != (len(violations) == 0) || (c.breaks != "" && violations[0].Promise != c.breaks) {
+			t.Errorf("%s: got %v, want %q", name, violations, c.breaks)
+		}
+	}
+}
+
+func TestTheLogMustHoldEachAnswerOnce(t *testing.T) {
+	log := NewLog()
+	see := func(index int64, id writv1.DecisionID, reason writv1.Reason) int {
+		return len(log.See(&writv1.Event{Index: index, Kind: writv1.EventDecision, DecisionID: id, Reason: reason}))
+	}
+	log.Answered(Fact{writv1.EventDecision, "a", writv1.ReasonOK})
+	log.Answered(Fact{writv1.EventDecision, "b", writv1.ReasonOK})
+	if see(0, "a", writv1.ReasonOK)+see(1, "b", writv1.ReasonRevoked) != 0 {
+		t.Error("first sightings were violations")
+	}
+	if count, example := log.Missing(); count != 1 || example.ID != "b" {
+		t.Errorf("a decision that was logged with another reason is not missing: %d, %v", count, example)
+	}
+	if see(2, "a", writv1.ReasonOK) != 1 {
+		t.Error("a double went unseen")
+	}
+	if see(4, "c", writv1.ReasonOK) != 1 {
+		t.Error("a gap went unseen")
+	}
+}
