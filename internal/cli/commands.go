@@ -19,6 +19,7 @@ func (a *app) commands() []command {
 		{"", a.console()},
 		{"", a.backup()},
 		{"", a.demo()},
+		{"", a.doctor()},
 		{"", a.restore()},
 		{"", a.serve()},
 		{"", a.up()},
@@ -28,6 +29,7 @@ func (a *app) commands() []command {
 		{"audit", a.auditTail()},
 		{"audit", a.auditTrace()},
 		{"audit", a.auditReport()},
+		{"audit", a.auditRecords()},
 		{"audit", a.auditExport()},
 		{"audit", a.auditVerify()},
 		{"audit", a.auditCheckpoint()},
@@ -49,6 +51,8 @@ func (a *app) commands() []command {
 		{"policy", a.policyDiff()},
 		{"policy", a.policyActivate()},
 		{"policy", a.policyShadow()},
+		{"policy", a.policyReplay()},
+		{"policy", a.policySuggest()},
 	}
 }
 

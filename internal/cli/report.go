@@ -81,7 +81,6 @@ var columns = map[reflect.Type][]string{
 	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
 	reflect.TypeFor[*writv1.AuditInterval]():     {"start", "allows", "denials", "confirms", "alerts"},
 	reflect.TypeFor[*writv1.DeclaredPurpose]():   {"purpose", "legal_basis", "description"},
-	reflect.TypeFor[*writv1.AgentRecord]():       {"agent", "action", "record"},
 	reflect.TypeFor[*writv1.Ticket]():            {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},
 }
 

@@ -48,7 +48,7 @@ func (read Read) Export(ctx context.Context, w io.Writer, signed *writv1.AuditCh
 		return 0, err
 	}
 	var text []byte
-	for block, err := range read.blocks(ctx, &writv1.AuditReadRequest{FromIndex: from}) {
+	for block, err := range read.Blocks(ctx, &writv1.AuditReadRequest{FromIndex: from}) {
 		if err == nil && block.First >= checkpoint.Size {
 			break
 		}

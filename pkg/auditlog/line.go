@@ -61,6 +61,14 @@ func KindOf(line []byte) writv1.EventKind {
 	return writv1.EventKind(kind)
 }
 
+// TimeOf reads a line's time without decoding the rest. It is zero if the line has none.
+func TimeOf(line []byte) (t writv1.Time) {
+	_, rest, _ := bytes.Cut(line, []byte(`"time":"`))
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	_ = t.UnmarshalText(text)
+	return t
+}
+
 // Compress packs lines, each with its newline, for a block.
 func Compress(text []byte) []byte { return s2.Encode(nil, text) }
 

@@ -59,7 +59,7 @@ func (read Read) Events(ctx context.Context, request *writv1.AuditQueryRequest) 
 	return func(yield func(*writv1.Event, error) bool) {
 		filter := NewFilter(request)
 		var text []byte
-		for block, err := range read.blocks(ctx, &writv1.AuditReadRequest{FromIndex: request.FromIndex, Since: request.Since, Until: request.Until}) {
+		for block, err := range read.Blocks(ctx, &writv1.AuditReadRequest{FromIndex: request.FromIndex, Since: request.Since, Until: request.Until}) {
 			if err == nil {
 				text, err = Text(block, text)
 			}
@@ -76,8 +76,8 @@ func (read Read) Events(ctx context.Context, request *writv1.AuditQueryRequest) 
 	}
 }
 
-// blocks fetches each page while the one before it is in use.
-func (read Read) blocks(ctx context.Context, request *writv1.AuditReadRequest) iter.Seq2[*writv1.AuditBlock, error] {
+// Blocks fetches each page while the one before it is in use.
+func (read Read) Blocks(ctx context.Context, request *writv1.AuditReadRequest) iter.Seq2[*writv1.AuditBlock, error] {
 	type page struct {
 		reply *writv1.AuditReadReply
 		err   error

@@ -68,7 +68,7 @@ func (m Masker) JSON(raw writv1.JSON, parsed jsonvalue.Object, hidden []Path) wr
 // Incomplete reports whether a recorded value was masked or cut. A value that itself spelt out one of the
 // markers cannot be told from those, and counts too.
 func Incomplete(recorded writv1.JSON) bool {
-	return bytes.HasPrefix(recorded, []byte(cutStart)) || bytes.Contains(recorded, []byte(Hidden))
+	return Cut(recorded) || bytes.Contains(recorded, []byte(Hidden))
 }
 
 func (m Masker) cut(raw, masked writv1.JSON) writv1.JSON {
