@@ -63,9 +63,10 @@ func Plan(b *policy.Bundle, asking Chain, agent writv1.AgentName, request *writv
 	}
 	question := &writv1.Question{Approval: approval, Wait: MaxThreadTTL}
 	var warnings []string
+	held := NewCovering(b.Types(), from.Grants)
 	for _, grant := range terms.Grants {
 		for _, name := range grant.Actions {
-			if err := askable(b, from, agent, name, grant, request.Budgets); err != nil {
+			if err := askable(b, held, agent, name, grant, request.Budgets); err != nil {
 				return nil, err
 			}
 			action := b.Action(name)
@@ -79,7 +80,7 @@ func Plan(b *policy.Bundle, asking Chain, agent writv1.AgentName, request *writv
 	return question, nil
 }
 
-func askable(b *policy.Bundle, from *writv1.Ticket, agent writv1.AgentName, name writv1.Action, grant *writv1.Grant, budgets writv1.Budgets) error {
+func askable(b *policy.Bundle, held Covering, agent writv1.AgentName, name writv1.Action, grant *writv1.Grant, budgets writv1.Budgets) error {
 	action, types := b.Action(name), b.Types()
 	if len(grant.Ask) > 0 {
 		return writv1.InvalidRequest.Errorf("a plan's grants have resources, not ask")
@@ -87,12 +88,11 @@ func askable(b *policy.Bundle, from *writv1.Ticket, agent writv1.AgentName, name
 	if !b.Agent(agent).MayCall(name) {
 		return writv1.AboveCeiling.Errorf("%s is not in the may_call of %s", name, agent)
 	}
-	if !Holds(from.Grants, name) && !Holds(from.Grants, action.Requires) {
+	if !Holds(held.grants, name) && !Holds(held.grants, action.Requires) {
 		return writv1.WouldWiden.Errorf("the ticket cannot ask for %s", name)
 	}
-	own, required := holding(types, from.Grants, name), holding(types, from.Grants, action.Requires)
 	for _, pattern := range grant.Resources {
-		if !own.asks(pattern) && !required.asks(pattern) {
+		if max(held.Cover(name, writv1.Resource(pattern)), held.Cover(action.Requires, writv1.Resource(pattern))) == NotCovered {
 			return writv1.WouldWiden.Errorf("the ticket cannot ask about %.200q for %s", pattern, name)
 		}
 		if action.HighRisk && !types.Exact(pattern) {

@@ -41,12 +41,33 @@ func Cover(types resource.Types, grants []*writv1.Grant, action writv1.Action, r
 	return best
 }
 
+// Covering answers as Cover does, for many questions about the same grants. A normalised pattern may stand for
+// the resource: the answer then holds for all that it matches.
+type Covering struct {
+	types   resource.Types
+	grants  []*writv1.Grant
+	indexes map[writv1.Action]*CoverIndex
+}
+
+// NewCovering indexes each action's patterns when it is first asked about.
+func NewCovering(types resource.Types, grants []*writv1.Grant) Covering {
+	return Covering{types, grants, map[writv1.Action]*CoverIndex{}}
+}
+
+// Cover says how the grants cover an action on a resource.
+func (c Covering) Cover(action writv1.Action, res writv1.Resource) Coverage {
+	if c.indexes[action] == nil {
+		c.indexes[action] = NewCoverIndex(c.types, c.grants, action)
+	}
+	return c.indexes[action].Cover(res)
+}
+
 // CoverIndex answers as Cover does for one action, without trying every pattern on every resource.
 type CoverIndex struct {
 	types resource.Types
 	// bare is the coverage of a tool without templates.
 	bare Coverage
-	// byEnds files each pattern under the text before its first * and after its last, which a match must have.
+	// byEnds files each pattern under the text before its wildcard and after it, which a match must have.
 	byEnds  map[[2]string][]coveringPattern
 	lengths [][2]int
 }
@@ -72,9 +93,9 @@ func (x *CoverIndex) add(patterns []writv1.Pattern, coverage Coverage) {
 	for _, p := range patterns {
 		text := string(p)
 		ends := [2]string{text, ""}
-		if first := strings.IndexByte(text, '*'); first >= 0 && !x.types.Exact(p) {
+		if last := strings.LastIndexByte(text, '*'); last >= 0 && !x.types.Exact(p) {
 			// A folder's /** also matches the folder, which has no slash after it.
-			ends = [2]string{strings.TrimSuffix(text[:first], "/"), text[strings.LastIndexByte(text, '*')+1:]}
+			ends = [2]string{strings.TrimSuffix(strings.TrimSuffix(text[:last], "*"), "/"), text[last+1:]}
 			if lengths := [2]int{len(ends[0]), len(ends[1])}; !slices.Contains(x.lengths, lengths) {
 				x.lengths = append(x.lengths, lengths)
 			}

@@ -1,6 +1,7 @@
 package ticket_test
 
 import (
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -55,8 +56,15 @@ func TestTheCoverIndexAgreesWithCover(t *testing.T) {
 			{Actions: []writv1.Action{"other"}, Resources: patterns()},
 		}
 		index := ticket.NewCoverIndex(everyKind, grants, "act")
+		var asked []writv1.Resource
 		for _, value := range rapid.SliceOfN(rapid.StringMatching(forms[kind][1]), 20, 20).Draw(t, "values") {
 			res, _ := everyKind.Resource(kind, value) // A refused value tries a tool without templates.
+			asked = append(asked, res)
+		}
+		for _, p := range slices.Concat(patterns(), grants[0].Ask) { // Deriving asks about patterns.
+			asked = append(asked, writv1.Resource(p))
+		}
+		for _, res := range asked {
 			if got, want := index.Cover(res), ticket.Cover(everyKind, grants, "act", res); got != want {
 				t.Fatalf("%s under %v: got %d, want %d", res, grants[0], got, want)
 			}

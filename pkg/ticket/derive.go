@@ -68,48 +68,25 @@ func (t *Terms) narrowGrants(types resource.Types, from *writv1.Ticket) error {
 	if t.Grants == nil {
 		return writv1.WouldWiden.Errorf("the parent has none of the actions")
 	}
+	parent := NewCovering(types, from.Grants)
 	for _, grant := range t.Grants {
 		for _, action := range grant.Actions {
-			held := holding(types, from.Grants, action)
 			for _, pattern := range grant.Resources {
-				if !held.allows(pattern) {
+				if parent.Cover(action, writv1.Resource(pattern)) != Covered {
 					return writv1.WouldWiden.Errorf("the parent does not cover %.200q for %s", pattern, action)
 				}
 			}
 			for _, pattern := range grant.Ask {
-				if !held.asks(pattern) {
+				if parent.Cover(action, writv1.Resource(pattern)) == NotCovered {
 					return writv1.WouldWiden.Errorf("the parent cannot ask about %.200q for %s", pattern, action)
 				}
 			}
-			if Cover(types, []*writv1.Grant{grant}, action, "") == Covered && Cover(types, from.Grants, action, "") != Covered {
+			if Cover(types, []*writv1.Grant{grant}, action, "") == Covered && parent.Cover(action, "") != Covered {
 				return writv1.WouldWiden.Errorf("the parent may only ask about %s", action)
 			}
 		}
 	}
 	return nil
-}
-
-// held is the patterns that some grants give one action.
-type held struct {
-	types          resource.Types
-	resources, ask []writv1.Pattern
-}
-
-func holding(types resource.Types, grants []*writv1.Grant, action writv1.Action) held {
-	h := held{types: types}
-	for _, grant := range grants {
-		if slices.Contains(grant.Actions, action) {
-			h.resources, h.ask = append(h.resources, grant.Resources...), append(h.ask, grant.Ask...)
-		}
-	}
-	return h
-}
-
-func (h held) allows(inner writv1.Pattern) bool { return h.covers(h.resources, inner) }
-func (h held) asks(inner writv1.Pattern) bool   { return h.allows(inner) || h.covers(h.ask, inner) }
-
-func (h held) covers(patterns []writv1.Pattern, inner writv1.Pattern) bool {
-	return slices.Contains(patterns, inner) || slices.ContainsFunc(patterns, func(outer writv1.Pattern) bool { return h.types.Covers(outer, inner) })
 }
 
 func (t *Terms) narrowPurposes(from *writv1.Ticket) error {

@@ -16,8 +16,10 @@ const (
 	DefaultThreadTTL = writv1.Hour
 	MaxThreadTTL     = 7 * writv1.Day
 	MaxResources     = 1024
-	MaxDepth         = 16
-	MaxInThread      = 10_000
+	// MaxGrantBytes limits a ticket's patterns together. A small request can copy them all, by deriving.
+	MaxGrantBytes = 256 << 10
+	MaxDepth      = 16
+	MaxInThread   = 10_000
 )
 
 // Terms are what a request asks of a new ticket. They must have passed api.Validate.
@@ -94,12 +96,8 @@ func (t Terms) declared(b *policy.Bundle) (Terms, error) {
 	if err := DeclaredBudgets(b, t.Budgets); err != nil {
 		return t, err
 	}
-	patterns, actions := 0, 0
-	for _, grant := range t.Grants {
-		patterns, actions = patterns+len(grant.Resources)+len(grant.Ask), actions+len(grant.Actions)
-	}
-	if max(patterns, actions) > MaxResources {
-		return t, writv1.TooLarge.Errorf("the grants have %d resources and %d actions, and the limit on each is %d", patterns, actions, MaxResources)
+	if err := Fits(t.Grants); err != nil {
+		return t, err
 	}
 	t.Grants = slices.Clone(t.Grants)
 	for i, grant := range t.Grants {
@@ -116,6 +114,26 @@ func (t Terms) declared(b *policy.Bundle) (Terms, error) {
 		t.Grants[i] = &writv1.Grant{Actions: distinct(grant.Actions), Resources: resources, Ask: ask}
 	}
 	return t, nil
+}
+
+// Fits refuses grants that are more than a ticket may hold.
+func Fits(grants []*writv1.Grant) error {
+	patterns, actions, size := 0, 0, 0
+	for _, grant := range grants {
+		patterns, actions = patterns+len(grant.Resources)+len(grant.Ask), actions+len(grant.Actions)
+		for _, list := range [][]writv1.Pattern{grant.Resources, grant.Ask} {
+			for _, pattern := range list {
+				size += len(pattern)
+			}
+		}
+	}
+	if max(patterns, actions) > MaxResources {
+		return writv1.TooLarge.Errorf("the ticket would have %d resources and %d actions, and the limit on each is %d", patterns, actions, MaxResources)
+	}
+	if size > MaxGrantBytes {
+		return writv1.TooLarge.Errorf("the ticket would have %d bytes of resources, and the limit is %d KiB", size, MaxGrantBytes>>10)
+	}
+	return nil
 }
 
 // DeclaredBudgets refuses a budget that no tool spends, since a misspelt one would limit nothing.

@@ -64,11 +64,16 @@ func (u *unit) ask(caller writv1.Caller, asking ticket.Chain, call writv1.Digest
 	if before.GetState() == writv1.ApprovalPending && u.now < before.ExpiresAt {
 		return before.ApprovalID, nil
 	}
-	pending, err := u.pendingApprovals(thread)
+	// A yes would have to put all that the call touches on a ticket.
+	if err := ticket.Fits(ticket.GrantsFor(question.Needs)); err != nil {
+		return "", err
+	}
+	var pending int64
+	_, err := u.tx.Get(`SELECT COUNT(*) FROM issuer_approvals WHERE thread_id = $1 AND pending_until > $2`, []any{string(thread.ThreadID), int64(u.now)}, &pending)
 	if err != nil {
 		return "", err
 	}
-	if len(pending) >= api.MaxPendingInThread {
+	if pending >= api.MaxPendingInThread {
 		return "", writv1.TooLarge.Errorf("the thread has %d pending approvals, which is the limit", api.MaxPendingInThread)
 	}
 	approval := proto.CloneOf(question.Approval)

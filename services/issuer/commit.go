@@ -163,8 +163,9 @@ func (f *finish) extendsTo(record *writv1.ApprovalRecord, standing *writv1.Ticke
 		(given.Plan == nil && given.Tool != asked.Tool) || (asked.Risk == writv1.RiskHigh && given.Risk != writv1.RiskHigh) {
 		return false
 	}
+	covering := ticket.NewCovering(f.bundle.Types(), standing.Grants)
 	for _, need := range f.claim.Question.Needs {
-		if ticket.Cover(f.bundle.Types(), standing.Grants, need.Action, need.Resource) != ticket.Covered {
+		if covering.Cover(need.Action, need.Resource) != ticket.Covered {
 			return false
 		}
 	}
