@@ -1,10 +1,8 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -26,7 +24,8 @@ type Request struct {
 	message  *nats.Msg
 	encoding api.Encoding
 	size     int
-	counted  bool
+	// lane is where the request is counted, if it is.
+	lane lane
 }
 
 func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
@@ -65,8 +64,8 @@ func (r *Request) serve(handler func(context.Context) (proto.Message, error)) {
 func (r *Request) Reply(reply proto.Message, err error) {
 	s := r.server
 	defer s.running.Done()
-	if r.counted {
-		defer s.load.leave(r.Caller.Scope, r.size)
+	if r.lane != (lane{}) {
+		defer s.load.leave(r.lane, r.size)
 	}
 	out := &nats.Msg{Subject: r.message.Reply}
 	if err == nil {
@@ -122,44 +121,30 @@ func (r *Request) recordRefusal(err error, failure *writv1.Failure) {
 	if r.Caller.Role == writv1.RoleAgent {
 		event.AgentID = writv1.AgentName(r.Caller.Name)
 	}
+	recorded := make(chan struct{})
+	r.server.refusals.Add(r.Caller.Scope, unrecorded{event, recorded}, 1)
+	<-recorded
+}
+
+// unrecorded is a refusal that waits for the disk.
+type unrecorded struct {
+	event    *writv1.Event
+	recorded chan struct{}
+}
+
+const maxRefusalsInBatch = 1024
+
+// recordRefusals writes a scope's waiting refusals together. One message each would let any caller fill the
+// journal's queue, which all scopes share.
+func (s *Server) recordRefusals(scope writv1.Scope, refusals []unrecorded) {
+	events := make([]*writv1.Event, len(refusals))
+	for i, refusal := range refusals {
+		events[i] = refusal.event
+		defer close(refusal.recorded)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
-	if err := r.server.record(ctx, r.Caller.Scope, event); err != nil {
-		r.server.bus.Log.Error().Err(err).Str("op", string(r.op.Name)).Msg("could not record a refusal")
-	}
-}
-
-const maxBytesInFlight = 256 << 20
-
-// load counts what each scope has in flight.
-type load struct {
-	limit  int
-	quotas map[writv1.Scope]int
-	mu     sync.Mutex
-	scopes map[writv1.Scope]usage
-}
-
-type usage struct{ requests, bytes int }
-
-func (l *load) limitOf(scope writv1.Scope) int { return cmp.Or(l.quotas[scope], l.limit) }
-
-func (l *load) enter(scope writv1.Scope, size int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	u := l.scopes[scope]
-	if u.requests >= l.limitOf(scope) || u.bytes+size > maxBytesInFlight {
-		return false
-	}
-	l.scopes[scope] = usage{u.requests + 1, u.bytes + size}
-	return true
-}
-
-func (l *load) leave(scope writv1.Scope, size int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if u := l.scopes[scope]; u.requests == 1 {
-		delete(l.scopes, scope)
-	} else {
-		l.scopes[scope] = usage{u.requests - 1, u.bytes - size}
+	if err := s.bus.Guard(func() error { return s.record(ctx, scope, events...) }); err != nil {
+		s.bus.Log.Error().Err(err).Str("scope", string(scope)).Int("count", len(events)).Msg("could not record refusals")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -18,9 +19,10 @@ import (
 // Server serves operations. It alone decides who a caller is, whether the role may call, and whether the scope
 // has room, and it records what it or a handler refuses.
 type Server struct {
-	bus    *Bus
-	record Recorder
-	load   load
+	bus      *Bus
+	record   Recorder
+	load     load
+	refusals batch.Queue[writv1.Scope, unrecorded]
 
 	// stopping ends long waits when the server closes.
 	stopping context.Context
@@ -35,7 +37,8 @@ type Recorder func(context.Context, writv1.Scope, ...*writv1.Event) error
 
 // NewServer makes a server with no operations. Add them, then call Ready.
 func NewServer(b *Bus, record Recorder) *Server {
-	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, scopes: map[writv1.Scope]usage{}}}
+	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, lanes: map[lane]usage{}}}
+	s.refusals = batch.Queue[writv1.Scope, unrecorded]{Overlap: 1, MaxSize: maxRefusalsInBatch, Handle: s.recordRefusals}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -48,9 +51,22 @@ func Handle[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func
 			if err := r.Decode(request); err != nil {
 				return nil, err
 			}
-			return handler(ctx, r.Caller, request)
+			return handler(WithCaller(ctx, r.Caller), r.Caller, request)
 		})
 	})
+}
+
+type callerKey struct{}
+
+// WithCaller says whom a context serves.
+func WithCaller(ctx context.Context, caller writv1.Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// CallerOf is whom a handler's context serves. It is zero for the services' own work.
+func CallerOf(ctx context.Context) writv1.Caller {
+	caller, _ := ctx.Value(callerKey{}).(writv1.Caller)
+	return caller
 }
 
 // Answer serves one of the operations that services offer one another.
@@ -79,11 +95,12 @@ func (s *Server) Accept(op *api.Spec, take func(*Request)) {
 			}
 			r := s.newRequest(conn, op, message)
 			r.Caller = caller
-			if !op.Restricts || !op.Allows(caller.Role) {
-				if r.counted = s.load.enter(caller.Scope, r.size); !r.counted {
-					r.Reply(nil, writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is %d, or %d MiB", caller.Scope, s.load.limitOf(caller.Scope), maxBytesInFlight>>20))
+			if in := laneOf(caller, op); in != (lane{}) {
+				if err := s.load.enter(in, r.size); err != nil {
+					r.Reply(nil, err)
 					return
 				}
+				r.lane = in
 			}
 			if !op.Allows(caller.Role) {
 				go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", caller.Role, op.Name))
