@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/internal/bus"
@@ -24,7 +25,8 @@ type ledger struct {
 
 // change is one request's part of a transaction.
 type change struct {
-	ctx context.Context
+	ctx    context.Context
+	weight int
 	// apply may run more than once. If it refuses, with a writv1.Failure, it must have changed nothing;
 	// any other error rolls the transaction back.
 	apply func(*unit) error
@@ -36,6 +38,10 @@ const outboxTable = "issuer_outbox"
 
 // maxBatchWeight bounds a transaction, in requests or claims, so that no scope holds the others up for long.
 const maxBatchWeight = 512
+
+// maxShare is how long one caller's changes may take in a transaction. The rest of them go to the back of the
+// queue, so that costly requests delay their own caller and not everyone.
+const maxShare = 200 * time.Millisecond
 
 func (l *ledger) open(ctx context.Context, b *bus.Bus, events *journal.Journal) (err error) {
 	l.bus = b
@@ -63,7 +69,7 @@ func (l *ledger) write(ctx context.Context, apply func(*unit) error) error {
 }
 
 func (l *ledger) writeMany(ctx context.Context, weight int, apply func(*unit) error) error {
-	c := &change{ctx: ctx, apply: apply, done: make(chan func() error, 1)}
+	c := &change{ctx: ctx, weight: weight, apply: apply, done: make(chan func() error, 1)}
 	l.queue.Add(struct{}{}, c, weight)
 	return (<-c.done)()
 }
@@ -73,16 +79,22 @@ func (l *ledger) run(changes []*change) {
 	defer cancel()
 	var u *unit
 	var entry *outbox.Entry
-	refusals, restricts := make([]error, len(changes)), make([]bool, len(changes))
+	refusals, restricts, later := make([]error, len(changes)), make([]bool, len(changes)), make([]bool, len(changes))
 	err := l.db.WriteInTurn(ctx, "issuer_turn", func(tx *sqldb.Tx) (err error) {
 		u = newUnit(tx)
+		shares := map[writv1.Caller]time.Duration{}
 		for i, c := range changes {
 			if c.ctx.Err() != nil {
 				refusals[i] = writv1.Unavailable.Errorf("the ledger was too busy to begin in time; nothing was changed")
 				continue
 			}
+			caller, began := bus.CallerOf(c.ctx), time.Now()
+			if later[i] = shares[caller] > maxShare; later[i] {
+				continue
+			}
 			u.restricted = false
 			refusals[i] = l.bus.Guard(func() error { return c.apply(u) })
+			shares[caller] += time.Since(began)
 			if _, refused := errors.AsType[*writv1.Failure](refusals[i]); refusals[i] != nil && !refused {
 				return refusals[i]
 			}
@@ -103,6 +115,10 @@ func (l *ledger) run(changes []*change) {
 		l.announce(u.news)
 	}
 	for i, c := range changes {
+		if later[i] {
+			l.queue.Add(struct{}{}, c, c.weight)
+			continue
+		}
 		c.done <- func() error {
 			if err == nil && restricts[i] {
 				return cmp.Or(inView(), refusals[i])
