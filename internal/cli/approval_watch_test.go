@@ -35,7 +35,12 @@ func startInTerminal(t *testing.T, args ...string) terminal {
 		exit <- root.ExecuteContext(ctx)
 		stdout.Close()
 	}()
-	t.Cleanup(func() { cancel(); <-exit })
+	t.Cleanup(func() {
+		cancel()
+		if err := <-exit; err != nil {
+			t.Errorf("stopping it is no failure: %v", err)
+		}
+	})
 	return terminal{t, keys, bufio.NewReader(screen), exit}
 }
 

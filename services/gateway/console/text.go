@@ -63,17 +63,20 @@ var kindNames = map[jsontext.Kind]string{'"': "text", '0': "number", 't': "boole
 
 // arguments gives every member in full, in its order, with numbers as they were written.
 func arguments(params writv1.JSON) (all []argument, err error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(params), []byte("{")) {
-		if len(params) > 0 { // The log keeps only the start of long arguments.
-			all = []argument{{Name: "as recorded", Value: marked(visible.Layout(params), "\n")}}
-		}
-		return all, nil
+	if len(params) == 0 {
+		return nil, nil
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(params), []byte("{")) { // The log may keep only the start of long arguments.
+		return whole(params), nil
 	}
 	decoder := jsontext.NewDecoder(bytes.NewReader(params))
 	if _, err := decoder.ReadToken(); err != nil {
 		return nil, err
 	}
 	for decoder.PeekKind() != '}' {
+		if len(all) == maxArgumentRows {
+			return whole(params), nil
+		}
 		name, err := decoder.ReadToken()
 		if err != nil {
 			return nil, err
@@ -95,13 +98,21 @@ func arguments(params writv1.JSON) (all []argument, err error) {
 	return all, nil
 }
 
+// maxArgumentRows is where a row each would only slow the page. Past it the arguments are one block, still in full.
+const maxArgumentRows = 1000
+
+func whole(params writv1.JSON) []argument {
+	shown := visible.Layout(params)
+	return []argument{{Name: "(all)", Kind: "JSON", Value: marked(shown, "\n"), Mixed: mixesAlphabets(shown)}}
+}
+
 func mixesAlphabets(s string) bool {
 	var latin, other bool
 	for _, r := range s {
 		if !unicode.IsLetter(r) {
 			latin, other = false, false
 		}
-		latin, other = latin || unicode.Is(unicode.Latin, r), other || unicode.In(r, unicode.Cyrillic, unicode.Greek)
+		latin, other = latin || unicode.Is(unicode.Latin, r), other || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Cyrillic, unicode.Greek))
 		if latin && other {
 			return true
 		}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"html"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func FuzzEveryArgumentIsShown(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		object, err := jsonvalue.ParseObject(raw)
-		if err != nil {
+		if err != nil || len(object) > maxArgumentRows {
 			return
 		}
 		shown, err := arguments(raw)
@@ -46,4 +47,15 @@ func FuzzEveryArgumentIsShown(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestVeryManyArgumentsAreStillShownInFull(t *testing.T) {
+	object := jsonvalue.Object{}
+	for i := range maxArgumentRows + 1 {
+		object[strconv.Itoa(i)] = "<\u202e>"
+	}
+	shown, err := arguments(jsonvalue.Encode(object))
+	if err != nil || len(shown) != 1 || strings.Count(string(shown[0].Value), `&lt;<mark>\u202e</mark>&gt;`) != len(object) {
+		t.Errorf("%.300v: %v", shown, err)
+	}
 }
