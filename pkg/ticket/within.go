@@ -27,15 +27,15 @@ func Exceeds(types resource.Types, child, parent *writv1.Ticket) (ways []string)
 	for _, purpose := range child.Purposes {
 		note(!slices.Contains(parent.Purposes, purpose), "it has the purpose "+string(purpose))
 	}
+	held := NewCovering(types, parent.Grants)
 	for _, grant := range child.Grants {
 		for _, action := range grant.Actions {
-			held := holding(types, parent.Grants, action)
 			note(Cover(types, []*writv1.Grant{grant}, action, "") > Cover(types, parent.Grants, action, ""), "it has "+string(action))
 			for _, pattern := range grant.Resources {
-				note(!held.allows(pattern), "it has "+string(action)+" on "+string(pattern))
+				note(held.Cover(action, writv1.Resource(pattern)) != Covered, "it has "+string(action)+" on "+string(pattern))
 			}
 			for _, pattern := range grant.Ask {
-				note(!held.asks(pattern), "it may ask for "+string(action)+" on "+string(pattern))
+				note(held.Cover(action, writv1.Resource(pattern)) == NotCovered, "it may ask for "+string(action)+" on "+string(pattern))
 			}
 		}
 	}
