@@ -33,6 +33,7 @@ func (c *Compiler) Compile(files map[string]string) (*policy.Bundle, error) {
 		}
 		bundle, err := policy.Load(files)
 		if err == nil {
+			go bundle.Prepare() // Calls to its other tools need not wait for the SQL parser.
 			pointer := weak.Make(bundle)
 			c.compiled.Store(digest, pointer)
 			runtime.AddCleanup(bundle, func(d writv1.Digest) { c.compiled.CompareAndDelete(d, pointer) }, digest)

@@ -147,7 +147,7 @@ func (d *decision) decide() writv1.Reason {
 
 // reach computes what the arguments touch and spend.
 func (d *decision) reach(params jsonvalue.Object) error {
-	reach, err := d.entry.Reach(params)
+	reach, err := d.entry.ReachAgain(params, d.statement)
 	if reach.Needs != nil {
 		d.Needs, d.Resources, d.Spends, d.Marks = reach.Needs, reach.Resources, reach.Spends, reach.Marks
 		d.own, d.statement = reach.Own, reach.Statement

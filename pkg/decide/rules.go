@@ -25,6 +25,7 @@ func (d *decision) applyRules() writv1.Reason {
 	var found policy.Restrictions
 	d.restrict(call, &found)
 	if allowance.Changed {
+		d.statement = call.Statement
 		if reason := d.constrained(allowance.Params); reason != writv1.ReasonOK {
 			return reason
 		}

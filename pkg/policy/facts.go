@@ -23,7 +23,7 @@ type Call struct {
 	Agent  writv1.AgentName
 	Tool   writv1.ToolName
 	Action writv1.Action
-	// Statement is a SQL tool's, and Also the actions that it takes besides Action.
+	// Statement is a SQL tool's, which Allow may confine, and Also the actions that it takes besides Action.
 	Also      []writv1.Action
 	Statement *sqlguard.Statement
 	// Purpose is the call's, which allow rules match. Deny and confirm rules match RootPurposes.

@@ -53,7 +53,15 @@ func (l *loader) loadSQL(t *Tool, n yamldoc.Node) {
 		at.Errorf("%s must be one string to hold a statement", path)
 	}
 	t.sql.path = path
-	sqlguard.Start()
+}
+
+// Prepare starts the SQL parser if the bundle needs it, so that no call waits for that. It can take seconds.
+func (b *Bundle) Prepare() {
+	for _, t := range b.tools {
+		if t.IsSQL() {
+			sqlguard.Start()
+		}
+	}
 }
 
 func textsOf[T ~string](list yamldoc.Node) (texts []T) {
@@ -63,8 +71,8 @@ func textsOf[T ~string](list yamldoc.Node) (texts []T) {
 	return texts
 }
 
-// reach parses the call's statement, and gives its actions and its tables.
-func (s *sqlArgument) reach(params jsonvalue.Object) (Reach, error) {
+// reach parses the call's statement, unless it is the known one, and gives its actions and its tables.
+func (s *sqlArgument) reach(params jsonvalue.Object, statement *sqlguard.Statement) (Reach, error) {
 	values, err := (&collection{path: s.path, whole: true}).from(nil, params)
 	if err != nil {
 		return Reach{}, err
@@ -73,9 +81,10 @@ func (s *sqlArgument) reach(params jsonvalue.Object) (Reach, error) {
 	if !ok {
 		return Reach{}, fmt.Errorf("%s must be text", s.path)
 	}
-	statement, err := s.guard.Parse(text)
-	if err != nil {
-		return Reach{}, fmt.Errorf("%s: %w", s.path, err)
+	if statement == nil || statement.Text != text {
+		if statement, err = s.guard.Parse(text); err != nil {
+			return Reach{}, fmt.Errorf("%s: %w", s.path, err)
+		}
 	}
 	reach := Reach{Own: []writv1.Action{statement.Action}, Statement: statement}
 	for _, access := range statement.Accesses {
@@ -147,9 +156,11 @@ func (w *rewriting) confine(constraints []*constraint) {
 	}
 	// The order of rules must not show in the text, to which an approval is bound.
 	slices.SortFunc(rows, func(a, b sqlguard.Match) int { return strings.Compare(string(a.Column), string(b.Column)) })
-	text, err := w.call.Statement.Confine(rows)
-	w.fail(last, err)
-	w.apply(last, "rows", setTo(text))
+	confined, err := w.call.Statement.Confine(rows)
+	if w.fail(last, err); err == nil {
+		w.call.Statement = confined
+		w.apply(last, "rows", setTo(confined.Text))
+	}
 }
 
 // values gives the sorted texts of a value, or of a list of them.

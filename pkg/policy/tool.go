@@ -69,12 +69,15 @@ type Reach struct {
 
 // Reach checks a call's arguments and computes what they touch. An error means invalid_params. It may quote the
 // arguments, so it is for operators only.
-func (t *Tool) Reach(params jsonvalue.Object) (reach Reach, err error) {
+func (t *Tool) Reach(params jsonvalue.Object) (Reach, error) { return t.ReachAgain(params, nil) }
+
+// ReachAgain is Reach for arguments that may hold a statement which this tool has already parsed.
+func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (reach Reach, err error) {
 	if err := t.schema.validate(params); err != nil {
 		return Reach{}, err
 	}
 	if reach.Own = t.own; t.sql != nil {
-		if reach, err = t.sql.reach(params); err != nil {
+		if reach, err = t.sql.reach(params, known); err != nil {
 			return Reach{}, err
 		}
 	}

@@ -109,7 +109,7 @@ func TestAGuardsSettings(t *testing.T) {
 	if err != nil || accesses(statement) != "select countries, select public.countries" {
 		t.Fatal(statement, err)
 	}
-	if sql, err := statement.Confine(sales); err != nil || strings.Count(sql, "department") != 1 || !strings.Contains(sql, "c.department") {
+	if sql, err := text(statement.Confine(sales)); err != nil || strings.Count(sql, "department") != 1 || !strings.Contains(sql, "c.department") {
 		t.Error(sql, err)
 	}
 	if _, err := guard.Parse(`SELECT near(1)`); err == nil {
@@ -148,6 +148,32 @@ func TestRepeatedSubtreesCannotFillMemory(t *testing.T) {
 	}
 }
 
+func text(statement *sqlguard.Statement, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	return statement.Text, nil
+}
+
+func TestOnlyAStatementThatNeedsNoChangeKeepsItsText(t *testing.T) {
+	const insert = "insert into orders (id, department) "
+	for sql, kept := range map[string]bool{
+		insert + "values (1, 'sales') on conflict do nothing":                           true,
+		insert + "values (1, 'sales') on conflict (id) do update set id = 2":            false,
+		insert + "select id, 'sales' from customers":                                    false,
+		"insert into orders (id) values (1)":                                            false,
+		"with d as (delete from orders where id = 1) " + insert + "values (1, 'sales')": false,
+	} {
+		statement, err := new(sqlguard.Guard).Parse(sql)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := text(statement.Confine(sales)); err != nil || (got == sql) != kept {
+			t.Errorf("%s became %s: %v", sql, got, err)
+		}
+	}
+}
+
 func bulkInsert(rows int) string {
 	return "INSERT INTO orders (id, amount, note) VALUES (0, 0, NULL)" + strings.Repeat(", (1, -2, 'a'::text)", rows)
 }
@@ -172,7 +198,7 @@ func TestOneStatementIsConfinedForManyUsersAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 32 {
 		group.Go(func() {
-			sql, err := statement.Confine(sqlguard.Rows{{Column: "owner", Values: []string{fmt.Sprint(i)}}})
+			sql, err := text(statement.Confine(sqlguard.Rows{{Column: "owner", Values: []string{fmt.Sprint(i)}}}))
 			if want := fmt.Sprintf("SELECT * FROM orders JOIN (SELECT) writ_rows_1 ON orders.owner = '%d'", i); sql != want {
 				t.Errorf("got %s, %v", sql, err)
 			}
@@ -190,7 +216,7 @@ func FuzzConfiningKeepsTheTables(f *testing.F) {
 		if err != nil {
 			return
 		}
-		confined, err := before.Confine(sqlguard.Rows{{Column: "department", Values: []string{value}}})
+		confined, err := text(before.Confine(sqlguard.Rows{{Column: "department", Values: []string{value}}}))
 		if err != nil {
 			return
 		}

@@ -24,9 +24,10 @@ var (
 		split_part starts_with ascii chr md5 sha256 encode decode to_hex normalize like_escape similar_to_escape
 		regexp_replace regexp_match regexp_matches regexp_like regexp_count regexp_substr regexp_split_to_array
 		regexp_split_to_table string_to_array string_to_table to_char to_number
+		regexp_instr quote_ident quote_literal quote_nullable to_ascii
 
 		abs ceil ceiling floor round trunc sign mod div power pow sqrt cbrt exp ln log log10 pi degrees radians
-		sin cos tan asin acos atan atan2 gcd lcm width_bucket random gen_random_uuid num_nulls num_nonnulls
+		sin cos tan asin acos atan atan2 cot scale trim_scale gcd lcm width_bucket random gen_random_uuid num_nulls num_nonnulls
 
 		now age date date_part date_trunc date_bin extract timezone overlaps isfinite to_date to_timestamp
 		make_date make_time make_timestamp make_timestamptz make_interval justify_days justify_hours justify_interval

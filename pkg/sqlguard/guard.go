@@ -44,6 +44,7 @@ type Guard struct {
 
 // Statement is an accepted statement. It is safe for concurrent use.
 type Statement struct {
+	Text string
 	// Action is that of the outermost statement. Accesses may hold others too.
 	Action writv1.Action
 	// Accesses is sorted and has no repeats. It is empty for a statement such as SELECT 1.
@@ -69,5 +70,5 @@ func (g *Guard) Parse(sql string) (*Statement, error) {
 	slices.SortFunc(found.accesses, func(a, b Access) int {
 		return cmp.Or(cmp.Compare(a.Action, b.Action), cmp.Compare(a.Table, b.Table))
 	})
-	return &Statement{Action: found.action, Accesses: slices.Compact(found.accesses), guard: g, wire: wire}, nil
+	return &Statement{Text: sql, Action: found.action, Accesses: slices.Compact(found.accesses), guard: g, wire: wire}, nil
 }

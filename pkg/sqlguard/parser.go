@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -27,10 +28,12 @@ var (
 	started sync.Once
 )
 
-// Start compiles the parser in the background, which takes about two seconds, once in a process.
-// Without it the first statement does so.
+// Start compiles the parser, which takes about two seconds, once in a process. Without it the first statement does so.
 func Start() {
-	started.Do(func() { go func() { _, _ = parse("SELECT") }() })
+	started.Do(func() {
+		_, _ = parse("SELECT")
+		debug.FreeOSMemory() // Most of what the compiler took is garbage, which an idle process would keep.
+	})
 }
 
 func call[In, Out any](f func(In) (Out, error), in In) (Out, error) {
@@ -79,28 +82,28 @@ func decode(wire []byte) (*pgtree.ParseResult, error) {
 }
 
 // deparse writes a tree as SQL, and proves that the text means the same tree by parsing it again.
-func deparse(tree *pgtree.ParseResult) (string, error) {
-	wire, err := proto.Marshal(tree)
+func deparse(tree *pgtree.ParseResult) (sql string, wire []byte, err error) {
+	wire, err = proto.Marshal(tree)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	sql, err := call(parser.DeparseFromProtobuf, wire)
+	sql, err = call(parser.DeparseFromProtobuf, wire)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if wire, err = parse(sql); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	again, err := decode(wire)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	forgetPositions(tree.Stmts[0].Stmt)
 	forgetPositions(again.Stmts[0].Stmt)
 	if !proto.Equal(tree.Stmts[0].Stmt, again.Stmts[0].Stmt) {
-		return "", errors.New("the statement cannot be written out again with the same meaning")
+		return "", nil, errors.New("the statement cannot be written out again with the same meaning")
 	}
-	return sql, nil
+	return sql, wire, nil
 }
 
 func forgetPositions(m proto.Message) {

@@ -33,31 +33,36 @@ type Match struct {
 type Rows []Match
 
 // Confine rewrites the statement so that it reads and changes only the given rows of every table. It fails if the
-// statement is DDL, or might create a row outside them or move one there.
-func (s *Statement) Confine(rows Rows) (string, error) {
+// statement is DDL, or might create a row outside them or move one there. The result has the same Accesses.
+func (s *Statement) Confine(rows Rows) (*Statement, error) {
 	if len(rows) == 0 {
-		return "", errors.New("no column is given to confine the rows by")
+		return nil, errors.New("no column is given to confine the rows by")
 	}
 	for _, match := range rows {
 		if err := match.Column.Validate(); err != nil {
-			return "", err
+			return nil, err
 		}
 		if slices.ContainsFunc(match.Values, func(value string) bool { return !isText(value) }) {
-			return "", fmt.Errorf("a value for %q is not text", match.Column)
+			return nil, fmt.Errorf("a value for %q is not text", match.Column)
 		}
 	}
 	if s.Action == DDL {
-		return "", errors.New("DDL cannot be confined to rows")
+		return nil, errors.New("DDL cannot be confined to rows")
 	}
 	found, err := s.guard.inspect(s.wire) // A tree of its own, to change.
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	fenced := mayLeak(found.tree)
+	changes := len(found.reads) > 0
 	for _, statement := range found.writes {
+		changes = changes || !rows.givenBy(statement)
 		if err := rows.confineWrite(statement); err != nil {
-			return "", err
+			return nil, err
 		}
+	}
+	if !changes {
+		return s, nil
 	}
 	numbers := map[int32]int{} // By place in the text, since SET (a, b) = (SELECT …) has its subquery in the tree twice.
 	for _, item := range found.reads {
@@ -69,7 +74,11 @@ func (s *Statement) Confine(rows Rows) (string, error) {
 			item.Node = rows.join(table, "writ_rows_"+strconv.Itoa(numbers[table.Location])).Node
 		}
 	}
-	return deparse(found.tree)
+	confined := *s
+	if confined.Text, confined.wire, err = deparse(found.tree); err != nil {
+		return nil, err
+	}
+	return &confined, nil
 }
 
 // conditions names the table in each column, so that a table without the column is an error and never

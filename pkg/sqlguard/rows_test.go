@@ -85,7 +85,7 @@ func (db database) confine(sql string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return statement.Confine(db.rows)
+	return text(statement.Confine(db.rows))
 }
 
 // compare runs the original under row-level security, and the rewritten statement as the owner, who is exempt.
@@ -212,7 +212,7 @@ func TestWritesThatCouldLeaveTheRowsAreRefused(t *testing.T) {
 		if err != nil {
 			t.Errorf("%s: %v", sql, err)
 		} else if confined, err := statement.Confine(db.rows); err == nil {
-			t.Errorf("%s became %s", sql, confined)
+			t.Errorf("%s became %s", sql, confined.Text)
 		}
 	}
 }

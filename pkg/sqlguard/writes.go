@@ -33,6 +33,18 @@ func (rows Rows) confineWrite(statement proto.Message) error {
 	return nil
 }
 
+// givenBy reports whether a write is an INSERT that names every confining column, and so needs only to be checked.
+func (rows Rows) givenBy(statement proto.Message) bool {
+	insert, ok := statement.(*pgtree.InsertStmt)
+	return ok && insert.OnConflictClause.GetAction() != pgtree.OnConflictAction_ONCONFLICT_UPDATE &&
+		!slices.ContainsFunc(rows, func(m Match) bool { return m.position(insert) < 0 })
+}
+
+// position is the column's place in an INSERT's list, or -1.
+func (m Match) position(insert *pgtree.InsertStmt) int {
+	return slices.IndexFunc(insert.Cols, func(column *node) bool { return column.GetResTarget().Name == string(m.Column) })
+}
+
 // restrict adds to the WHERE of a write, whose table cannot be put in a subquery.
 // CASE keeps a condition that may fail from meeting a hidden row.
 func (rows Rows) restrict(table *pgtree.RangeVar, where *node) *node {
@@ -98,7 +110,7 @@ func (m Match) confineInsert(insert *pgtree.InsertStmt) error {
 	if len(insert.Cols) == 0 {
 		return errors.New("an INSERT that is confined to rows must list its columns")
 	}
-	position := slices.IndexFunc(insert.Cols, func(column *node) bool { return column.GetResTarget().Name == string(m.Column) })
+	position := m.position(insert)
 	lists := rowLists(insert.SelectStmt.GetSelectStmt())
 	if position < 0 && len(m.Values) == 1 {
 		insert.Cols = append(insert.Cols, target(string(m.Column), nil))

@@ -101,6 +101,7 @@ func (s *Service) check(scope writv1.Scope, files map[string]string) error {
 	if err != nil {
 		return writv1.InvalidRequest.Errorf("%v", err)
 	}
+	compiled.Prepare() // So that no call which follows the push waits for it in this process.
 	s.latest.Store(scope, compiled)
 	return nil
 }
