@@ -13,9 +13,15 @@ import (
 )
 
 // schema is a tool's compiled params. Its root is nil only in a bundle that fails to load.
-type schema struct{ root *jsonschema.Schema }
+type schema struct {
+	root      *jsonschema.Schema
+	recursive bool
+}
 
 func (s schema) validate(params jsonvalue.Object) error {
+	if s.recursive && !new(steps(maxSteps)).take(s.root, params, 0) {
+		return errTooManySteps
+	}
 	if err := s.root.Validate(params); err != nil {
 		return invalidArguments{err}
 	}
@@ -83,6 +89,7 @@ func loadSchema(n yamldoc.Node, compiled map[string]schema) schema {
 		n.Errorf("params must describe an object")
 	}
 	shape{}.with(s.root).replaceListKeywords(map[*jsonschema.Schema]bool{})
+	s.recursive = shape{}.with(s.root).containsItself(map[*jsonschema.Schema]bool{})
 	compiled[key] = s
 	return s
 }
