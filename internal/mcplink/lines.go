@@ -146,8 +146,8 @@ func decode(line []byte) (jsonrpc.Message, error) {
 		return nil, errors.New("an id must be text or a number")
 	case wire.Method != "":
 		return &jsonrpc.Request{ID: id, Method: wire.Method, Params: []byte(wire.Params)}, nil
-	case !id.IsValid():
-		return nil, errors.New("the message has neither a method nor an id")
+	case !id.IsValid(), wire.Error == nil && wire.Result == nil:
+		return nil, errors.New("the message is neither a request nor an answer to one")
 	case wire.Error != nil:
 		return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: wire.Error.Code, Message: wire.Error.Message, Data: []byte(wire.Error.Data)}}, nil
 	}

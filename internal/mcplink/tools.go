@@ -108,7 +108,7 @@ func (c *Conn) readTools(edition int64) (*Tools, error) {
 			return nil, &Outage{What: "sent a list of tools that cannot be read", Cause: err}
 		}
 		for _, entry := range page.Tools {
-			tools.add(readTool(entry))
+			tools.add(ReadTool(entry))
 		}
 		if cursor, size = page.Next, size+len(text); cursor == "" {
 			return tools, nil
@@ -127,7 +127,8 @@ func (t *Tools) add(tool *Tool) {
 	}
 }
 
-func readTool(text jsontext.Value) *Tool {
+// ReadTool reads one entry of a list.
+func ReadTool(text jsontext.Value) *Tool {
 	fields, err := jsonvalue.ParseObject(text)
 	if err != nil {
 		var named struct {

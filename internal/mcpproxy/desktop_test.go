@@ -191,3 +191,19 @@ func TestAMistakeInTheSetupIsNamedOnStandardErrorOnly(t *testing.T) {
 		}
 	}
 }
+
+func TestInitOverwritesNothingAndNamesAServerThatFails(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	if out := r.writ("mcp", "init", "--", "shop"); !strings.Contains(out, `"mcpServers"`) || !strings.Contains(out, "weather") {
+		t.Errorf("it printed %s", out)
+	}
+	r.edit("data/mcp/shop/task.yaml", "# uses: 500", "uses: 1")
+	for want, server := range map[string][]string{"already has files": {"shop"}, "exit status 2": {"writ", "nothing"}, "not found": {"no-such-server"}} {
+		out, err := exec.Command("writ", append([]string{"mcp", "init", "--data", r.path("data"), "--"}, server...)...).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("%v gave %v, %s", server, err, out)
+		}
+	}
+	r.edit("data/mcp/shop/task.yaml", "uses: 1", "")
+}
