@@ -182,6 +182,9 @@ func (a *app) reportSetup(setup mcpSetup, server mcpinit.Server, draft mcpinit.D
 		fmt.Fprintf(table, "  %.60s\t%s\t%s\n", visible.Line(tool.Name), fate, visible.Line(detail))
 	}
 	_ = table.Flush() // A builder never fails.
+	if len(server.Folders) > 0 && strings.Contains(draft.Task, `"file:`) {
+		fmt.Fprintf(&text, "\nFiles are limited to %s.\n", visible.Line(strings.Join(server.Folders, " and ")))
+	}
 	oneLine := func(value any) []byte {
 		line, _ := json.Marshal(value, jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true)) // Text always has a JSON form.
 		return line

@@ -90,6 +90,7 @@ func Open(ctx context.Context, config Config) (_ *Desk, err error) {
 	d.standing.Store(&mcpproxy.Standing{
 		Writ: writ, Console: console, Advice: config.Advice(fmt.Sprint(d.task.User["id"])),
 		Agent: d.task.Terms.Agent, Purposes: d.task.Terms.Purposes, Hold: d.hold, Look: d.look,
+		Uncounted: d.task.Terms.Uses == nil && len(d.task.Budgets) == 0,
 	})
 	if err := d.begin(ctx, writ); err != nil {
 		d.Close()

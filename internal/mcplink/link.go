@@ -119,6 +119,11 @@ func (l *Link) connect() (*Conn, error) {
 	if err != nil && revision >= Stateless {
 		// Some older servers exit or fall silent when the first request is not initialize.
 		conn, err = l.open(client, Stateful)
+	} else if outage, ok := errors.AsType[*Outage](err); ok && errors.As(outage.Cause, new(*jsonrpc.Error)) {
+		// One that refuses initialize may have only the stateless revision.
+		if later, failed := l.open(client, Stateless); failed == nil {
+			conn, err = later, nil
+		}
 	}
 	if err != nil && l.life.Err() == nil {
 		l.log.Error().Msg(Detail(err))

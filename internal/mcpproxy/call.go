@@ -90,13 +90,17 @@ func (c *toolCall) try(ctx context.Context) outcome {
 		return outcome{err: err}
 	}
 	request.CapID, request.CapToken, release = ticket.ID, ticket.Token(), sync.OnceFunc(release)
+	execute := c.standing.Writ.Execute
+	if c.standing.Uncounted {
+		execute = c.standing.Writ.ExecuteOnce
+	}
 	// The client has its answer as soon as the server gives it, while the call is being settled.
 	answer := make(chan outcome, 2)
 	c.calls.RLock()
 	go func() {
 		defer c.calls.RUnlock()
 		defer release()
-		decision, err := c.standing.Writ.Execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
+		decision, err := execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
 			release()
 			o := c.run(ctx, conn, allowed)
 			answer <- o

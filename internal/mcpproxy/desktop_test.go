@@ -207,3 +207,40 @@ func TestInitOverwritesNothingAndNamesAServerThatFails(t *testing.T) {
 	}
 	r.edit("data/mcp/shop/task.yaml", "uses: 1", "")
 }
+
+func TestAClientAndAServerOfDifferentErasMeet(t *testing.T) {
+	t.Parallel()
+	for habit, revision := range map[string]string{"old": revisions[0], "new": revisions[1]} {
+		r := desktop(t, setup{})
+		r.command = append(r.command, habit)
+		r.connect(revision, nil).expect("echo", `{"a":1.0}`, `{"a":1.0}`)
+	}
+}
+
+func TestAFrozenServerIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := desktop(t, setup{timeout: "1s"}).connect(revisions[1], nil)
+	large := make(chan string)
+	s.expect("echo", `{}`, `{}`)
+	go func() { // This one fills the server's pipe.
+		time.Sleep(300 * time.Millisecond)
+		large <- s.call("echo", `{"text":"`+strings.Repeat("x", 1<<20)+`"}`)
+	}()
+	s.expect("act", `{"do":"freeze"}`, "!tool_outcome_unknown: the MCP server *")
+	<-large
+	eventually(t, "another server answers", func() bool { return s.call("act", `{"do":"count"}`) == "calls 0, cancelled 0" })
+}
+
+func TestACallWithoutAPurposeGetsTheFirstThatItsToolHasARuleFor(t *testing.T) {
+	t.Parallel()
+	r := desktop(t, setup{})
+	r.write("task.yaml", "agent: assistant\npurposes: [play, work]"+shopGrants)
+	r.write("policy/purposes.yaml", "purposes: {play: {}, work: {}}")
+	r.edit("policy/policy.yaml", "{id: all,", "{purposes: [work], id: all,")
+	r.edit("policy/policy.yaml", "{id: note,", "{purposes: [work], id: note,")
+	s := r.connect(revisions[0], nil)
+	s.expect("echo", `{}`, `{}`)
+	if got := text(s.CallTool(t.Context(), &mcp.CallToolParams{Name: "echo", Meta: mcp.Meta{"writ/purpose": "play"}})); got != "!policy_denied" {
+		t.Errorf("a declared purpose gave %s", got)
+	}
+}

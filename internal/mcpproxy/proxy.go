@@ -48,6 +48,8 @@ type Standing struct {
 	Hold func(ctx context.Context, carried client.Ticket) (held client.Ticket, release func(), err error)
 	// Look describes a ticket that Hold gave. It is nil unless the ticket is live and serves the agent.
 	Look func(ctx context.Context, held client.Ticket) (*writv1.Ticket, error)
+	// Uncounted is set if the ticket is known to have no uses or budgets that a lost answer could waste.
+	Uncounted bool
 	// Purposes are those from which the proxy picks for a call that declares none.
 	Purposes []writv1.Purpose
 }

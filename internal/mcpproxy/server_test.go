@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -56,6 +58,8 @@ func newServer() *mcp.Server {
 			return &mcp.CallToolResult{IsError: true}, nil
 		case "die":
 			os.Exit(7)
+		case "freeze":
+			_ = exec.Command("sh", "-c", "kill -STOP $PPID").Run()
 		case "hang":
 			progress(1)
 			<-ctx.Done()
@@ -89,7 +93,19 @@ func newServer() *mcp.Server {
 
 func runServer() {
 	fmt.Println("shop is starting") // Real servers print such things.
-	_ = newServer().Run(context.Background(), &mcp.StdioTransport{})
+	server := newServer()
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, r mcp.Request) (mcp.Result, error) {
+			switch habit := strings.Join(os.Args[1:], ""); {
+			case habit == "old" && method == "server/discover":
+				os.Exit(1)
+			case habit == "new" && method == "initialize":
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound}
+			}
+			return next(ctx, method, r)
+		}
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
 const shopPolicy = `

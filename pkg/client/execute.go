@@ -24,12 +24,24 @@ func (c *Client) Execute(ctx context.Context, request *writv1.VerifyRequest, run
 	// The same id gets the first answer again, so each execution needs its own and each retry the same.
 	attempt := proto.CloneOf(request)
 	attempt.AttemptID = writv1.NewAttemptID()
+	return c.execute(ctx, attempt, insist, run)
+}
+
+// ExecuteOnce is [Client.Execute] without an attempt id, so a call that spends nothing is decided without the
+// issuer, and sooner. If the answer is lost the error is writv1.Unavailable, and whatever was spent stays spent.
+func (c *Client) ExecuteOnce(ctx context.Context, request *writv1.VerifyRequest, run func(ctx context.Context, allowed *writv1.VerifyReply) error) (*writv1.VerifyReply, error) {
+	return c.execute(ctx, request, Do, run)
+}
+
+type verifier func(context.Context, *Client, api.Op[*writv1.VerifyRequest, *writv1.VerifyReply], *writv1.VerifyRequest) (*writv1.VerifyReply, error)
+
+func (c *Client) execute(ctx context.Context, request *writv1.VerifyRequest, verify verifier, run func(context.Context, *writv1.VerifyReply) error) (*writv1.VerifyReply, error) {
 	// Giving up half way would leave a use spent and no decision to settle.
 	lasting := context.WithoutCancel(ctx)
 	if err := ctx.Err(); err != nil {
 		return nil, unanswered(ctx, string(api.Verify.Name), err)
 	}
-	decision, err := insist(lasting, c, api.Verify, attempt)
+	decision, err := verify(lasting, c, api.Verify, request)
 	if err != nil || decision.Decision != writv1.Allow {
 		return decision, err
 	}
