@@ -21,9 +21,11 @@ type Case struct {
 
 	thread *writv1.Thread
 	issue  *writv1.TicketIssueRequest
-	now    writv1.Time
-	record *writv1.TrackRecord
-	calls  []call
+	// derived narrows the ticket, step by step. The calls are made with the last.
+	derived []*writv1.TicketIssueRequest
+	now     writv1.Time
+	record  *writv1.TrackRecord
+	calls   []call
 }
 
 type call struct {
@@ -31,8 +33,9 @@ type call struct {
 	request  *writv1.VerifyRequest
 	// after is how long the clock moves on first.
 	after writv1.Duration
-	// approver says yes if a person is asked.
+	// approver answers if a person is asked: yes, unless rejects is set.
 	approver writv1.JSON
+	rejects  bool
 
 	reason writv1.Reason
 	// runsWith, hint and rules are nil if the case does not say.
@@ -64,7 +67,7 @@ func Parse(files map[string]string) ([]*Case, error) {
 		settings := []string{"user", "actor", "context", "marks", "budgets", "now", "record", "ticket"}
 		defaults := sections["test_defaults"].Fields(settings...)
 		for _, n := range sections["tests"].Items() {
-			cases = append(cases, parseCase(n, n.Fields(append(settings, "name", "calls")...), defaults))
+			cases = append(cases, parseCase(n, n.Fields(append(settings, "name", "calls", "derive", "on_reject")...), defaults))
 		}
 	}
 	return cases, report.Err()
@@ -90,8 +93,16 @@ func parseCase(n yamldoc.Node, own, defaults yamldoc.Fields) *Case {
 	if n.IsMapping() && (c.issue.Agent == "" || len(c.issue.Grants) == 0) {
 		n.Errorf("a test needs a ticket with an agent and grants, here or in test_defaults")
 	}
+	c.thread.OnReject = writv1.OnReject(own.Get("on_reject").Choice("choice", writv1.OnReject("").Values()...))
+	agent := cmp.Or(c.issue.Holder, c.issue.Agent)
+	for _, item := range own.Get("derive").SomeItems() {
+		terms := parseTicket(item, yamldoc.Node{})
+		if c.derived = append(c.derived, terms); terms.Holder != "" || terms.Agent != writv1.AnyAgent {
+			agent = cmp.Or(terms.Holder, terms.Agent, agent)
+		}
+	}
 	for _, item := range own.Need("calls").SomeItems() {
-		c.calls = append(c.calls, parseCall(item, cmp.Or(c.issue.Holder, c.issue.Agent)))
+		c.calls = append(c.calls, parseCall(item, agent))
 	}
 	return c
 }
@@ -123,14 +134,18 @@ func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
 }
 
 func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
-	fields := n.Fields("tool", "params", "agent", "purpose", "after", "approver", "expect", "runs_with", "hint", "rules")
+	fields := n.Fields("tool", "params", "agent", "purpose", "idempotency_key", "after", "approver", "rejects", "expect", "runs_with", "hint", "rules")
 	c := call{
 		position: n.Position(), approver: object(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
 		reason: writv1.Reason(fields.Need("expect").Choice("reason", writv1.Reason("").Values()...)),
 		request: &writv1.VerifyRequest{
 			Tool: writv1.ToolName(fields.Need("tool").Text()), Params: object(fields.Get("params")),
 			Agent: cmp.Or(writv1.AgentName(fields.Get("agent").Text()), ticketAgent), Purpose: writv1.Purpose(fields.Get("purpose").Text()),
+			IdempotencyKey: writv1.IdempotencyKey(fields.Get("idempotency_key").Text()),
 		},
+	}
+	if c.rejects = fields.Get("rejects").Bool(); c.rejects {
+		fields.Need("approver")
 	}
 	if c.request.Agent == writv1.AnyAgent {
 		fields.Need("agent")

@@ -67,6 +67,8 @@ type task struct {
 	ticket.Chain
 	now     writv1.Time
 	records policy.Records
+	// keys are those of the calls that were allowed.
+	keys []writv1.IdempotencyKey
 }
 
 func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result {
@@ -101,15 +103,28 @@ func (c *Case) open(bundle *policy.Bundle) (*task, error) {
 	if err := cmp.Or(api.Validate(issue), ticket.DeclaredBudgets(bundle, thread.BudgetsLeft)); err != nil {
 		return nil, err
 	}
-	record, err := ticket.Issue(bundle, thread, ticket.Terms{
-		Agent: issue.Agent, Holder: issue.Holder, Grants: issue.Grants, Purposes: issue.Purposes,
-		TTL: issue.TTL, Uses: issue.Uses, Budgets: issue.Budgets,
-	}, c.now)
+	record, err := ticket.Issue(bundle, thread, termsOf(issue), c.now)
 	if err != nil {
 		return nil, err
 	}
+	chain := ticket.Chain{Thread: thread, Records: []*writv1.TicketRecord{record}}
+	for _, terms := range c.derived {
+		// Whoever may use a ticket derives from it. If that is anyone, no agent's ceiling applies.
+		by := ticket.User(chain.Ticket())
+		if by == writv1.AnyAgent {
+			by = ""
+		}
+		if record, err = ticket.Derive(bundle, chain, by, termsOf(proto.CloneOf(terms)), c.now); err != nil {
+			return nil, err
+		}
+		chain.Records = append(chain.Records, record)
+	}
 	record.TokenHash = token.Hash()
-	return &task{bundle, ticket.Chain{Thread: thread, Records: []*writv1.TicketRecord{record}}, c.now, everyRecord(c.record)}, nil
+	return &task{bundle: bundle, Chain: chain, now: c.now, records: everyRecord(c.record)}, nil
+}
+
+func termsOf(r *writv1.TicketIssueRequest) ticket.Terms {
+	return ticket.Terms{Agent: r.Agent, Holder: r.Holder, Grants: r.Grants, Purposes: r.Purposes, TTL: r.TTL, Uses: r.Uses, Budgets: r.Budgets}
 }
 
 func (t *task) check(c call, trace *policy.Trace) decide.Check {
@@ -124,7 +139,13 @@ const gateLedger = "ledger"
 // finish does the issuer's part: counts, budgets, the approval and the thread's history.
 func (t *task) finish(c call, v decide.Verdict, trace *policy.Trace) decide.Verdict {
 	account := t.Account()
+	key := c.request.IdempotencyKey
 	switch {
+	case v.Reason == writv1.ReasonRevoked:
+		return v
+	case key != "" && slices.Contains(t.keys, key):
+		trace.Gate(gateLedger, false, "a call with the key %s has been allowed", key)
+		return decide.Verdict{Reason: writv1.ReasonDuplicate}
 	case account.Exhausted():
 		trace.Gate(gateLedger, false, "the ticket has no uses left")
 		return decide.Verdict{Reason: writv1.ReasonExhausted}
@@ -139,11 +160,16 @@ func (t *task) finish(c call, v decide.Verdict, trace *policy.Trace) decide.Verd
 	case v.Question != nil && !t.bundle.MayApprove(v.Action, t.Thread, v.Question.Approval, c.approver, t.now):
 		trace.Gate(gateLedger, false, "%s may not approve this call", c.approver)
 		return v
+	case v.Question != nil && c.rejects:
+		trace.Gate(gateLedger, false, "%s rejects", c.approver)
+		t.Thread.Rejected, t.Thread.Ended = append(t.Thread.Rejected, v.Digest()), t.Thread.OnReject != writv1.RejectDeniesCall
+		return v
 	case v.Question != nil:
 		trace.Gate(gateLedger, true, "%s approves", c.approver)
 		v.Reason, v.Hint = writv1.ReasonOK, ""
 	}
 	account.Draw(v.Spends)
+	t.keys = append(t.keys, key)
 	t.Thread.Marks = extended(t.Thread.Marks, v.Marks)
 	return v
 }

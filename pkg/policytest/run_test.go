@@ -92,3 +92,24 @@ func TestExplainAssumesATicketOnlyIfNoneIsGiven(t *testing.T) {
 		t.Errorf("%v", e)
 	}
 }
+
+func TestDerivedTicketsKeysAndRejections(t *testing.T) {
+	const (
+		supervised = "ticket: {agent: '*', holder: dispatcher, uses: 1, grants: [{actions: [jobs.search, web.read]}]}, derive: [{agent: fixer, uses: 5}], "
+		rejected   = "ticket: {grants: [{actions: [locks.change], ask: ['flat:*']}]}, calls: [" +
+			"{tool: change_lock, params: {flat: 1}, approver: {id: jo, role: manager}, rejects: true, expect: approval_required}, "
+	)
+	for _, test := range []string{
+		supervised + "calls: [{tool: read_page, expect: action_denied}, {tool: search_jobs, expect: ok}, {tool: search_jobs, expect: exhausted}]",
+		"calls: [{tool: x, idempotency_key: a, expect: unknown_tool}, {tool: search_jobs, idempotency_key: a, expect: ok}, " +
+			"{tool: search_jobs, idempotency_key: a, expect: duplicate}, {tool: search_jobs, expect: ok}, {tool: search_jobs, expect: ok}]",
+		rejected + "{tool: change_lock, params: {flat: 2}, expect: revoked}]",
+		rejected + "{tool: change_lock, params: {flat: 1}, expect: policy_denied}, " +
+			"{tool: change_lock, params: {flat: 2}, expect: approval_required}], on_reject: deny_call",
+	} {
+		files := withTest(test)
+		if r := policytest.Run(must(policy.Load(files)), must(policytest.Parse(files))).Results[0]; r.Failure != "" {
+			t.Errorf("%s: %s", test, r.Failure)
+		}
+	}
+}
