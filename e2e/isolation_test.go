@@ -177,3 +177,18 @@ func TestARevokedOrExpiredCredentialLosesBothTransports(t *testing.T) {
 		}
 	})
 }
+
+func TestRevokingACredentialEndsItsWaitOverHTTP(t *testing.T) {
+	run(t, func(d desk) {
+		id := d.ask(d.issue("desk", askBooks), "get_book", bookOne)
+		made := do(d, d.Admin(), api.CredentialCreate, `"role":"app","name":"web"`)
+		waiter, ended := d.OverHTTP().Connect(made.Token), make(chan error)
+		go func() {
+			_, err := try(d, waiter, api.ApprovalWait, `"approval_id":%q,"timeout":"30s"`, id)
+			ended <- err
+		}()
+		time.Sleep(200 * time.Millisecond) // A wait that starts later is refused anyway.
+		do(d, d.Admin(), api.CredentialRevoke, `"credential_id":%q`, made.CredentialID)
+		equal(d, "whether the wait was cut", errors.Is(<-ended, writv1.Unauthenticated), true)
+	})
+}

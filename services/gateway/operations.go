@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -33,8 +34,15 @@ func (s *Service) operation(op *api.Spec) http.HandlerFunc {
 		if err == nil {
 			caller, err = s.caller(r) // A slow body must not outlast its credential.
 		}
+		ctx := watch.Context(r.Context())
+		if op == api.ApprovalWait.Spec {
+			ctx = s.whileValid(ctx, r)
+		}
 		if err == nil {
-			body, err = s.bus.Forward(watch.Context(r.Context()), caller, op, api.JSON, body)
+			body, err = s.bus.Forward(ctx, caller, op, api.JSON, body)
+		}
+		if err != nil && errors.Is(context.Cause(ctx), writv1.Unauthenticated) {
+			err = context.Cause(ctx)
 		}
 		if err != nil {
 			fail(w, err)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -30,6 +31,25 @@ func (s *Service) caller(r *http.Request) (writv1.Caller, error) {
 		err = writv1.Forbidden.Errorf("this credential is for %s only", caller.Scope)
 	}
 	return caller, err
+}
+
+// whileValid gives a context that also ends once the request's credential is revoked or expires.
+func (s *Service) whileValid(ctx context.Context, r *http.Request) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	r = r.Clone(ctx) // The handler may return first.
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(tokenLife / 2):
+			}
+			if _, err := s.caller(r); errors.Is(err, writv1.Unauthenticated) {
+				cancel(err)
+			}
+		}
+	}()
+	return ctx
 }
 
 // tokenLife is how long the issuer's word on a token is used, counted from before it was asked. It keeps the
