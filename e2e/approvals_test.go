@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"iter"
+	"strings"
 	"testing"
 
 	"github.com/writ/writ/pkg/api"
@@ -211,5 +212,15 @@ func TestAThreadHasABoundedInbox(t *testing.T) {
 	run(t, func(d desk) {
 		h := d.issue("desk", askBooks)
 		equal(d, "the answers", d.race(40, func(i int) string { return h.call("get_book", fmt.Sprintf(`{"book":"%d"}`, i)) }), "map[approval_required:32 too_large:8]")
+	})
+}
+
+func TestAnApprovalShowsItsEmptyFieldsToo(t *testing.T) {
+	run(t, func(d desk) {
+		id := d.ask(d.issue("desk", `"grants":[{"actions":["shelves.move"]}]`), "move_shelf", `{"shelf":"front"}`)
+		_, body := d.post(d.Token(writv1.RoleApp, "web"), "", api.ApprovalGet.Name, fmt.Sprintf(`{"approval_id":%q}`, id))
+		for _, field := range []string{`"resources":[]`, `"purpose":""`, `"warning":""`} {
+			equal(d, "whether the approval has "+field, strings.Contains(body, field), true)
+		}
 	})
 }

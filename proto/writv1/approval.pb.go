@@ -47,15 +47,15 @@ type Approval struct {
 	// The arguments, exactly as they will run.
 	Params JSON `protobuf:"bytes,11,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments, exactly as they will run."`
 	// What the call touches.
-	Resources []Resource `protobuf:"bytes,12,rep,name=resources,proto3" json:"resources,omitzero" doc:"What the call touches."`
-	// The call's purpose.
-	Purpose Purpose `protobuf:"bytes,13,opt,name=purpose,proto3" json:"purpose,omitzero" doc:"The call's purpose."`
+	Resources []Resource `protobuf:"bytes,12,rep,name=resources,proto3" json:"resources" doc:"What the call touches."`
+	// The call's purpose, which may be empty.
+	Purpose Purpose `protobuf:"bytes,13,opt,name=purpose,proto3" json:"purpose" doc:"The call's purpose, which may be empty."`
 	// The agent's own account. Nothing has checked its description.
 	Intent *Intent `protobuf:"bytes,14,opt,name=intent,proto3" json:"intent,omitzero" doc:"The agent's own account. Nothing has checked its description."`
 	// Either high or normal.
 	Risk Risk `protobuf:"bytes,15,opt,name=risk,proto3" json:"risk,omitzero" doc:"Either high or normal."`
-	// The policy's warning about the action.
-	Warning string `protobuf:"bytes,16,opt,name=warning,proto3" json:"warning,omitzero" doc:"The policy's warning about the action."`
+	// The policy's warning about the action, which may be empty.
+	Warning string `protobuf:"bytes,16,opt,name=warning,proto3" json:"warning" doc:"The policy's warning about the action, which may be empty."`
 	// Why a person is asked, in sentences.
 	Why []string `protobuf:"bytes,17,rep,name=why,proto3" json:"why,omitzero" doc:"Why a person is asked, in sentences."`
 	// What the agent asks for, if this is a plan.
@@ -965,7 +965,7 @@ var File_writ_v1_approval_proto protoreflect.FileDescriptor
 
 const file_writ_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x84\a\n" +
+	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x92\a\n" +
 	"\bApproval\x12/\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"ApprovalIDR\n" +
@@ -981,12 +981,12 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"\x06action\x18\n" +
 	" \x01(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\x06action\x12 \n" +
-	"\x06params\x18\v \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12*\n" +
-	"\tresources\x18\f \x03(\tB\f\x8a\xb5\x18\bResourceR\tresources\x12%\n" +
-	"\apurpose\x18\r \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12'\n" +
+	"\x06params\x18\v \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12.\n" +
+	"\tresources\x18\f \x03(\tB\x10\x8a\xb5\x18\bResource\x98\xb5\x18\x01R\tresources\x12)\n" +
+	"\apurpose\x18\r \x01(\tB\x0f\x8a\xb5\x18\aPurpose\x98\xb5\x18\x01R\apurpose\x12'\n" +
 	"\x06intent\x18\x0e \x01(\v2\x0f.writ.v1.IntentR\x06intent\x12\x1c\n" +
-	"\x04risk\x18\x0f \x01(\tB\b\x8a\xb5\x18\x04RiskR\x04risk\x12\x18\n" +
-	"\awarning\x18\x10 \x01(\tR\awarning\x12\x10\n" +
+	"\x04risk\x18\x0f \x01(\tB\b\x8a\xb5\x18\x04RiskR\x04risk\x12\x1e\n" +
+	"\awarning\x18\x10 \x01(\tB\x04\x98\xb5\x18\x01R\awarning\x12\x10\n" +
 	"\x03why\x18\x11 \x03(\tR\x03why\x12!\n" +
 	"\x04plan\x18\x12 \x01(\v2\r.writ.v1.PlanR\x04plan\x12\x1d\n" +
 	"\n" +
