@@ -56,7 +56,7 @@ Roles: ` + api.PolicyGet.RoleNames() + ".",
 			if err := writeSuggestion(report.Folder, report.Suggestion); err != nil {
 				return err
 			}
-			next = fmt.Sprintf("Wrote the draft and %s to %s. Nothing was activated. Next:\n\n  writ policy diff active %[2]s\n  writ policy test %[2]s\n  writ policy replay %[2]s",
+			next = fmt.Sprintf("Wrote the draft and %s to %s. Nothing was activated. Next:\n\n  writ policy diff active %[2]s\n  writ policy check %[2]s\n  writ policy replay %[2]s",
 				ticketsFile, visible.Line(shellWord(report.Folder)))
 		}
 		return a.reportValue(report, describeSuggestion(report.Suggestion)+"\n"+next)

@@ -65,6 +65,12 @@ func TestADatabaseThatCanLoseCommitsIsRefused(t *testing.T) {
 
 func inspect(t *testing.T, extra string, change func(*server.Options)) (int, error) {
 	t.Helper()
+	return preflight.Bus(t.Context(), joined(t, extra, change), 3)
+}
+
+// joined is a bus on a server that does not listen.
+func joined(t *testing.T, extra string, change func(*server.Options)) *bus.Bus {
+	t.Helper()
 	secret, options := bus.NewSecret(), &server.Options{}
 	if err := options.ProcessConfigString(secret.ServerConfig() + fmt.Sprintf("jetstream {store_dir: %q\n%s}", t.TempDir(), extra)); err != nil {
 		t.Fatal(err)
@@ -75,7 +81,7 @@ func inspect(t *testing.T, extra string, change func(*server.Options)) (int, err
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Shutdown()
+	t.Cleanup(s.Shutdown)
 	if s.Start(); !s.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
@@ -83,8 +89,8 @@ func inspect(t *testing.T, extra string, change func(*server.Options)) (int, err
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer b.Close()
-	return preflight.Bus(t.Context(), b, 3)
+	t.Cleanup(b.Close)
+	return b
 }
 
 func TestABusThatCanLoseRecordsIsRefused(t *testing.T) {
@@ -98,4 +104,20 @@ func TestABusThatCanLoseRecordsIsRefused(t *testing.T) {
 	expectRefusal(t, err, "max_payload")
 	_, err = inspect(t, always, func(o *server.Options) { o.JetStream = false })
 	expectRefusal(t, err, "JetStream")
+}
+
+func TestAReviewListsEveryUnsafeSetting(t *testing.T) {
+	safe, err := preflight.Review(t.Context(), joined(t, "sync_interval: always", func(o *server.Options) { o.Host = "127.0.0.1" }))
+	if err != nil || len(safe.Servers) != 1 || len(safe.Unsafe) > 0 {
+		t.Errorf("a safe server gave %v and %v", safe, err)
+	}
+	unsafe, err := preflight.Review(t.Context(), joined(t, "", func(o *server.Options) { o.Host, o.MaxPayload = "0.0.0.0", 1<<20 }))
+	if err != nil || len(unsafe.Unsafe) != 3 {
+		t.Fatalf("got %v and %v", unsafe, err)
+	}
+	for i, naming := range []string{"max_payload", "sync_interval", "without TLS"} {
+		if !strings.Contains(unsafe.Unsafe[i], naming) {
+			t.Errorf("%q does not name %s", unsafe.Unsafe[i], naming)
+		}
+	}
 }

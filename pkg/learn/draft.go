@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -111,14 +112,59 @@ func (e *editor) edit(name, text string) (string, error) {
 	if !e.changed {
 		return text, nil
 	}
+	lines := strings.Split(text, "\n")
+	keepSpacing(root, lines)
 	var out bytes.Buffer
+	out.WriteString(preamble(root, lines))
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	if err := encoder.Encode(document); err != nil {
 		return "", err
 	}
 	err := encoder.Close()
-	return out.String(), err
+	return blankLines.ReplaceAllString(out.String(), ""), err
+}
+
+// blankLine is a comment that stands for one while a file is encoded.
+const blankLine = "#writ:blank-line"
+
+var blankLines = regexp.MustCompile(`(?m)^ *` + blankLine + `$`)
+
+// keepSpacing restores the blank lines between entries, which the parser drops, so that a diff shows only real changes.
+func keepSpacing(n *yaml.Node, lines []string) {
+	if n.Style&yaml.FlowStyle != 0 {
+		return
+	}
+	for i, child := range n.Content {
+		above := lineAbove(child)
+		if i > 0 && (n.Kind == yaml.SequenceNode || i%2 == 0) && above > 0 && above <= len(lines) && strings.TrimSpace(lines[above-1]) == "" {
+			child.HeadComment = strings.TrimSuffix(blankLine+"\n"+child.HeadComment, "\n")
+		}
+		keepSpacing(child, lines)
+	}
+}
+
+// lineAbove is the number of the line before a node and its comment.
+func lineAbove(n *yaml.Node) int {
+	if n.HeadComment == "" {
+		return n.Line - 1
+	}
+	return n.Line - 2 - strings.Count(n.HeadComment, "\n")
+}
+
+// preamble is the comments at the top of a file that belong to no entry.
+func preamble(root *yaml.Node, lines []string) string {
+	if len(root.Content) == 0 || root.HeadComment != "" {
+		return ""
+	}
+	var text strings.Builder
+	for _, line := range lines[:min(max(lineAbove(root.Content[0]), 0), len(lines))] {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			break
+		}
+		text.WriteString(line + "\n")
+	}
+	return text.String()
 }
 
 // member is an empty node if the mapping lacks the key.

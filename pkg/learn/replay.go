@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -54,11 +53,20 @@ type Group struct {
 	Examples []writv1.DecisionID `json:"examples"`
 }
 
+type groupKey struct {
+	agent      writv1.AgentName
+	tool       writv1.ToolName
+	was, would writv1.Decision
+	reason     writv1.Reason
+	gap        Gap
+	rules      writv1.RuleID
+}
+
 const examples = 3
 
 // Replay decides the period's calls again under a draft. each, if set, is given every change as it is found.
 func (p Past) Replay(ctx context.Context, draft *policy.Bundle, each func(Change) error) (*Replay, error) {
-	report, groups := &Replay{Format: 1}, map[string]*Group{}
+	report, groups := &Replay{Format: 1}, map[groupKey]*Group{}
 	err := p.decideAgain(ctx, draft, false, func(r *rerun, _ *chunk) error {
 		report.Decisions++
 		d, differs := r.difference(draft)
@@ -71,7 +79,10 @@ func (p Past) Replay(ctx context.Context, draft *policy.Bundle, each func(Change
 		default:
 			report.Changed++
 		}
-		key := fmt.Sprintf("%q", d)
+		key := groupKey{d.Agent, d.Tool, d.Was, d.Would, d.Reason, d.Gap, ""}
+		for _, id := range d.Rules {
+			key.rules += id + "\n"
+		}
 		if groups[key] == nil {
 			groups[key] = &Group{Difference: d}
 		}

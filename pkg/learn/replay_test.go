@@ -187,3 +187,15 @@ func TestReplayForetellsWhatTheVerifierDecides(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestACallThatWasJustAnsweredIsReplayed(t *testing.T) {
+	t.Parallel()
+	s := start(t, office)
+	ticket, draft := s.task(kim), edited(t, office)
+	for calls := range int64(5) {
+		s.call("clerk", ticket, "send", object{"n": 1}, writv1.ReasonOK)
+		if _, report := replay(t, learn.Past{Client: s.Admin()}, draft); report.Decisions != calls+1 {
+			t.Fatalf("after %d calls: %+v", calls+1, report)
+		}
+	}
+}

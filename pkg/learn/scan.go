@@ -113,6 +113,7 @@ func (p Past) chunks(ctx context.Context, s scan) iter.Seq2[*chunk, error] {
 	return func(yield func(*chunk, error) bool) {
 		var size atomic.Int64
 		read := auditlog.Read(func(ctx context.Context, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
+			r.Current = p.Until == 0 && size.Load() == 0 // What was done just before the command counts too.
 			reply, err := p.Client.AuditRead()(ctx, r)
 			size.CompareAndSwap(0, reply.GetLogSize())
 			return reply, err

@@ -113,3 +113,35 @@ func TestADraftStaysInItsFolderAndItsNamesStayText(t *testing.T) {
 		t.Errorf("the draft changes %v: %q", changed, suggestion.Files)
 	}
 }
+
+func TestADraftDiffersOnlyWhereItIsNarrower(t *testing.T) {
+	t.Parallel()
+	const yaml = `# The policy.
+
+actions: {read: {}, idle: {}}
+
+# Who.
+agents:
+  clerk:
+    description: |
+      One.
+
+      Two.
+
+    may_call: [read, idle]
+
+tools:
+  read: {action: read}
+
+rules:
+  - {id: a, effect: deny, actions: [idle]}
+
+  # Why.
+  - {id: b, effect: allow, actions: [read], agents: [clerk]}
+`
+	s := start(t, yaml)
+	s.call("clerk", s.Issue(kim, client.Terms{Agent: "clerk", Grants: client.Grants{client.Allow("read")}}), "read", nil, writv1.ReasonOK)
+	if suggestion, _ := suggest(t, s.past(), map[string]string{"p.yaml": yaml}); suggestion.Files["p.yaml"] != strings.Replace(yaml, "[read, idle]", "[read]", 1) {
+		t.Errorf("got %q", suggestion.Files["p.yaml"])
+	}
+}

@@ -343,7 +343,9 @@ type AuditReadRequest struct {
 	// Skip blocks whose events are all before this time.
 	Since Time `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitzero" doc:"Skip blocks whose events are all before this time."`
 	// Skip blocks whose events are all at or after this time.
-	Until         Time `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitzero" doc:"Skip blocks whose events are all at or after this time."`
+	Until Time `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitzero" doc:"Skip blocks whose events are all at or after this time."`
+	// First wait, for up to 30 seconds, until the events that are in the journal have reached the log.
+	Current       bool `protobuf:"varint,4,opt,name=current,proto3" json:"current,omitzero" doc:"First wait, for up to 30 seconds, until the events that are in the journal have reached the log."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +399,13 @@ func (x *AuditReadRequest) GetUntil() Time {
 		return x.Until
 	}
 	return 0
+}
+
+func (x *AuditReadRequest) GetCurrent() bool {
+	if x != nil {
+		return x.Current
+	}
+	return false
 }
 
 type AuditReadReply struct {
@@ -1158,12 +1167,13 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\x0fAuditQueryReply\x12,\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.writ.v1.EventB\x04\x98\xb5\x18\x01R\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1f\n" +
-	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\"q\n" +
+	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\"\x8b\x01\n" +
 	"\x10AuditReadRequest\x12\x1d\n" +
 	"\n" +
 	"from_index\x18\x01 \x01(\x03R\tfromIndex\x12\x1e\n" +
 	"\x05since\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05since\x12\x1e\n" +
-	"\x05until\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\"\x83\x01\n" +
+	"\x05until\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\x12\x18\n" +
+	"\acurrent\x18\x04 \x01(\bR\acurrent\"\x83\x01\n" +
 	"\x0eAuditReadReply\x121\n" +
 	"\x06blocks\x18\x01 \x03(\v2\x13.writ.v1.AuditBlockB\x04\x98\xb5\x18\x01R\x06blocks\x12\x1d\n" +
 	"\n" +

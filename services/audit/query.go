@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
@@ -154,6 +155,11 @@ func (s search) resume(cursor string) error {
 }
 
 func (s *Service) read(ctx context.Context, caller writv1.Caller, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
+	if r.Current {
+		if err := journal.Drained(ctx, s.bus, caller.Scope); err != nil {
+			return nil, err
+		}
+	}
 	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditReadReply, error) { return l.read(r, pageBytes) })
 }
 
