@@ -40,6 +40,7 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 		}
 		if url = pick(local); token == "" {
 			token = admin
+			a.pointToProxies()
 		}
 	}
 	if token == "" {

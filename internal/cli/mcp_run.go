@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -20,6 +21,7 @@ import (
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"
 )
 
@@ -76,7 +78,7 @@ func (a *app) proxy(ctx context.Context, config mcpdesk.Config, proxying mcpprox
 	if err != nil {
 		return err
 	}
-	local := &mcpdesk.Local{Data: a.data, Command: []string{self, "mcp", "host", "--data", a.data}}
+	local := &mcpdesk.Local{Data: a.data, Scope: writv1.Scope(a.scope), Command: []string{self, "mcp", "host", "--data", a.data}}
 	defer local.Close()
 	config.Connect = func(ctx context.Context) (_ *client.Client, page string, _ error) {
 		if page = a.server; page == "" {
@@ -121,6 +123,16 @@ func (a *app) mcpHost() *cobra.Command {
 		return mcpdesk.Host(cmd.Context(), stack.Config{Data: a.data, Log: log})
 	}
 	return cmd
+}
+
+// pointToProxies is for someone who looks for a proxy's approvals or events in the default scope, and finds none.
+func (a *app) pointToProxies() {
+	if a.scope != "" {
+		return
+	}
+	if scopes := mcpdesk.RunningScopes(a.data); scopes != nil && !slices.Contains(scopes, string(writv1.DefaultScope)) {
+		fmt.Fprintf(a.stderr, "This is the scope %s. For a running MCP proxy, add --scope %s\n", writv1.DefaultScope, strings.Join(scopes, " or --scope "))
+	}
 }
 
 func (a *app) approvalAdvice(user string) string {

@@ -24,6 +24,8 @@ import (
 const (
 	leaseFile = "mcp.lease"
 	startFile = "mcp.start"
+	// scopesDir has a file for each scope, which its proxies hold shared.
+	scopesDir = "mcp.scopes"
 	// LogFile is where a writ that a proxy started reports.
 	LogFile = "mcp.log"
 )
@@ -40,8 +42,9 @@ type Local struct {
 	Data string
 	// Command runs Host in a process of its own.
 	Command []string
+	Scope   writv1.Scope
 
-	lease *flock.Flock
+	lease, presence *flock.Flock
 }
 
 func acquire(ctx context.Context, try func(context.Context, time.Duration) (bool, error)) error {
@@ -56,8 +59,21 @@ func acquire(ctx context.Context, try func(context.Context, time.Duration) (bool
 // Close ends the lease.
 func (l *Local) Close() {
 	if l.lease != nil {
-		_ = l.lease.Close()
+		_, _ = l.lease.Close(), l.presence.Close()
 	}
+}
+
+// RunningScopes lists the scopes of the proxies that are using a data folder now.
+func RunningScopes(data string) (scopes []string) {
+	entries, _ := os.ReadDir(filepath.Join(data, scopesDir)) // No proxy has run here.
+	for _, entry := range entries {
+		presence := flock.New(filepath.Join(data, scopesDir, entry.Name()))
+		if free, err := presence.TryLock(); err == nil && !free {
+			scopes = append(scopes, strings.Replace(entry.Name(), ".", "/", 1))
+		}
+		_ = presence.Close()
+	}
+	return scopes
 }
 
 // Ensure starts a writ on the folder if there is none. One that a proxy started then runs until Close at least.
@@ -65,11 +81,15 @@ func (l *Local) Ensure(ctx context.Context) error {
 	if l.Data == "" {
 		return errors.New("no data folder: give one with --data")
 	}
-	if err := os.MkdirAll(l.Data, 0o700); err != nil {
+	if _, err := writv1.ParseScope(string(l.Scope)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(l.Data, scopesDir), 0o700); err != nil {
 		return err
 	}
 	l.lease = cmp.Or(l.lease, flock.New(filepath.Join(l.Data, leaseFile)))
-	if err := acquire(ctx, l.lease.TryRLockContext); err != nil {
+	l.presence = cmp.Or(l.presence, flock.New(filepath.Join(l.Data, scopesDir, l.Scope.Subject())))
+	if err := cmp.Or(acquire(ctx, l.lease.TryRLockContext), acquire(ctx, l.presence.TryRLockContext)); err != nil {
 		return err
 	}
 	starting := flock.New(filepath.Join(l.Data, startFile))

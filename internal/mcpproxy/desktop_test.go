@@ -96,6 +96,9 @@ func TestProxiesShareAWritThatOutlivesTheFirstAndStopsAfterTheLast(t *testing.T)
 	}
 	a.expect("echo", `{}`, `{}`)
 	b.expect("echo", `{}`, "!policy_denied")
+	if first.writ("approval", "list"); !strings.Contains(first.stderr.String(), "--scope "+string(second.scope)) {
+		t.Error("a command without a scope does not name the proxies'")
+	}
 	before, _, _ := stack.Find(first.path("data"))
 	if err := a.Close(); err != nil {
 		t.Error(err)
