@@ -41,9 +41,13 @@ const (
 
 var listingWords = strings.Fields("list tree stat info")
 
-// AccessOf judges a tool by its name and annotations.
+// AccessOf judges a tool by how its server describes it.
 func AccessOf(tool *mcplink.Tool) Access {
+	schema, _ := tool.Fields["inputSchema"].(jsonvalue.Object)
+	properties, _ := schema["properties"].(jsonvalue.Object)
 	switch {
+	case properties["owner"] != nil && properties["repo"] != nil:
+		return List // Its path "/" is the top of a hosted repository, and not of this disk.
 	case !tool.ReadOnly():
 		return Change
 	case mcplink.HasWord(tool.Name, listingWords):

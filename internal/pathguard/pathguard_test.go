@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/writ/writ/internal/mcplink"
 	"github.com/writ/writ/internal/pathguard"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
@@ -119,5 +120,18 @@ func TestPolicyPlacesFollowIncludesAndLinks(t *testing.T) {
 	places := pathguard.PolicyPlaces(root+"/policy", map[string]string{"a.yaml": "", "sub/b.yaml": "", "../base/c.yaml": "", "d.yaml": ""})
 	if got := strings.ReplaceAll(fmt.Sprint(places), root, ""); got != "[/base /base/c.yaml /policy /policy/d.yaml]" {
 		t.Errorf("the places are %s", got)
+	}
+}
+
+func TestAccessOf(t *testing.T) {
+	for entry, want := range map[string]pathguard.Access{
+		`{"name":"list_directory"}`: pathguard.List,
+		`{"name":"search_files"}`:   pathguard.Read,
+		`{"name":"delete_tree"}`:    pathguard.Change,
+		`{"name":"get_file_contents","inputSchema":{"properties":{"owner":{},"repo":{}}}}`: pathguard.List,
+	} {
+		if got := pathguard.AccessOf(mcplink.ReadTool([]byte(entry))); got != want {
+			t.Errorf("%s gave %d", entry, got)
+		}
 	}
 }
