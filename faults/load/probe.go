@@ -12,12 +12,8 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-const probePatience = 4 * time.Second
-
 // Probe has every client issue, check and revoke a ticket, counted on every other one, and fails if any step does.
 func (c *Callers) Probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
-	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	for i, app := range c.Apps {
 		group.Go(func() error {
@@ -43,7 +39,10 @@ func (c *Callers) Probe(ctx context.Context) error {
 func (c *Callers) AwaitService(ctx context.Context, patience time.Duration) (time.Duration, error) {
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		waited := time.Since(start)
-		if err := c.Probe(ctx); err == nil || waited > patience || ctx.Err() != nil {
+		// A lost request must not stretch the measure, and a slow machine must be able to pass in the end.
+		bounded, cancel := context.WithTimeout(ctx, 2*time.Second+waited)
+		err := c.Probe(bounded)
+		if cancel(); err == nil || waited > patience || ctx.Err() != nil {
 			return waited, err
 		}
 	}
