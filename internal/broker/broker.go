@@ -22,12 +22,13 @@ type Broker struct {
 	server *server.Server
 	secret bus.Secret
 	log    zerolog.Logger
+	failed chan error
 }
 
 // Start keeps JetStream's files in dir and listens on address, where port 0 picks a free one.
 // With a certificate, callers must use TLS.
 func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certificate) (*Broker, error) {
-	b := &Broker{secret: bus.NewSecret(), log: log}
+	b := &Broker{secret: bus.NewSecret(), log: log, failed: make(chan error, 1)}
 	options := &server.Options{}
 	if err := options.ProcessConfigString(b.secret.ServerConfig()); err != nil {
 		return nil, err
@@ -50,11 +51,10 @@ func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certific
 	if b.server, err = server.NewServer(options); err != nil {
 		return nil, err
 	}
-	failed := make(chan error, 1)
-	b.server.SetLoggerV2(logger{log.With().Str("service", "nats").Logger(), failed}, false, false, false)
+	b.server.SetLoggerV2(logger{log.With().Str("service", "nats").Logger(), b.failed}, false, false, false)
 	b.server.Start()
 	select {
-	case err = <-failed:
+	case err = <-b.failed:
 	default:
 		if !b.server.ReadyForConnections(10 * time.Second) {
 			err = errors.New("it did not become ready")
@@ -75,6 +75,9 @@ func (b *Broker) BusConfig() bus.Config {
 	return bus.Config{URL: strings.Replace(b.URL(), "tls://", "nats://", 1), Secret: b.secret, Options: []nats.Option{nats.InProcessServer(b.server)}, Log: b.log}
 }
 
+// Failed gives the error after which the server stores nothing more, such as a full disk. Only a restart cures it.
+func (b *Broker) Failed() <-chan error { return b.failed }
+
 // Close stops the server.
 func (b *Broker) Close() {
 	b.server.Shutdown()
@@ -88,14 +91,22 @@ type logger struct {
 
 func (l logger) Noticef(format string, v ...any) { l.log.Debug().Msgf(format, v...) }
 func (l logger) Warnf(format string, v ...any)   { l.log.Warn().Msgf(format, v...) }
-func (l logger) Errorf(format string, v ...any)  { l.log.Error().Msgf(format, v...) }
 func (logger) Debugf(string, ...any)             {}
 func (logger) Tracef(string, ...any)             {}
+
+// Errorf is the only place where the server says at once that it has given up on a stream, or on all of them.
+func (l logger) Errorf(format string, v ...any) {
+	if strings.Contains(format, "critical write error") || strings.Contains(format, "will be DISABLED") {
+		l.Fatalf(format, v...)
+	} else {
+		l.log.Error().Msgf(format, v...)
+	}
+}
 
 func (l logger) Fatalf(format string, v ...any) {
 	select {
 	case l.failed <- fmt.Errorf(format, v...):
 	default:
-		l.Errorf(format, v...)
+		l.log.Error().Msgf(format, v...)
 	}
 }

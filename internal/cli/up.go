@@ -93,9 +93,13 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 `, server.HTTPURL, server.NATSURL, active, filepath.Join(config.Data, stack.TokenFile))); err != nil {
 		return err
 	}
-	<-ctx.Done()
-	config.Log.Info().Msg("stopping")
-	return nil
+	select {
+	case <-ctx.Done():
+		config.Log.Info().Msg("stopping")
+		return nil
+	case err := <-server.Failed:
+		return fmt.Errorf("nothing more can be recorded in %s; start writ again once that is mended: %w", config.Data, err)
+	}
 }
 
 // followPolicy activates a folder, and then each change to it until stop is called.

@@ -1,6 +1,8 @@
 package stack_test
 
 import (
+	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -19,6 +21,7 @@ import (
 	"github.com/writ/writ/internal/provision"
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -99,4 +102,30 @@ func TestSeparateServices(t *testing.T) {
 			t.Errorf("the new token gets %v, after %d reconnections", err, fresh.NATS().Stats().Reconnects)
 		}
 	})
+}
+
+func TestACheckpointFromBeforeAChangeOfKeyStillVouches(t *testing.T) {
+	config := stack.Config{Data: t.TempDir()}
+	var signed []*writv1.AuditCheckpointReply
+	var export bytes.Buffer
+	for i := range 2 {
+		config.AuditKey = writv1.Token(bus.NewSecret())
+		d := up(t, config)
+		d.order(nil)
+		d.logged(&writv1.AuditQueryRequest{Kind: writv1.EventTicketIssued}, i+1)
+		signed = append(signed, do(d, api.AuditCheckpoint, &writv1.Empty{}))
+		export.Reset()
+		must(auditlog.Read(func(ctx context.Context, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
+			return client.Do(ctx, d.admin, api.AuditRead, r)
+		}).Export(t.Context(), &export, signed[i], 0, func(int64, int64) {}))
+		d.Close()
+	}
+	if _, err := must(auditlog.ParsePublicKey(signed[1].PublicKey)).Open(signed[0].Checkpoint); err == nil {
+		t.Fatal("the key did not change")
+	}
+	both := must(auditlog.ParsePublicKey(signed[1].PublicKey + "\r\n" + signed[0].PublicKey))
+	old := must(both.Open(signed[0].Checkpoint))
+	if verified, err := (auditlog.Verification{Key: both, Outside: []auditlog.Checkpoint{old}}).Verify(&export); err != nil || verified.Vouched != old.Size {
+		t.Errorf("got %+v, %v", verified, err)
+	}
 }

@@ -78,6 +78,8 @@ type Stack struct {
 	HTTPURL, NATSURL, MonitorURL string
 	// AdminToken is the token of the admin of all scopes.
 	AdminToken writv1.Token
+	// Failed gives the error after which the embedded bus needs a restart.
+	Failed <-chan error
 
 	data    string
 	stops   []func()
@@ -121,7 +123,7 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	s.stops, s.NATSURL = append(s.stops, nats.Close), nats.URL()
+	s.stops, s.NATSURL, s.Failed = append(s.stops, nats.Close), nats.URL(), nats.Failed()
 
 	compiler := &bundles.Compiler{}
 	for _, name := range Services() { // They stop in the reverse order.

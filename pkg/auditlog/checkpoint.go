@@ -3,6 +3,7 @@ package auditlog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -35,20 +36,24 @@ func (c Checkpoint) Sign(signer note.Signer) (string, error) {
 }
 
 // PublicKey verifies checkpoints.
-type PublicKey struct{ verifier note.Verifier }
+type PublicKey struct{ verifiers []note.Verifier }
 
-// ParsePublicKey reads a key as the audit service gives it.
-func ParsePublicKey(text string) (PublicKey, error) {
-	verifier, err := note.NewVerifier(asSent(text))
-	if err != nil {
+// ParsePublicKey reads a key as the audit service gives it. Several, one a line, are each accepted, which lets
+// checkpoints from before a change of key vouch for the log after it.
+func ParsePublicKey(text string) (key PublicKey, err error) {
+	for _, line := range slices.Compact(slices.Sorted(strings.FieldsSeq(asSent(text)))) {
+		verifier, lineErr := note.NewVerifier(line)
+		key.verifiers, err = append(key.verifiers, verifier), errors.Join(err, lineErr)
+	}
+	if err != nil || key.verifiers == nil {
 		return PublicKey{}, errors.New("this is not an audit log's public key, which looks like writ+1a2b3c4d+AbC")
 	}
-	return PublicKey{verifier}, nil
+	return key, nil
 }
 
 // Open checks a checkpoint's signature and reads it.
 func (k PublicKey) Open(signed string) (c Checkpoint, err error) {
-	opened, err := note.Open([]byte(asSent(signed)+"\n"), note.VerifierList(k.verifier))
+	opened, err := note.Open([]byte(asSent(signed)+"\n"), note.VerifierList(k.verifiers...))
 	if _, foreign := errors.AsType[*note.UnverifiedNoteError](err); foreign {
 		return c, errors.New("the checkpoint was not signed with this key")
 	}

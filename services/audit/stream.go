@@ -103,7 +103,9 @@ func (s *streams) try(ctx context.Context, scope writv1.Scope, step func(context
 	bounded, cancel := context.WithTimeout(ctx, bus.Timeout)
 	defer cancel()
 	err := s.bus.Guard(func() error { return step(bounded) })
-	if err != nil && ctx.Err() == nil {
+	// Another instance's messages may be on their way through the replicas, where they cannot be seen yet.
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	if raced := refused && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence; err != nil && !raced && ctx.Err() == nil {
 		s.bus.Log.Warn().Err(err).Str("scope", string(scope)).Msg("the audit stream is behind the log")
 	}
 	return err == nil
