@@ -28,8 +28,12 @@ func (c *Conn) exchange(ctx context.Context, x *exchange, request Request, progr
 	sending, cancel := context.WithCancel(context.WithValue(context.Background(), exchangeKey{}, x))
 	defer cancel()
 	defer c.tap.forget(x)
-	done := make(chan error, 1)
-	go func() { done <- request(sending, c.Session, x.token) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = request(sending, c.Session, x.token)
+	}()
 	timeout := c.link.server.Timeout
 	silence := time.NewTimer(timeout)
 	defer silence.Stop()
@@ -38,7 +42,7 @@ func (c *Conn) exchange(ctx context.Context, x *exchange, request Request, progr
 		case note := <-x.progress:
 			progress(note)
 			silence.Reset(timeout)
-		case err := <-done:
+		case <-done:
 			for len(x.progress) > 0 {
 				progress(<-x.progress)
 			}

@@ -46,7 +46,7 @@ func (p *Proxy) call(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, e
 	}
 	if o.err != nil {
 		failure := p.told(o.err)
-		return toolError(failure.Code, failure.Message), nil
+		return toolError(failure.Code, failure.Message), nil //nolint:nilerr // A model reads only tool errors.
 	}
 	return o.result, nil
 }

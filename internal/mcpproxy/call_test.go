@@ -18,7 +18,7 @@ import (
 const shopTools = "act digits echo fetch pay publish read refund sink weather"
 
 func TestOnlyCallableToolsAreListedOrReached(t *testing.T) {
-	everywhere(t, setup{}, func(t *testing.T, r *rig, revision string) {
+	everywhere(t, func(t *testing.T, r *rig, revision string) {
 		s := r.connect(revision, nil)
 		if got := s.tools(); got != shopTools {
 			t.Errorf("the tools are %s", got)
@@ -38,7 +38,7 @@ func TestOnlyCallableToolsAreListedOrReached(t *testing.T) {
 }
 
 func TestArgumentsAndResultsKeepEveryDigit(t *testing.T) {
-	everywhere(t, setup{}, func(t *testing.T, r *rig, revision string) {
+	everywhere(t, func(t *testing.T, r *rig, revision string) {
 		var wire syncBuffer
 		s := connect(t, &mcp.LoggingTransport{Transport: r.transport(), Writer: &wire}, revision, nil)
 		const asked = `{"z":9007199254740993,"a":[1.10,-0,1E+2],"text":"<\u00e9>"}`
@@ -52,7 +52,7 @@ func TestArgumentsAndResultsKeepEveryDigit(t *testing.T) {
 }
 
 func TestTheServerSeesNoTokenOfWrits(t *testing.T) {
-	everywhere(t, setup{}, func(t *testing.T, r *rig, revision string) {
+	everywhere(t, func(t *testing.T, r *rig, revision string) {
 		seen := text(r.connect(revision, nil).CallTool(t.Context(), &mcp.CallToolParams{
 			Name: "act", Arguments: map[string]string{"do": "tell"},
 			Meta: mcp.Meta{"smuggled": "x", "writ/cap_token": r.header.Get("Writ-Cap-Token")},
@@ -73,7 +73,7 @@ func TestTheServerSeesNoTokenOfWrits(t *testing.T) {
 }
 
 func TestProgressAndCancellationPassThroughAndEachCallIsSettled(t *testing.T) {
-	everywhere(t, setup{}, func(t *testing.T, r *rig, revision string) {
+	everywhere(t, func(t *testing.T, r *rig, revision string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		s := r.connect(revision, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, note *mcp.ProgressNotificationClientRequest) {
 			if note.Params.ProgressToken == "mine" {

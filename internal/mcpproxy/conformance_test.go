@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/writ/writ/internal/scripttest"
 )
 
 var conformance = flag.Bool("conformance", false, "run the official MCP conformance suite, which needs Node 22")
@@ -57,7 +55,7 @@ rules: [{id: all, effect: allow, actions: [use]}]`)
 	defer relay.Close()
 	for _, revision := range revisions[:2] {
 		t.Run(revision, func(t *testing.T) {
-			out := scripttest.Node(t, "testdata/node").Run(nil, "node_modules/@modelcontextprotocol/conformance/dist/index.js", "server", "--url", relay.URL,
+			out := nodeProject(t).Run(nil, "node_modules/@modelcontextprotocol/conformance/dist/index.js", "server", "--url", relay.URL,
 				"--requirements", revision, "--expected-failures", "../conformance/"+revision+".yaml")
 			t.Log(out[max(0, strings.Index(out, "=== SUMMARY")):])
 		})

@@ -147,6 +147,8 @@ func (p *Proxy) asksQuestions(s *Standing) bool {
 }
 
 // outgoingMeta is all of a client's _meta that the server gets: the trace, and the capabilities that are open.
+//
+//nolint:staticcheck // Logging is deprecated, and still in use.
 func (p *Proxy) outgoingMeta(a *asker, s *Standing, conn *mcplink.Conn) mcp.Meta {
 	meta := mcp.Meta{}
 	if trace, ok := a.meta["traceparent"].(string); ok && traceForm.MatchString(trace) {

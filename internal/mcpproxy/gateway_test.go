@@ -25,7 +25,10 @@ func (r *rig) post(body string, changes ...string) string {
 			request.Header.Del(changes[i])
 		}
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
 	defer response.Body.Close()
 	return response.Status + " " + string(must(io.ReadAll(response.Body)))
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,6 +23,15 @@ type step struct {
 	// Cancel gives up at the first progress.
 	Cancel bool `json:"cancel"`
 	want   string
+}
+
+var installing sync.Mutex
+
+// nodeProject keeps parallel tests from installing the packages at once.
+func nodeProject(t *testing.T) scripttest.Project {
+	installing.Lock()
+	defer installing.Unlock()
+	return scripttest.Node(t, "testdata/node")
 }
 
 func realServer(name string, args ...string) []string {
@@ -56,7 +66,7 @@ func (r *rig) edit(name, old, replacement string) {
 // drive sets a real server up as its user would, and takes both official clients through the steps, on a desktop
 // and through the gateway, in every revision.
 func drive(t *testing.T, prepare func(r *rig) (server []string), edit func(r *rig), listed string, steps func(r *rig) []step) {
-	node := scripttest.Node(t, "testdata/node")
+	node := nodeProject(t)
 	for _, place := range []string{"desktop", "gateway"} {
 		r := newRig(t)
 		server := prepare(r)
@@ -166,7 +176,7 @@ func TestTheEverythingServerWithBothOfficialClients(t *testing.T) {
 //nolint:staticcheck // Earlier revisions have sampling and logging.
 func TestTheEverythingServersOwnRequestsReachADesktopClientOnceOpened(t *testing.T) {
 	t.Parallel()
-	scripttest.Node(t, "testdata/node")
+	nodeProject(t)
 	r := newRig(t)
 	r.command = r.initialise(realServer("server-everything"))
 	r.edit("policy/rules.yaml", "# mcp: [resources, prompts]", "mcp: [resources, prompts, completions, logging, sampling]")

@@ -166,7 +166,7 @@ func (p *Proxy) route(ctx context.Context, method string, request mcp.Request, n
 	case *mcp.CompleteRequest:
 		params := *r.Params
 		return forward(ctx, p, policy.FeatureCompletions, r, &params, (*mcp.ClientSession).Complete)
-	case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]:
+	case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]: //nolint:staticcheck // Earlier revisions have it.
 		if err := p.setLevel(ctx, r); err != nil {
 			return nil, err
 		}

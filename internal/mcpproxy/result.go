@@ -115,7 +115,7 @@ func (p *Proxy) protocolError(err error) error {
 		return refusal
 	}
 	if outage, down := errors.AsType[*mcplink.Outage](err); down {
-		p.told(err)
+		p.Log.Warn().Msg(mcplink.Detail(err))
 		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: outage.Error()}
 	}
 	failure := p.told(err)

@@ -203,8 +203,8 @@ func both(t *testing.T, s setup, test func(t *testing.T, r *rig, revision string
 }
 
 // everywhere is both, and also the gateway in front of servers on HTTP.
-func everywhere(t *testing.T, s setup, test func(t *testing.T, r *rig, revision string)) {
-	each(t, map[string]func(testing.TB, setup) *rig{"desktop": desktop, "gateway": gateway, "http": overHTTP(true), "http-sessions": overHTTP(false)}, s, test)
+func everywhere(t *testing.T, test func(t *testing.T, r *rig, revision string)) {
+	each(t, map[string]func(testing.TB, setup) *rig{"desktop": desktop, "gateway": gateway, "http": overHTTP(true), "http-sessions": overHTTP(false)}, setup{}, test)
 }
 
 func each(t *testing.T, kinds map[string]func(testing.TB, setup) *rig, s setup, test func(*testing.T, *rig, string)) {
