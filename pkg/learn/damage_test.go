@@ -24,7 +24,7 @@ func TestTheDoctorFindsWhatWritWouldNotHaveDone(t *testing.T) {
 	r := newRig(t, office)
 	thread, parent := r.ticket()
 	child := do(r, api.TicketDerive, &writv1.TicketDeriveRequest{CapID: parent.CapID, CapToken: parent.CapToken}).CapID
-	unapproved := allowed(thread, parent.CapID, "burn", `{"id":"1"}`)
+	unapproved := allowed(thread, parent.CapID, "burn")
 	r.must(r.journal.Record(t.Context(), rigScope, unapproved))
 
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(r.dir, "issuer.db")+"?_pragma=busy_timeout(10000)")
@@ -49,7 +49,7 @@ func TestWhatIsNoLongerKeptIsUndecidable(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, office)
 	thread, ticket := r.ticket()
-	noTicket, noThread := allowed(thread, writv1.NewCapID(), "read", `{"id":"1"}`), allowed(writv1.NewThreadID(), ticket.CapID, "read", `{"id":"1"}`)
+	noTicket, noThread := allowed(thread, writv1.NewCapID(), "read"), allowed(writv1.NewThreadID(), ticket.CapID, "read")
 	r.must(r.journal.Record(t.Context(), rigScope, noTicket, noThread))
 	past := r.past()
 	if got, _ := replay(t, past, edited(t, office)); !maps.Equal(got, changes{noTicket.DecisionID: "retention"}) {
@@ -69,7 +69,7 @@ func TestADecisionThatOvertookItsThreadIsReplayedAfterIt(t *testing.T) {
 	const calls = 6000 // More than one chunk.
 	var events []*writv1.Event
 	for i := range calls {
-		if events = append(events, allowed(opened.ThreadID, ticket.CapID, "read", `{"id":"1"}`)); i == 500 {
+		if events = append(events, allowed(opened.ThreadID, ticket.CapID, "read")); i == 500 {
 			events = append(events, opened)
 		}
 	}

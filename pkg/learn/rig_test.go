@@ -88,7 +88,8 @@ func (r *rig) past() learn.Past {
 }
 
 // allowed is the event of an allow.
-func allowed(thread writv1.ThreadID, ticket writv1.CapID, tool writv1.ToolName, params string) *writv1.Event {
+func allowed(thread writv1.ThreadID, ticket writv1.CapID, tool writv1.ToolName) *writv1.Event {
+	const params = `{"id":"1"}`
 	e := writv1.NewEvent(writv1.EventDecision, writv1.Caller{Scope: rigScope, Role: writv1.RoleTool, Name: "host"}, writv1.Now())
 	e.Decide(writv1.ReasonOK)
 	e.ThreadID, e.CapID, e.UserID, e.AgentID, e.Tool, e.Action = thread, ticket, "kim", "clerk", tool, writv1.Action(tool)

@@ -24,7 +24,7 @@ func (r *rig) fill(events int) {
 				thread, ticket := r.ticket()
 				var task []*writv1.Event
 				for range calls {
-					call := allowed(thread, ticket.CapID, "read", `{"id":"1"}`)
+					call := allowed(thread, ticket.CapID, "read")
 					task = append(task, call, &writv1.Event{
 						EventID: writv1.NewEventID(), Kind: writv1.EventSettled, Time: call.Time, Caller: call.Caller, ThreadID: thread,
 						CapID: call.CapID, UserID: call.UserID, DecisionID: call.DecisionID, Outcome: writv1.OutcomeSucceeded,
