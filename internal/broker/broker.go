@@ -25,9 +25,22 @@ type Broker struct {
 	failed chan error
 }
 
-// Start keeps JetStream's files in dir and listens on address, where port 0 picks a free one.
-// With a certificate, callers must use TLS.
+// Start is Open and then Listen.
 func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certificate) (*Broker, error) {
+	b, err := Open(dir, address, log, certificates...)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Listen(); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Open serves this process alone, and keeps JetStream's files in dir. The address is for Listen; port 0 picks a
+// free one. With a certificate, callers must use TLS.
+func Open(dir, address string, log zerolog.Logger, certificates ...tls.Certificate) (*Broker, error) {
 	b := &Broker{secret: bus.NewSecret(), log: log, failed: make(chan error, 1)}
 	options := &server.Options{}
 	if err := options.ProcessConfigString(b.secret.ServerConfig()); err != nil {
@@ -46,7 +59,7 @@ func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certific
 	if certificates != nil {
 		options.TLSConfig, options.TLSTimeout = &tls.Config{Certificates: certificates}, 5
 	}
-	options.ServerName, options.NoSigs = "writ", true
+	options.ServerName, options.NoSigs, options.DontListen = "writ", true, true
 	options.JetStream, options.StoreDir, options.SyncAlways = true, dir, true
 	if b.server, err = server.NewServer(options); err != nil {
 		return nil, err
@@ -67,7 +80,20 @@ func Start(dir, address string, log zerolog.Logger, certificates ...tls.Certific
 	return b, nil
 }
 
-// URL is where callers connect.
+// Listen lets callers in. One that came before the issuer answers the auth callout would wait seconds to be refused.
+func (b *Broker) Listen() error {
+	listening := make(chan struct{})
+	b.server.AcceptLoop(listening)
+	<-listening
+	select {
+	case err := <-b.failed:
+		return fmt.Errorf("starting NATS: %w", err)
+	default:
+		return nil
+	}
+}
+
+// URL is where callers connect, once the server listens.
 func (b *Broker) URL() string { return b.server.ClientURL() }
 
 // BusConfig lets a service in this process join the bus, through no socket and so without TLS.

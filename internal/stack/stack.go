@@ -119,11 +119,11 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	if s.AdminToken, err = rootToken(config.Data); err != nil {
 		return err
 	}
-	nats, err := broker.Start(config.Data, cmp.Or(config.NATS, anyPort), config.Log, config.Certificates...)
+	nats, err := broker.Open(config.Data, cmp.Or(config.NATS, anyPort), config.Log, config.Certificates...)
 	if err != nil {
 		return err
 	}
-	s.stops, s.NATSURL, s.Failed = append(s.stops, nats.Close), nats.URL(), nats.Failed()
+	s.stops, s.Failed = append(s.stops, nats.Close), nats.Failed()
 
 	compiler := &bundles.Compiler{}
 	for _, name := range Services() { // They stop in the reverse order.
@@ -131,6 +131,10 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 			return err
 		}
 	}
+	if err := nats.Listen(); err != nil {
+		return err
+	}
+	s.NATSURL = nats.URL()
 	s.serving(config.Drain)
 	return nil
 }
