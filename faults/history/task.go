@@ -60,7 +60,7 @@ const (
 type Op struct {
 	Kind   Kind
 	Ticket Ticket
-	// Call numbers a logical call from 0 to 63. A repeat with the same attempt id has the same number.
+	// Call numbers a logical call, from 0 to 63 in a counted task. A repeat with the same attempt id has the same number.
 	Call   int
 	Amount int64
 	// Began and Ended are on one monotonic clock.

@@ -41,7 +41,7 @@ type Load struct {
 
 const (
 	// requestsInTask is about how many requests a task makes.
-	requestsInTask = 40
+	requestsInTask = 90
 	// backlog bounds what piles up while nothing answers, in seconds of the offered load.
 	backlog = 4
 	slow    = 150 * time.Millisecond

@@ -22,7 +22,9 @@ import (
 const (
 	waves       = 3
 	callsInWave = 8
-	wavePause   = 400 * time.Millisecond
+	// An uncounted check is cheap, and only its race with the revocation can go wrong, so those waves are larger.
+	uncountedFactor = 4
+	wavePause       = 400 * time.Millisecond
 )
 
 type task struct {
@@ -130,12 +132,16 @@ func (t *task) record(op history.Op, run func(*history.Op)) history.Op {
 }
 
 func (t *task) wave() {
-	for range callsInWave {
+	factor := uncountedFactor
+	if t.seen.Counted() || t.seen.Asks {
+		factor = 1
+	}
+	for range factor * callsInWave {
 		op := history.Op{Kind: history.Verify, Ticket: history.Ticket(t.random.IntN(2)), Call: t.calls, Amount: 1 + t.random.Int64N(9)}
 		if t.calls++; t.seen.Asks {
 			op.Amount = 1 // An approval binds the arguments.
 		}
-		outcome := []writv1.Outcome{writv1.OutcomeSucceeded, writv1.OutcomeNotReached, "", ""}[t.random.IntN(4)]
+		outcome := map[int]writv1.Outcome{0: writv1.OutcomeSucceeded, 1: writv1.OutcomeNotReached}[t.random.IntN(4*factor)]
 		t.pending.Go(func() { t.call(op, outcome) })
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +42,10 @@ func TestAFailedWriteIsReported(t *testing.T) {
 		}
 	}
 	select {
-	case <-server.Failed():
+	case err := <-server.Failed():
+		if !strings.Contains(err.Error(), "2.blk") {
+			t.Errorf("the report does not name the file: %v", err)
+		}
 	case <-ctx.Done():
 		t.Fatal("the failure was not reported")
 	}

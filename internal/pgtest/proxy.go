@@ -92,8 +92,8 @@ func readMessage(from io.Reader, typeBytes int) ([]byte, error) {
 	if _, err := io.ReadFull(from, head); err != nil {
 		return nil, err
 	}
-	message := append(head, make([]byte, binary.BigEndian.Uint32(head[typeBytes:])-4)...)
-	_, err := io.ReadFull(from, message[len(head):])
+	message := make([]byte, typeBytes+int(binary.BigEndian.Uint32(head[typeBytes:])))
+	_, err := io.ReadFull(from, message[copy(message, head):])
 	return message, err
 }
 
