@@ -11,8 +11,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/internal/monitor"
-	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
 

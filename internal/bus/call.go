@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/traceparent"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
 
