@@ -20,6 +20,7 @@ type options struct {
 	seed     uint64
 	duration time.Duration
 	rate     int
+	slow     time.Duration
 	only     string
 	keep     bool
 	programs string
@@ -49,6 +50,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the tasks and the faults")
 	flag.DurationVar(&o.duration, "for", 80*time.Second, "how long to go on")
 	flag.IntVar(&o.rate, "rate", 600, "the most requests to offer each second")
+	flag.DurationVar(&o.slow, "slow", 150*time.Millisecond, "offer fewer while answers take longer than this")
 	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.StringVar(&o.programs, "programs", "", "a folder that holds writ and nats-server, to test in place of a fresh build")

@@ -39,7 +39,7 @@ func (o options) checked(ctx context.Context, at cluster.Entrance, scenario func
 		return err
 	}
 	defer callers.Close()
-	l := load.Start(ctx, callers, o.seed, o.rate)
+	l := load.Start(ctx, callers, o.seed, o.rate, o.slow)
 	defer l.Stop()
 	var events int64
 	if err = scenario(l); err == nil {

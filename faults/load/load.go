@@ -44,11 +44,10 @@ const (
 	requestsInTask = 90
 	// backlog bounds what piles up while nothing answers, in seconds of the offered load.
 	backlog = 4
-	slow    = 150 * time.Millisecond
 )
 
-// Start offers about rate requests a second until Finish.
-func Start(ctx context.Context, callers *Callers, seed uint64, rate int) *Load {
+// Start offers about rate requests a second until Finish, and fewer while answers take longer than slow.
+func Start(ctx context.Context, callers *Callers, seed uint64, rate int, slow time.Duration) *Load {
 	l := &Load{Callers: callers, start: time.Now(), log: history.NewLog(), failures: map[string]int{}}
 	offering, stop := context.WithCancel(ctx)
 	l.stop = stop
