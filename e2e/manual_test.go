@@ -84,7 +84,7 @@ func TestTheReadmesSessionRunsOnTheRealBinaryAndSurvivesAKill(t *testing.T) {
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`), regexp.MustCompile(`[^\pL\pN _-]`)
-	code := regexp.MustCompile("(?s)```.*?```")
+	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	err := filepath.WalkDir("..", func(page string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == "node_modules" {
 			return fs.SkipDir
