@@ -17,6 +17,8 @@ import (
 const (
 	measuring = 4 * time.Second
 	flooding  = 8 * time.Second
+	// saturating is enough callers to fill the batches. With few, ten times their rate is simply absorbed.
+	saturating = 1024
 	// maxFloodRate bounds the traffic on a fast machine.
 	maxFloodRate = 100_000
 	// maxResident is far above what the bounds on requests in flight allow.
@@ -57,12 +59,12 @@ func (o options) overload(ctx context.Context) error {
 		}
 		defer quiet.Close()
 		alone, aloneErr := quiet.Steady(ctx, quiet.check, 1, measuring)
-		sustained, err := loud.Steady(ctx, loud.check, 64, measuring)
+		sustained, err := loud.Steady(ctx, loud.check, saturating, measuring)
 		if err = errors.Join(aloneErr, err); err != nil {
 			return err
 		}
 		rate := int(float64(len(sustained)) / measuring.Seconds())
-		fmt.Printf("the quiet tenant alone: %s\n64 callers sustain %d checks a second: %s\n", alone, rate, sustained)
+		fmt.Printf("the quiet tenant alone: %s\n%d callers sustain %d checks a second: %s\n", alone, saturating, rate, sustained)
 		return errors.Join(flood(ctx, c, loud, quiet, min(10*rate, maxFloodRate)), c.Died())
 	}, o.command...)
 }
