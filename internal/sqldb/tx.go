@@ -156,7 +156,8 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 	// A connection may have died while it was idle. That shows at BEGIN, when trying a new one is safe.
 	if tx != nil {
 		if tx.ctx = ctx; tx.Exec(p.begin) != nil {
-			tx = tx.discard()
+			tx.discard()
+			tx = nil
 		}
 	}
 	if tx == nil {
@@ -166,14 +167,16 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 		}
 		tx = &Tx{ctx: ctx, conn: conn, statements: map[string]*sql.Stmt{}}
 		if err := tx.Exec(p.begin); err != nil {
-			tx = tx.discard()
+			tx.discard()
+			tx = nil
 			return err
 		}
 	}
 	committed := false
 	defer func() {
 		if !committed && tx.Exec("ROLLBACK") != nil {
-			tx = tx.discard()
+			tx.discard()
+			tx = nil
 		}
 	}()
 	if err := fn(tx); err != nil {
@@ -186,13 +189,12 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 	return nil
 }
 
-// discard closes the connection for good and gives the empty slot.
-func (tx *Tx) discard() *Tx {
+// discard closes the connection for good.
+func (tx *Tx) discard() {
 	for _, statement := range tx.statements {
 		_ = statement.Close()
 	}
 	_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
-	return nil
 }
 
 func (p *pool) close() {

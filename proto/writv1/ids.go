@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Ids that writ makes up. They are references and hold no secret.
+// CapID and these others are ids that writ makes up. They are references and hold no secret.
 type (
 	CapID        string
 	ThreadID     string
@@ -19,7 +19,7 @@ type (
 	BatchID      string
 )
 
-// Names that applications, agents and policy authors choose.
+// UserID and these others are names that applications, agents and policy authors choose.
 type (
 	UserID         string
 	AgentName      string
