@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/writ/writ/internal/pgtest"
@@ -33,6 +34,9 @@ func TestARestartForgetsNothingAndTheDiskHoldsNoToken(t *testing.T) {
 		err := filepath.WalkDir(config.Data, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err
+			}
+			if info, _ := entry.Info(); runtime.GOOS != "windows" && info.Mode()&0o077 != 0 {
+				t.Errorf("%s has the mode %s", path, info.Mode())
 			}
 			text, err := os.ReadFile(path)
 			for _, token := range []writv1.Token{credential, counted.CapToken} {

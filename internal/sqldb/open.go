@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -65,6 +66,11 @@ func (db *DB) openSQLite(path string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
+	}
+	// SQLite would let everyone read a new file, and gives its side files the mode of this one. An existing file
+	// is not opened, since closing it would drop this process's locks on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
 	}
 	settings := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "wal_autocheckpoint(8000)"}}
 	db.handle, err = sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
