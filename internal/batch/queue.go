@@ -2,13 +2,19 @@
 // that arrive meanwhile form the next batch.
 package batch
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // Queue batches the items of each key apart, so that one key's work does not wait for another's.
 // Set the exported fields before the first Add.
 type Queue[K comparable, T any] struct {
 	// Overlap is how many batches of one key may be handled at a time.
 	Overlap int
+	// Stalled is how long the latest batch must have run before another starts beside it. Each batch has a
+	// fixed cost, so overlapping quick ones only makes them smaller.
+	Stalled time.Duration
 	// MaxSize bounds the sum of the sizes in a batch. An item that is larger forms a batch alone.
 	MaxSize int
 	// Handle must not panic.
@@ -22,6 +28,7 @@ type lane[T any] struct {
 	items   []T
 	sizes   []int
 	running int
+	began   time.Time
 	// starting is set while a new worker has yet to take its first batch, which items added meanwhile will join.
 	starting bool
 }
@@ -39,7 +46,7 @@ func (q *Queue[K, T]) Add(key K, item T, size int) {
 		q.lanes[key] = l
 	}
 	l.items, l.sizes = append(l.items, item), append(l.sizes, size)
-	if l.running < q.Overlap && !l.starting {
+	if l.running < q.Overlap && !l.starting && (l.running == 0 || time.Since(l.began) >= q.Stalled) {
 		l.running++
 		l.starting = true
 		go q.work(key, l)
@@ -56,7 +63,7 @@ func (q *Queue[K, T]) work(key K, l *lane[T]) {
 			size += l.sizes[n]
 		}
 		items := l.items[:n:n]
-		l.items, l.sizes = l.items[n:], l.sizes[n:]
+		l.items, l.sizes, l.began = l.items[n:], l.sizes[n:], time.Now()
 		q.mu.Unlock()
 		q.Handle(key, items)
 		clear(items)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	// gatherTime and gatherBytes bound what one transaction takes. Nobody's call waits for the log.
-	gatherTime  = 50 * time.Millisecond
+	// gatherTime and gatherBytes bound what one transaction takes, and a gap of gatherLull ends it sooner.
+	// Nobody's call waits for the log.
+	gatherTime  = 250 * time.Millisecond
+	gatherLull  = 25 * time.Millisecond
 	gatherBytes = 1 << 20
 	// purgeFrom is the number of messages from which one purge is cheaper than their acknowledgements.
 	purgeFrom = 8
@@ -114,7 +117,11 @@ func (t *turn) end(ctx context.Context, name string) {
 
 // gather waits for a message, and takes those that follow it closely.
 func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*writv1.EventBatch, err error) {
-	wait := ctx
+	wait, cancel := context.WithCancel(ctx)
+	defer cancel()
+	lull := time.AfterFunc(math.MaxInt64, cancel)
+	defer lull.Stop()
+	var began time.Time
 	for size := 0; size < gatherBytes; {
 		message, err := t.messages.Next(jetstream.NextContext(wait))
 		if err != nil && wait.Err() != nil && ctx.Err() == nil {
@@ -134,10 +141,9 @@ func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*wr
 			continue
 		}
 		if len(taken) == 0 {
-			var cancel context.CancelFunc
-			wait, cancel = context.WithTimeout(ctx, gatherTime)
-			defer cancel()
+			began = time.Now()
 		}
+		lull.Reset(min(gatherLull, gatherTime-time.Since(began)))
 		taken, batches, size, t.last = append(taken, message), append(batches, batch), size+len(message.Data()), place.Sequence.Stream
 	}
 	return taken, batches, nil

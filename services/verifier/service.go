@@ -39,8 +39,9 @@ type Service struct {
 }
 
 const (
-	// overlap lets one batch be decided while another waits for the disk.
-	overlap       = 2
+	// overlap lets further batches pass one that has stalled on the disk, the issuer or a costly call.
+	overlap       = 3
+	stalled       = 8 * time.Millisecond
 	maxBatchBytes = 512 << 10
 )
 
@@ -76,7 +77,7 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
 		return err
 	}
-	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, MaxSize: maxBatchBytes, Handle: s.answer}
+	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: s.answer}
 	s.server = bus.NewServer(s.bus, s.journal.Record)
 	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, r.Size()) })
 	s.server.Every(10*time.Second, "clock", s.askIssuer)
