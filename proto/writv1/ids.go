@@ -8,30 +8,56 @@ import (
 	"time"
 )
 
-// CapID and these others are ids that writ makes up. They are references and hold no secret.
-type (
-	CapID        string
-	ThreadID     string
-	DecisionID   string
-	ApprovalID   string
-	CredentialID string
-	EventID      string
-	BatchID      string
-)
+// CapID names a ticket. Like every id that writ makes up, it is a reference and holds no secret.
+type CapID string
 
-// UserID and these others are names that applications, agents and policy authors choose.
-type (
-	UserID         string
-	AgentName      string
-	ToolName       string
-	Action         string
-	Purpose        string
-	Mark           string
-	BudgetName     string
-	RuleID         string
-	IdempotencyKey string
-	AttemptID      string
-)
+// ThreadID names a thread.
+type ThreadID string
+
+// DecisionID names a decision.
+type DecisionID string
+
+// ApprovalID names a question to a person.
+type ApprovalID string
+
+// CredentialID names a credential.
+type CredentialID string
+
+// EventID names an event.
+type EventID string
+
+// BatchID names a batch of events.
+type BatchID string
+
+// UserID is an application's id for a person.
+type UserID string
+
+// AgentName is a kind of agent, as the policy names it.
+type AgentName string
+
+// ToolName is a tool of the policy's catalog.
+type ToolName string
+
+// Action is what a tool does, such as "orders.read".
+type Action string
+
+// Purpose is why a call is made.
+type Purpose string
+
+// Mark is a label that a thread never loses.
+type Mark string
+
+// BudgetName is what a tool spends, such as "usd".
+type BudgetName string
+
+// RuleID names a rule.
+type RuleID string
+
+// IdempotencyKey names one logical call in a thread.
+type IdempotencyKey string
+
+// AttemptID names one execution by a tool host.
+type AttemptID string
 
 // Resource is a normalised "type:value" that a call touches.
 type Resource string
