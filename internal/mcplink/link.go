@@ -40,6 +40,8 @@ type Link struct {
 	mu   sync.Mutex
 	// latest is the last attempt to connect.
 	latest *attempt
+	// lines counts the connections whose process may still run, those that were replaced included.
+	lines sync.WaitGroup
 }
 
 type attempt struct {
@@ -174,9 +176,12 @@ func (l *Link) open(client *mcp.Client, revision string) (_ *Conn, err error) {
 		return nil, &Outage{What: "failed at start: " + ended.Error(), Cause: err}
 	}
 	agreed.Store(&c.Session.InitializeResult().ProtocolVersion)
+	l.lines.Add(1)
 	go func() {
 		_ = c.Session.Wait() // How the process ended says more.
 		close(c.gone)
+		_ = c.tap.stop()
+		l.lines.Done()
 		if ended := c.stop(); l.life.Err() == nil {
 			l.log.Error().Msgf("the MCP server stopped: %v; the next request starts it again", ended)
 		}
@@ -184,7 +189,7 @@ func (l *Link) open(client *mcp.Client, revision string) (_ *Conn, err error) {
 	return c, nil
 }
 
-// Close stops the server.
+// Close stops the server, and waits for any hung one that it replaced to be killed.
 func (l *Link) Close() {
 	l.end()
 	l.mu.Lock()
@@ -195,6 +200,7 @@ func (l *Link) Close() {
 			_ = a.conn.stop()
 		}
 	}
+	l.lines.Wait()
 }
 
 // stop says how the connection ended. Only closing the session ends its stream of news over HTTP.
