@@ -86,8 +86,8 @@ func (c *collection) walk(values []any, v any, rest argument) ([]any, error) {
 	if !present {
 		// The schema refuses this only for an argument that it lists.
 		for key := range object {
-			if strings.EqualFold(key, rest[0]) {
-				return nil, fmt.Errorf("%.80q differs from %s only in case", key, rest[0])
+			if foldCase(key) == foldCase(rest[0]) {
+				return nil, otherCase(key, rest[0])
 			}
 		}
 	}

@@ -40,9 +40,11 @@ type Call struct {
 	// Attributes are parsed when a condition first reads them.
 	user, actor, context, person jsonvalue.Object
 	variables                    map[string]ref.Val
-	// inexact is set when an evaluation meets a number that it cannot hold. An error value would not do:
-	// CEL takes one inside a list to equal anything.
-	inexact bool
+	// unnamed is gathered when a key is first missed.
+	unnamed spellings
+	// doubt fails an evaluation that met a number which it cannot hold, or a key in another case. An error value
+	// would not do: CEL takes one inside a list to equal anything.
+	doubt error
 	// cost is that of all evaluations so far.
 	cost uint64
 }
@@ -152,7 +154,7 @@ func (c *Call) variable(name string) ref.Val {
 
 // See changes what conditions see of the call, once constraints have changed it or for another action that it needs.
 func (c *Call) See(action writv1.Action, params jsonvalue.Object, resources []writv1.Resource) {
-	c.Action, c.Params, c.Resources, c.variables = action, params, resources, nil
+	c.Action, c.Params, c.Resources, c.variables, c.unnamed = action, params, resources, nil, nil
 }
 
 // activation is a Call as CEL reads it.
@@ -173,10 +175,10 @@ func (a *activation) NativeToValue(value any) ref.Val {
 		if number := numberValue(v); number != nil {
 			return number
 		}
-		a.inexact = true
+		a.doubt = errInexact
 		return types.WrapErr(errInexact)
 	case jsonvalue.Object:
-		return types.NewStringInterfaceMap(a, v)
+		return &watchedObject{types.NewStringInterfaceMap(a, v), (*Call)(a)}
 	case []any:
 		return types.NewList(a, v)
 	}
@@ -187,16 +189,16 @@ func (c *Call) evaluate(e *expression) (ref.Val, error) {
 	if c.cost > CallCostLimit {
 		return nil, errCallCost
 	}
-	outer := c.inexact
-	c.inexact = false
+	outer := c.doubt
+	c.doubt = nil
 	value, details, err := e.run.Eval((*activation)(c))
 	if cost := details.ActualCost(); cost != nil {
 		c.cost += *cost
 	}
-	if c.inexact {
-		err = errInexact
+	if c.doubt != nil {
+		err = c.doubt
 	}
-	c.inexact = outer
+	c.doubt = outer
 	return value, err
 }
 

@@ -47,6 +47,10 @@ func (w *rewriting) wouldChange(c *constraint, change edit) bool {
 func (w *rewriting) run(constraints []*constraint) {
 	var sets map[*constraint]edit
 	for _, c := range constraints {
+		// Only these let an argument be absent. The others refuse that, or add it beside any in another case.
+		if c.maxLength >= 0 || len(c.path.list()) > 0 {
+			w.fail(c, w.call.checkPath(w.call.Params, c.path))
+		}
 		if c.set != nil {
 			value, err := c.value(w.call)
 			w.fail(c, err)

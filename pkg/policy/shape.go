@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -52,19 +51,23 @@ func (s shape) withAny(keyword any) shape {
 	return s
 }
 
-// lists reports whether some part names the property.
+// named reports whether some part has the property by its name.
+func (s shape) named(name string) bool {
+	return slices.ContainsFunc(s, func(part *jsonschema.Schema) bool {
+		return part.Properties[name] != nil || slices.Contains(part.Required, name)
+	})
+}
+
+// lists reports whether some part has the property, by its name or by a pattern.
 func (s shape) lists(name string) bool {
 	for _, part := range s {
-		if part.Properties[name] != nil || slices.Contains(part.Required, name) {
-			return true
-		}
 		for pattern := range part.PatternProperties {
 			if pattern.MatchString(name) {
 				return true
 			}
 		}
 	}
-	return false
+	return s.named(name)
 }
 
 // open reports whether an object may have properties that are not listed. Below the root, a schema that lists
@@ -149,7 +152,7 @@ func (s shape) refuseUnlisted(v any, root bool) error {
 		}
 	case jsonvalue.Object:
 		for name, value := range v {
-			if !s.lists(name) && (!s.open(root) || s.listsInOtherCase(name)) {
+			if !s.named(name) && (!s.lists(name) && !s.open(root) || s.namesInOtherCase(name)) {
 				return fmt.Errorf("the schema does not list %.80q", name)
 			}
 			if isContainer(value) {
@@ -160,18 +163,6 @@ func (s shape) refuseUnlisted(v any, root bool) error {
 		}
 	}
 	return nil
-}
-
-// listsInOtherCase finds BCC beside a listed bcc: a tool that folds case would read what no template or rule saw.
-func (s shape) listsInOtherCase(name string) bool {
-	for _, part := range s {
-		for listed := range part.Properties {
-			if strings.EqualFold(listed, name) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // finding is what a schema says about an argument.
