@@ -22,6 +22,7 @@ var touching = map[string]string{
 	`/* a /* nested */ comment */ TABLE Orders; -- done`:                                                 "select orders",
 	`SELECT 'x; DROP TABLE a', $$; DROP TABLE b$$ FROM "Orders", U&"s\0065crets"`:                        "select Orders, select secrets",
 	`SELECT * FROM public.a, other.a, pg_shadow, pg_catalog.pg_stats, pg_temp.t`:                         "select a, select other.a, select pg_catalog:pg_shadow, select pg_catalog:pg_stats, select pg_temp:t",
+	`SELECT * FROM INFORMATION_SCHEMA.columns, public.pg_stat_statements`:                                "select information_schema:columns, select public:pg_stat_statements",
 	`SELECT (SELECT 1 FROM a) FROM b JOIN c ON EXISTS (TABLE d) LIMIT (TABLE e)`:                         "select a, select b, select c, select d, select e",
 	`SELECT sum(x) FILTER (WHERE x IN (TABLE a)) OVER (ORDER BY (TABLE b)) FROM c`:                       "select a, select b, select c",
 	`SELECT * FROM unnest(ARRAY(TABLE a)) u, LATERAL (VALUES ((TABLE b))) v`:                             "select a, select b",

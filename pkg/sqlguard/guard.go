@@ -23,7 +23,8 @@ const (
 )
 
 // Table is a table's name as a resource's value: "orders" in the guard's schema, "sales.orders" in another, and
-// "pg_catalog:pg_stats" in one of PostgreSQL's own, where the colon keeps it out of the pattern table:*.
+// "pg_catalog:pg_stats" for one of PostgreSQL's own, where the colon keeps it out of the pattern table:*. Its own
+// are those in a pg_ schema or information_schema, and an extension's such as public.pg_stat_statements.
 type Table string
 
 // Access is one thing that a statement does to one table.

@@ -146,7 +146,7 @@ func (in *inspection) touch(action writv1.Action, table *pgtree.RangeVar) Table 
 	}
 	name := Table(schema + "." + table.Relname)
 	switch {
-	case strings.HasPrefix(schema, "pg_"):
+	case strings.HasPrefix(schema, "pg_"), schema == "information_schema", strings.HasPrefix(table.Relname, "pg_"):
 		name = Table(schema + ":" + table.Relname)
 	case schema == "" || schema == cmp.Or(in.guard.Schema, "public"):
 		name = Table(table.Relname)
