@@ -21,13 +21,11 @@ const watchInterval = 500 * time.Millisecond
 
 func (a *app) approvalWatch() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "watch", Short: "Show each approval as it comes, and take a person's answer", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "watch", Short: "Show each approval as it comes, and take a person's answer",
 		Long: `Show each approval that a person may decide, in full, and take their answer. It runs until Ctrl-C or Ctrl-D.
 
 An answer names the approval by its last four characters, so that nothing typed ahead can approve a call unseen.
-With --json it prints each approval on one line and asks nothing.
-
-Roles: ` + api.ApprovalApprove.RoleNames() + ".",
+With --json it prints each approval on one line and asks nothing.` + roles(api.ApprovalApprove.Spec),
 		Example: `  writ approval watch --as u12` + "\n" + `  writ approval watch --as kim --attributes '{"role":"manager"}'`,
 	}
 	who := a.personFlags(cmd)
@@ -84,10 +82,10 @@ type watcher struct {
 func (w *watcher) run(ctx context.Context) error {
 	for reached, lost := false, false; ; {
 		err := w.sweep(ctx)
-		switch unavailable := errors.Is(err, writv1.Unavailable) || errors.Is(err, writv1.Overloaded); {
+		switch {
 		case err == nil:
 			reached, lost = true, false
-		case !reached || !unavailable || ctx.Err() != nil:
+		case !reached || !passing(err) || ctx.Err() != nil:
 			return err
 		case !lost:
 			lost = true

@@ -16,14 +16,6 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// alwaysJSON is the command for an operation whose reply is meant for a program.
-func (a *app) alwaysJSON(op *api.Spec) *cobra.Command {
-	cmd := a.operation(op)
-	cmd.Long = strings.Replace(cmd.Long, ".\n", ". The reply is JSON.\n", 1)
-	cmd.PreRun = func(*cobra.Command, []string) { a.json = true }
-	return cmd
-}
-
 func (a *app) auditCheckpoint() *cobra.Command {
 	cmd := a.fromCheckpoint((*writv1.AuditCheckpointReply).GetCheckpoint)
 	cmd.Use, cmd.Short = "checkpoint", "Print a signed checkpoint of the audit log"
@@ -39,28 +31,14 @@ func (a *app) auditKey() *cobra.Command {
 	return cmd
 }
 
-// auditKeyFlag gives a command that runs the audit service its signing key. Call the result once the flags have been parsed.
-func (a *app) auditKeyFlag(cmd *cobra.Command) func() (writv1.Token, error) {
-	given := cmd.Flags().String("audit-key", "", "the `secret`, or @FILE, of at least 32 random characters that signs audit checkpoints (default one kept in the database)")
-	fromEnvironment(cmd.Flags(), "audit-key")
-	return func() (writv1.Token, error) {
-		secret, err := a.expand(*given)
-		if err != nil {
-			return "", fmt.Errorf("--audit-key: %w", err)
-		}
-		return writv1.Token(secret), nil
-	}
-}
-
 func (a *app) fromCheckpoint(part func(*writv1.AuditCheckpointReply) string) *cobra.Command {
 	return &cobra.Command{
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			reply, err := a.send(cmd.Context(), api.AuditCheckpoint.Spec, &writv1.Empty{})
+			reply, err := call(cmd.Context(), a, api.AuditCheckpoint, &writv1.Empty{})
 			if err != nil {
 				return err
 			}
-			return a.reportValue(reply, strings.TrimSuffix(part(reply.(*writv1.AuditCheckpointReply)), "\n"))
+			return a.reportValue(reply, strings.TrimSuffix(part(reply), "\n"))
 		},
 	}
 }
@@ -69,9 +47,7 @@ func (a *app) auditExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export [FILE]", Short: "Write the audit log as JSON Lines, with a signed checkpoint", Args: cobra.MaximumNArgs(1),
 		Long: `Write the audit log as JSON Lines, with a signed checkpoint, to a new file or to standard output.
-"writ audit verify" checks it offline. The lines that have a "kind" are the events.
-
-Roles: ` + api.AuditRead.RoleNames() + ".",
+"writ audit verify" checks it offline. The lines that have a "kind" are the events.` + roles(api.AuditRead.Spec),
 		Example: "  writ audit export audit.jsonl\n  writ audit export --from-index 1000000 | gzip > recent.jsonl.gz",
 	}
 	from := cmd.Flags().Int64("from-index", 0, "leave out the blocks before the event at this `index`")

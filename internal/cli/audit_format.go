@@ -29,8 +29,10 @@ const (
 	formatCSV   format = "csv"
 )
 
-func formatFlag(cmd *cobra.Command) *format {
+// formatFlag declares --format, which wins over --json.
+func (a *app) formatFlag(cmd *cobra.Command) *format {
 	f := formatTable
+	cmd.PreRun = func(*cobra.Command, []string) { a.json = a.json && !cmd.Flags().Changed("format") }
 	cmd.Flags().Var(&f, "format", "print a table, JSON Lines or CSV")
 	complete(cmd, "format", strings.Split(f.Type(), "|"))
 	return &f

@@ -23,22 +23,19 @@ const (
 
 func (a *app) auditQuery() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "query", Short: api.AuditQuery.Summary, Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "query", Short: api.AuditQuery.Summary,
 		Long: api.AuditQuery.Summary + `. An event must meet every condition.
 
 A table, or --json, stops after 100 events and gives a cursor. JSON Lines and CSV hold every match.
---limit changes either. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
-
-Roles: ` + api.AuditQuery.RoleNames() + ".",
+--limit changes either. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.` + roles(api.AuditQuery.Spec),
 		Example: `  writ audit query --decision deny --since 1h
   writ audit query --kind alert --newest-first --limit 10
   writ audit query --unsettled --until 5m
   writ audit query --user-id u12 --format csv > u12.csv`,
 	}
-	form, format := a.requestForm(cmd, api.AuditQuery.Spec), formatFlag(cmd)
+	form, format := a.requestForm(cmd, api.AuditQuery.Spec), a.formatFlag(cmd)
 	cmd.Flags().Lookup("limit").Usage = "The most events to print."
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		a.json = a.json && !cmd.Flags().Changed("format")
 		message, err := form.request(args)
 		if err != nil {
 			return err
@@ -87,21 +84,19 @@ func (a *app) printMatches(ctx context.Context, query auditlog.Query, request *w
 
 func (a *app) auditTail() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "tail", Short: "Follow the audit log", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "tail", Short: "Follow the audit log",
 		Long: `Print the latest matching events, and then each new one, until a signal. With --since or --from-index it
-begins there. It waits out a server that is away, and misses nothing. --json prints JSON Lines.
-
-Roles: ` + api.AuditQuery.RoleNames() + ".",
+begins there. It waits out a server that is away, and misses nothing. --json prints JSON Lines.` + roles(api.AuditQuery.Spec),
 		Example: "  writ audit tail\n  writ audit tail --kind alert --json\n  writ audit tail --agent-id refunds --decision deny --last 0",
 	}
-	form, format := a.requestForm(cmd, api.AuditQuery.Spec, "newest_first", "limit", "cursor", "until", "unsettled"), formatFlag(cmd)
+	form, format := a.requestForm(cmd, api.AuditQuery.Spec, "newest_first", "limit", "cursor", "until", "unsettled"), a.formatFlag(cmd)
 	last := cmd.Flags().Uint16P("last", "n", 10, "begin with this `number` of earlier events")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		message, err := form.request(args)
 		if err != nil {
 			return err
 		}
-		if a.json && !cmd.Flags().Changed("format") {
+		if a.json {
 			*format = formatLines
 		}
 		c, err := a.connect()
@@ -144,7 +139,7 @@ func printLatest(ctx context.Context, query auditlog.Query, request *writv1.Audi
 func (a *app) follow(ctx context.Context, query auditlog.Query, request *writv1.AuditQueryRequest, out *eventWriter) error {
 	for away := false; ; {
 		for page, err := range query.Pages(ctx, request) {
-			if ctx.Err() == nil && (errors.Is(err, writv1.Unavailable) || errors.Is(err, writv1.Overloaded)) {
+			if ctx.Err() == nil && passing(err) {
 				if !away {
 					fmt.Fprintln(a.stderr, "writ: the server is not answering; waiting for it")
 				}

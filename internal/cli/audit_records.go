@@ -14,11 +14,11 @@ import (
 func (a *app) auditRecords() *cobra.Command {
 	cmd := a.operation(api.AuditRecords.Spec)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := a.send(cmd.Context(), api.AuditRecords.Spec, &writv1.Empty{})
+		reply, err := call(cmd.Context(), a, api.AuditRecords, &writv1.Empty{})
 		if err != nil {
 			return err
 		}
-		records := reply.(*writv1.AuditRecordsReply).Records
+		records := reply.Records
 		if a.json || len(records) == 0 {
 			return a.report(reply)
 		}

@@ -17,11 +17,8 @@ import (
 func (a *app) auditReport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "report", Short: "Show which data was touched, for which purpose and on which legal basis",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Count the allowed calls by purpose, legal basis, action and data. The legal basis is the one in the policy
-version that allowed each call. An allow counts whatever its outcome.
-
-Roles: ` + api.AuditQuery.RoleNames() + ".",
+version that allowed each call. An allow counts whatever its outcome.` + roles(api.AuditQuery.Spec),
 		Example: "  writ audit report --user-id u12\n  writ audit report --since 30d --format csv\n  writ audit report --resource order:9821",
 	}
 	var others []string
@@ -30,14 +27,13 @@ Roles: ` + api.AuditQuery.RoleNames() + ".",
 			others = append(others, field.Name)
 		}
 	}
-	form, format := a.requestForm(cmd, api.AuditQuery.Spec, others...), formatFlag(cmd)
+	form, format := a.requestForm(cmd, api.AuditQuery.Spec, others...), a.formatFlag(cmd)
 	by := cmd.Flags().String("by", "", "count data by `resource|type` (default resource with --user-id or --resource, and otherwise type)")
 	complete(cmd, "by", []string{"resource", "type"})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *by != "" && *by != "resource" && *by != "type" {
 			return usagef("--by must be resource or type")
 		}
-		a.json = a.json && !cmd.Flags().Changed("format")
 		message, err := form.request(args)
 		if err != nil {
 			return err

@@ -16,9 +16,7 @@ func (a *app) auditTrace() *cobra.Command {
 	return &cobra.Command{
 		Use: "trace CAP_ID|THREAD_ID", Short: "Tell a ticket's story", ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Tell a ticket's story: the login or the click that created it, the tickets that it came from and that came
-from it, and each call with its uses and its outcome. For a thread, tell that of all its tickets.
-
-Roles: ` + api.AuditQuery.RoleNames() + ".",
+from it, and each call with its uses and its outcome. For a thread, tell that of all its tickets.` + roles(api.AuditQuery.Spec),
 		Example: `  writ audit trace "$CAP_ID"` + "\n" + `  writ audit trace "$THREAD_ID" --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {

@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/writ/writ/internal/visible"
 	"github.com/writ/writ/pkg/api"
@@ -65,7 +63,7 @@ cut short, or rewritten and signed again.`,
 			err = v.file(cmd.Context(), args[0])
 		}
 		if tampering, ok := errors.AsType[*auditlog.Tampering](err); ok {
-			return cmp.Or(a.reportValue(verdictJSON{Tampering: tampering}, "FAILED: "+visible.Line(tampering.Error())), error(exitFailed))
+			return a.reportCheck(verdictJSON{Tampering: tampering}, "FAILED: "+visible.Line(tampering.Error()), false)
 		}
 		return err
 	}
@@ -154,7 +152,7 @@ func (v *verification) file(ctx context.Context, path string) error {
 		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 		source = file
 	}
-	text := bufio.NewReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	text := bufio.NewReader(asUTF8(source))
 	if start, _ := text.Peek(64); bytes.Contains(start, []byte(`"writ_audit_proof"`)) { // Reading on reports an error.
 		return v.proof(text, settings)
 	}

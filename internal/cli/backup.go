@@ -60,7 +60,7 @@ func (a *app) restore() *cobra.Command {
 
 func (a *app) clusterRecover() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "recover", Short: "Make a restored database safe to serve", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "recover", Short: "Make a restored database safe to serve",
 		Long:    "Make a restored database safe to serve. Stop every service first.\n\n" + whyRecover,
 		Example: "  writ cluster recover --database @database.url",
 	}
@@ -71,7 +71,7 @@ func (a *app) clusterRecover() *cobra.Command {
 	_ = cmd.MarkFlagRequired("database") // It fails only for an unknown flag.
 	keep := keepCredentialsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Database, err = a.secret("database", config.Database); err != nil {
+		if config.Database, err = a.expandFlag("database", config.Database); err != nil {
 			return err
 		}
 		taken, err := stack.Recover(cmd.Context(), config, *keep)

@@ -1,7 +1,7 @@
 // Package cli is the writ command line.
 //
 // To add a command, write a method of app that returns it and list that in commands.go. It reaches a server with
-// a.connect, prints with a.report or a.reportValue, and gives its settings WRIT_ variables with fromEnvironment.
+// call or a.connect, prints with a.report or a.reportValue, and gives its settings WRIT_ variables with fromEnvironment.
 // Its context ends on a signal. Text from users and agents goes through package visible.
 package cli
 
@@ -94,7 +94,17 @@ New here? "writ demo" tells the whole story, and "writ up" starts a server that 
 	for _, c := range a.commands() {
 		place(root, strings.Fields(c.under), c.Command)
 	}
+	refuseStrayArguments(root)
 	return root
+}
+
+// refuseStrayArguments covers the commands that declare no arguments, where cobra would ignore any.
+func refuseStrayArguments(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if refuseStrayArguments(cmd); cmd.Args == nil {
+			cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+		}
+	}
 }
 
 const (

@@ -24,9 +24,9 @@ func (a *app) connect() (*client.Client, error) {
 
 // connectTo is connect with a choice of the local server's address.
 func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error) {
-	given, err := a.expand(a.token)
+	given, err := a.expandFlag("token", a.token)
 	if err != nil {
-		return nil, fmt.Errorf("--token: %w", err)
+		return nil, err
 	}
 	a.token = given // Standard input can be read only once.
 	url, token := a.server, writv1.Token(given)
@@ -86,4 +86,16 @@ func (a *app) send(ctx context.Context, op *api.Spec, request proto.Message) (pr
 	}
 	defer c.Close()
 	return c.Send(ctx, op, request)
+}
+
+// call is send with the operation's own types.
+func call[Req, Rep proto.Message](ctx context.Context, a *app, op api.Op[Req, Rep], request Req) (Rep, error) {
+	reply, err := a.send(ctx, op.Spec, request)
+	typed, _ := reply.(Rep)
+	return typed, err
+}
+
+// passing reports whether the same request may succeed later.
+func passing(err error) bool {
+	return errors.Is(err, writv1.Unavailable) || errors.Is(err, writv1.Overloaded)
 }

@@ -21,13 +21,11 @@ const publicURLUsage = "the gateway's `URL` as browsers reach it, if that is not
 
 func (a *app) console() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "console", Short: "Print a one-time link that signs in to the web console", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "console", Short: "Print a one-time link that signs in to the web console",
 		Long: `Print a link that signs one person in to the web console. It works once, within 10 minutes.
 
 Without --as it is for you, under your login name, with the audit pages. A person sees only the approvals that
-they may decide: by default, those of the threads that were opened for their id.
-
-Roles: ` + api.SessionLink.RoleNames() + ".",
+they may decide: by default, those of the threads that were opened for their id.` + roles(api.SessionLink.Spec),
 		Example: `  writ console` + "\n" + `  writ console --as u12` + "\n" + `  writ console --as kim --attributes '{"role":"manager"}' --auditor`,
 	}
 	flags, who := cmd.Flags(), a.personFlags(cmd)
@@ -89,7 +87,7 @@ func (a *app) personFlags(cmd *cobra.Command) *person {
 }
 
 func (p *person) json() (writv1.JSON, error) {
-	text, err := p.app.secret("attributes", p.attributes)
+	text, err := p.app.expandFlag("attributes", p.attributes)
 	if err != nil {
 		return nil, err
 	}
@@ -102,25 +100,4 @@ func (p *person) json() (writv1.JSON, error) {
 	}
 	attributes["id"] = p.id
 	return jsonvalue.Encode(attributes), nil
-}
-
-// consoleFlags declares the gateway's settings for the console. Call the result when they have been parsed.
-func (a *app) consoleFlags(cmd *cobra.Command) func() (console.Config, error) {
-	var config console.Config
-	flags, oidc := cmd.Flags(), &config.OIDC
-	flags.StringVar(&config.URL, "public-url", "", publicURLUsage)
-	flags.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OpenID Connect provider through which people sign in to the console")
-	flags.StringVar(&oidc.ClientID, "oidc-client-id", "", "the console's client `id` at that provider")
-	secret := flags.String("oidc-client-secret", "", "its `secret`, or @FILE; leave it out for a public client")
-	flags.StringSliceVar(&oidc.Request, "oidc-request", []string{"profile", "email"}, "the OAuth `scopes` to ask for besides openid")
-	flags.StringVar(&oidc.IDClaim, "oidc-id-claim", "sub", "the `claim` that holds a person's id")
-	flags.StringSliceVar(&oidc.Attributes, "oidc-attributes", nil, "the `claims` that approvers conditions may read")
-	flags.StringVar((*string)(&oidc.Scope), "oidc-scope", "", "the `tenant/env` that sign-ins belong to (default default/dev)")
-	flags.StringVar(&oidc.ScopeClaim, "oidc-scope-claim", "", "the `claim` that holds a sign-in's tenant/env, in place of --oidc-scope")
-	flags.StringSliceVar(&oidc.Auditors, "oidc-auditors", nil, "each `CLAIM=VALUE` that makes a person an auditor")
-	return func() (console.Config, error) {
-		text, err := a.secret("oidc-client-secret", *secret)
-		oidc.ClientSecret = writv1.Token(text)
-		return config, err
-	}
 }

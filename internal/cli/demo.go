@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"os"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/writ/writ/internal/demo"
 )
 
 func (a *app) demo() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "demo", Short: "Watch writ guard a small support desk", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "demo", Short: "Watch writ guard a small support desk",
 		Long: `Watch writ guard a small support desk: a lookup, some refusals, and a refund that a person approves.
 
 It runs the real services in a temporary folder, which it removes afterwards.`,
@@ -24,7 +22,7 @@ It runs the real services in a temporary folder, which it removes afterwards.`,
 		if *web {
 			// The browser still has to load the page that follows the click, and a person may want to look around.
 			config.User, config.Linger = demo.AskInBrowser, 3*time.Second
-			if file, ok := a.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			if isTerminal(a.stdout) {
 				config.Linger = time.Hour
 			}
 		}

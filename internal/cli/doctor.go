@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/visible"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/learn"
 	"github.com/writ/writ/proto/writv1"
@@ -21,9 +20,9 @@ func (a *app) doctor() *cobra.Command {
 		fmt.Fprintf(&questions, "  %-12s %s\n", c.Name, c.Question)
 	}
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Review a live scope, and fail on a finding", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "doctor", Short: "Review a live scope, and fail on a finding",
 		Long: "Review the active policy, the live tickets, the bus, and a period's tickets and calls. The exit code is 1 on a finding.\n\n" +
-			questions.String() + "\nRoles: " + api.PolicyGet.RoleNames() + ".",
+			strings.TrimSuffix(questions.String(), "\n") + roles(api.PolicyGet.Spec),
 		Example: "  writ doctor\n  writ doctor --since 7d --accept destructive:cache.purge --json",
 	}
 	period, standards := periodFlags(cmd, "24h"), learn.Standards{}
@@ -45,37 +44,33 @@ func (a *app) doctor() *cobra.Command {
 		}); err != nil {
 			return err
 		}
-		if err := a.reportValue(review, describeReview(review)); err != nil || review.Findings == 0 {
-			return err
-		}
-		return exitFailed
+		return a.reportCheck(review, describeReview(review), review.Findings == 0)
 	}
 	return cmd
 }
 
 func describeReview(r *learn.Review) string {
-	var out strings.Builder
-	line := func(format string, args ...any) { out.WriteString(visible.Line(fmt.Sprintf(format, args...)) + "\n") }
+	var out page
 	for _, c := range r.Checks {
 		status, failed := "ok", slices.ContainsFunc(c.Findings, func(f *learn.Finding) bool { return !f.Accepted })
 		if failed {
 			status = "FAIL"
 		}
-		line("%-4s  %-11s  %s (%s)", status, c.Name, c.Question, counted(int(c.Examined), c.Unit))
+		out.line("%-4s  %-11s  %s (%s)", status, c.Name, c.Question, counted(int(c.Examined), c.Unit))
 		for _, f := range c.Findings {
 			subject := f.Subject
 			if f.Accepted {
 				subject += " (accepted)"
 			}
 			for _, evidence := range f.Evidence {
-				line("        %s: %s", subject, evidence)
+				out.line("        %s: %s", subject, evidence)
 			}
 			if more := f.Count - int64(len(f.Evidence)); more > 0 {
-				line("        %s: and %d more", subject, more)
+				out.line("        %s: and %d more", subject, more)
 			}
 		}
 		if failed {
-			line("        %s", c.Advice)
+			out.line("        %s", c.Advice)
 		}
 	}
 	return out.String() + "\n" + counted(r.Findings, "finding")

@@ -59,7 +59,7 @@ func (a *app) explain(cmd *cobra.Command, err error) int {
 	if _, usage := errors.AsType[usageError](err); usage || !a.started {
 		code = exitUsage
 		fmt.Fprintf(a.stderr, "See \"%s --help\".\n", cmd.CommandPath())
-	} else if failure.Code == writv1.Unavailable || failure.Code == writv1.Overloaded {
+	} else if passing(failure) {
 		code = exitUnavailable
 	}
 	if a.json {

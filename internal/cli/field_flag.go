@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -189,10 +188,11 @@ func (f *fieldFlag) part(text string) (string, error) {
 	case kind == "boolean", kind == "number":
 		return trimmed, nil
 	case kind == "time":
-		var ago writv1.Duration
-		if ago.UnmarshalText([]byte(trimmed)) == nil {
-			text = time.Now().Add(-ago.Std()).Format(time.RFC3339Nano)
+		var when moment
+		if err := when.Set(trimmed); err != nil {
+			return "", err
 		}
+		return encodeText(when.at)
 	}
 	return encodeText(text)
 }

@@ -132,23 +132,16 @@ func writeDraft(draft mcpinit.Draft, setup mcpSetup) error {
 	if strings.HasPrefix(setup.Task, setup.Policy+string(filepath.Separator)) {
 		return usagef("the task file may not be in the policy folder, where every YAML file is policy")
 	}
-	entries, _ := os.ReadDir(setup.Policy)
-	if len(entries) > 0 {
-		return fmt.Errorf("%s already has files: remove it, or choose another place with --name or --policy", setup.Policy)
+	if err := refuseUsedFolder(setup.Policy); err != nil {
+		return fmt.Errorf("%w (--name and --policy choose the folder)", err)
 	}
 	if _, err := os.Lstat(setup.Task); err == nil {
 		return fmt.Errorf("%s already exists: remove it, or choose another place with --name or --task", setup.Task)
 	}
-	files := map[string]string{setup.Task: draft.Task}
-	for name, text := range draft.Policy {
-		files[filepath.Join(setup.Policy, name)] = text
+	if err := writeFiles(setup.Policy, draft.Policy, 0o700); err != nil {
+		return err
 	}
-	for path, text := range files {
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeFiles(filepath.Dir(setup.Task), map[string]string{filepath.Base(setup.Task): draft.Task}, 0o700)
 }
 
 func (a *app) reportSetup(setup mcpSetup, server mcpinit.Server, draft mcpinit.Draft, command []string) error {

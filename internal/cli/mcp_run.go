@@ -113,7 +113,7 @@ func (a *app) proxy(ctx context.Context, config mcpdesk.Config, proxying mcpprox
 
 // mcpHost is the writ that proxies start for themselves.
 func (a *app) mcpHost() *cobra.Command {
-	cmd := &cobra.Command{Use: "host", Short: "Run a writ for as long as a proxy uses it", Hidden: true, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "host", Short: "Run a writ for as long as a proxy uses it", Hidden: true}
 	logger := a.logFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		log, err := logger()

@@ -22,8 +22,7 @@ import (
 func (a *app) operation(op *api.Spec) *cobra.Command {
 	name := string(op.Name)
 	cmd := &cobra.Command{
-		Use: name[strings.LastIndex(name, ".")+1:], Short: op.Summary, Long: op.Summary + ".\n\nRoles: " + op.RoleNames() + ".",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: name[strings.LastIndex(name, ".")+1:], Short: op.Summary, Long: op.Summary + "." + roles(op), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	form := a.requestForm(cmd, op)
 	cmd.Example = form.example()
@@ -54,6 +53,17 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 	}
 	return cmd
 }
+
+// alwaysJSON is the command for an operation whose reply is meant for a program.
+func (a *app) alwaysJSON(op *api.Spec) *cobra.Command {
+	cmd := a.operation(op)
+	cmd.Long = strings.Replace(cmd.Long, ".\n", ". The reply is JSON.\n", 1)
+	cmd.PreRun = func(*cobra.Command, []string) { a.json = true }
+	return cmd
+}
+
+// roles ends the help of a command that needs the operation.
+func roles(op *api.Spec) string { return "\n\nRoles: " + op.RoleNames() + "." }
 
 // form is a request as flags.
 type form struct {

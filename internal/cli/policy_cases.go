@@ -48,28 +48,25 @@ A test that fails is shown with each gate and each condition. Rules that no test
 				return err
 			}
 		}
-		if err := a.reportValue(report, f.describeTests(report)); err != nil || report.Failed == 0 && (!cover || len(report.Uncovered) == 0) {
-			return err
-		}
-		return exitFailed
+		return a.reportCheck(report, f.describeTests(report), report.Failed == 0 && (!cover || len(report.Uncovered) == 0))
 	}
 	return cmd
 }
 
 func (f *policyFolder) describeTests(report policytest.Report) string {
-	var out strings.Builder
+	var out page
 	for _, r := range report.Results {
 		if r.Failure == "" {
-			fmt.Fprintf(&out, "ok    %s\n", visible.Line(r.Name))
+			out.line("ok    %s", r.Name)
 			continue
 		}
-		fmt.Fprintf(&out, "FAIL  %s\n", visible.Line(r.Name))
+		out.line("FAIL  %s", r.Name)
 		for line := range strings.Lines(f.describeFailure(r)) {
 			out.WriteString("      " + line)
 		}
 	}
 	for _, u := range report.Uncovered {
-		fmt.Fprintf(&out, "%s:%d: no test matches the rule %s\n", visible.Line(f.path(u.File)), u.Line, visible.Line(u.Rule))
+		out.line("%s:%d: no test matches the rule %s", f.path(u.File), u.Line, u.Rule)
 	}
 	fmt.Fprintf(&out, "%d passed, %d failed", len(report.Results)-report.Failed, report.Failed)
 	return out.String()

@@ -50,10 +50,7 @@ func (a *app) loadPolicy(dir string) (*policyFolder, error) {
 	if err != nil || len(f.Errors) == 0 {
 		return f, err
 	}
-	if err := a.reportValue(f, f.describe("error", f.Errors)+counted(len(f.Errors), "error")); err != nil {
-		return nil, err
-	}
-	return nil, exitFailed
+	return nil, a.reportCheck(f, f.describe("error", f.Errors)+counted(len(f.Errors), "error"), false)
 }
 
 // path is a file's name as an editor finds it from here.
@@ -120,10 +117,7 @@ that can never match.`,
 			}
 			summary := fmt.Sprintf("%s loads: %s, %s, %s, %s", args[0], counted(len(f.bundle.Tools()), "tool"),
 				counted(len(f.bundle.Rules()), "rule"), counted(len(f.cases), "test"), counted(len(f.Warnings), "warning"))
-			if err := a.reportValue(f, f.describe("warning", f.Warnings)+summary); err != nil || !strict || len(f.Warnings) == 0 {
-				return err
-			}
-			return exitFailed
+			return a.reportCheck(f, f.describe("warning", f.Warnings)+summary, !strict || len(f.Warnings) == 0)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")

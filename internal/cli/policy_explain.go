@@ -22,9 +22,7 @@ func (a *app) policyExplain() *cobra.Command {
 		Long: api.PolicyExplain.Summary + `.
 
 A past decision is read from the audit log. A hypothetical call is evaluated under the active policy, or with
---policy under a folder and with no server. Nothing is spent or recorded. The exit code is 0 whatever the decision.
-
-Roles: ` + api.PolicyExplain.RoleNames() + ".",
+--policy under a folder and with no server. Nothing is spent or recorded. The exit code is 0 whatever the decision.` + roles(api.PolicyExplain.Spec),
 		Example: `  writ policy explain "$DECISION_ID"
   writ policy explain --policy examples/support-desk/policy --agent reception --tool get_order --params '{"order_id":"9821"}'`,
 	}
@@ -51,9 +49,7 @@ func (a *app) explanation(ctx context.Context, dir string, request *writv1.Polic
 	case request.DecisionID == "" && (request.Agent == "" || request.Tool == ""):
 		return nil, usagef("give a decision's id, or --agent and --tool")
 	case dir == "":
-		reply, err := a.send(ctx, api.PolicyExplain.Spec, request)
-		e, _ := reply.(*writv1.Explanation)
-		return e, err
+		return call(ctx, a, api.PolicyExplain, request)
 	case request.DecisionID != "" || request.Version != 0:
 		return nil, usagef("--policy is for a hypothetical call; a decision's id and --version need a server")
 	}
@@ -89,8 +85,7 @@ func describeExplanation(e *writv1.Explanation) string {
 }
 
 func describeSteps(steps []*writv1.ExplainedStep) string {
-	var out strings.Builder
-	line := func(format string, args ...any) { out.WriteString(visible.Line(fmt.Sprintf(format, args...)) + "\n") }
+	var out page
 	for _, s := range steps {
 		status, outcome := "stop", "does not match"
 		if s.Passed {
@@ -101,24 +96,24 @@ func describeSteps(steps []*writv1.ExplainedStep) string {
 		}
 		switch {
 		case s.Gate != "":
-			line("%s  %-10s %s", status, s.Gate, s.Detail)
+			out.line("%s  %-10s %s", status, s.Gate, s.Detail)
 		case s.Argument != "":
-			line("%s  %-10s %s, in %s: %s", status, "constraint", s.Argument, s.Rule, s.Detail)
+			out.line("%s  %-10s %s, in %s: %s", status, "constraint", s.Argument, s.Rule, s.Detail)
 		default:
-			line("      %-10s %s (%s) %s", s.Effect, s.Rule, s.Position, outcome)
+			out.line("      %-10s %s (%s) %s", s.Effect, s.Rule, s.Position, outcome)
 		}
 		for _, c := range s.Conditions {
 			text := strings.ReplaceAll(c.Text, "\n", " ")
 			if c.Error != "" {
-				line("%17serror  %s: %s", "", text, c.Error)
+				out.line("%17serror  %s: %s", "", text, c.Error)
 			} else {
-				line("%17s%-5t  %s", "", c.Holds, text)
+				out.line("%17s%-5t  %s", "", c.Holds, text)
 			}
 			for _, v := range c.Values {
 				if v.Masked {
-					line("%26s%s = %s (the log hides the real value)", "", v.Name, v.Text)
+					out.line("%26s%s = %s (the log hides the real value)", "", v.Name, v.Text)
 				} else {
-					line("%26s%s = %s", "", v.Name, cmp.Or(v.Text, "(absent)"))
+					out.line("%26s%s = %s", "", v.Name, cmp.Or(v.Text, "(absent)"))
 				}
 			}
 		}

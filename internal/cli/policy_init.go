@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,9 +26,8 @@ func (a *app) policyInit() *cobra.Command {
 		Example: "  writ policy init\n  writ policy test policy",
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := append(args, "policy")[0]
-			entries, _ := os.ReadDir(dir) // Writing reports a folder that cannot be used.
-			if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") }) {
-				return fmt.Errorf("%s is not empty: name a new folder", dir)
+			if err := refuseUsedFolder(dir); err != nil {
+				return err
 			}
 			files, _ := fs.Sub(starter, "starter") // It fails only for an invalid name.
 			if err := os.CopyFS(dir, files); err != nil {
@@ -48,7 +46,7 @@ func (a *app) policyInit() *cobra.Command {
 
 func (a *app) policySchema() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of policy files, for editors", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "schema", Short: "Print the JSON Schema of policy files, for editors",
 		Example: "  writ policy schema > policy/" + schemaFile,
 		RunE:    func(*cobra.Command, []string) error { return a.print(strings.TrimSpace(policy.EditorSchema)) },
 	}

@@ -20,22 +20,11 @@ func (a *app) policyPush() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			reply, err := a.send(cmd.Context(), api.PolicyPush.Spec, &writv1.PolicyPushRequest{Files: files})
+			reply, err := call(cmd.Context(), a, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
 			if err != nil {
 				return err
 			}
-			return a.reportValue(reply, fmt.Sprintf("version %d is active", reply.(*writv1.PolicyPushReply).Version))
+			return a.reportValue(reply, fmt.Sprintf("version %d is active", reply.Version))
 		},
 	}
-}
-
-func oneFolder(_ *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return usagef("give one folder")
-	}
-	return nil
-}
-
-func completeFolder(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
 }

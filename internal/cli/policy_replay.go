@@ -18,9 +18,7 @@ func (a *app) policyReplay() *cobra.Command {
 		Long: `Show which past decisions a draft policy would change. Nothing is stored or activated.
 
 Each call in the audit log is decided again, with its real ticket and its thread as it then was. A call is
-undecidable if the draft looks at something that the log masks or no longer has.
-
-Roles: ` + api.AuditRead.RoleNames() + ".",
+undecidable if the draft looks at something that the log masks or no longer has.` + roles(api.AuditRead.Spec),
 		Example: "  writ policy replay draft --since 7d\n  writ policy replay draft --each --json > changes.jsonl",
 	}
 	period := periodFlags(cmd, "")
@@ -45,10 +43,7 @@ Roles: ` + api.AuditRead.RoleNames() + ".",
 		}); err != nil {
 			return err
 		}
-		if err := a.reportValue(report, describeReplay(report)); err != nil || !*strict || report.Unchanged == report.Decisions {
-			return err
-		}
-		return exitFailed
+		return a.reportCheck(report, describeReplay(report), !*strict || report.Unchanged == report.Decisions)
 	}
 	return cmd
 }

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -28,9 +25,7 @@ func (a *app) policySuggest() *cobra.Command {
 Nothing is activated.
 
 Given a new or empty folder, it writes the draft there: the active policy, with ceilings and allow rules cut to the
-period's allowed calls, and ` + ticketsFile + `. The draft never allows more than the active policy does.
-
-Roles: ` + api.PolicyGet.RoleNames() + ".",
+period's allowed calls, and ` + ticketsFile + `. The draft never allows more than the active policy does.` + roles(api.PolicyGet.Spec),
 		Example: "  writ policy suggest --since 30d\n  writ policy suggest draft --since 30d && writ policy diff active draft",
 	}
 	period := periodFlags(cmd, "")
@@ -39,8 +34,10 @@ Roles: ` + api.PolicyGet.RoleNames() + ".",
 			*learn.Suggestion
 			Folder string `json:"folder,omitzero"`
 		}{Folder: append(args, "")[0]}
-		if entries, err := os.ReadDir(report.Folder); len(args) > 0 && (len(entries) > 0 || err != nil && !errors.Is(err, os.ErrNotExist)) {
-			return fmt.Errorf("%s is not an empty folder: name a new one", report.Folder)
+		if report.Folder != "" {
+			if err := refuseUsedFolder(report.Folder); err != nil {
+				return err
+			}
 		}
 		if err := a.scan(period, func(past learn.Past, _ *progress) error {
 			active, err := client.Do(cmd.Context(), past.Client, api.PolicyGet, &writv1.PolicyGetRequest{})
@@ -74,31 +71,21 @@ func writeSuggestion(dir string, s *learn.Suggestion) error {
 		tickets.WriteString(line + "\n")
 	}
 	s.Files[ticketsFile] = tickets.String()
-	for name, text := range s.Files {
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeFiles(dir, s.Files, 0o777)
 }
 
 func describeSuggestion(s *learn.Suggestion) string {
-	var out strings.Builder
-	line := func(format string, args ...any) { out.WriteString(visible.Line(fmt.Sprintf(format, args...)) + "\n") }
+	var out page
 	heading := func(title string, items int) {
-		if line(""); items == 0 {
+		if out.line(""); items == 0 {
 			title += " none"
 		}
-		line("%s", title)
+		out.line("%s", title)
 	}
-	line("From %s.", counted(int(s.Calls), "allowed call"))
+	out.line("From %s.", counted(int(s.Calls), "allowed call"))
 	heading("Unused rights:", len(s.UnusedRights))
 	for _, r := range s.UnusedRights {
-		line("  %s, in its %s: %s", r.Agent, r.In, join(r.Actions, ", "))
+		out.line("  %s, in its %s: %s", r.Agent, r.In, join(r.Actions, ", "))
 	}
 	heading("Unused rules:", len(s.UnusedRules))
 	for _, r := range s.UnusedRules {
@@ -106,21 +93,21 @@ func describeSuggestion(s *learn.Suggestion) string {
 		if r.Removed {
 			fate = "left out of the draft"
 		}
-		line("  %s (%s, %s): %s", r.ID, r.Effect, r.Position, fate)
+		out.line("  %s (%s, %s): %s", r.ID, r.Effect, r.Position, fate)
 	}
 	heading("Allow rules, and what they were used for:", len(s.UsedRules))
 	for _, r := range s.UsedRules {
-		line("  %s: %s by %s%s", r.ID, join(r.Actions, ", "), join(r.Agents, ", "), forPurposes(r.Purposes))
+		out.line("  %s: %s by %s%s", r.ID, join(r.Actions, ", "), join(r.Agents, ", "), forPurposes(r.Purposes))
 	}
 	heading("Tickets that would have been enough:", len(s.Tickets))
 	for _, draft := range s.Tickets {
 		t := draft.Terms
-		line("  %s%s: %s, %s (from %s)", t.Agent, forPurposes(t.Purposes), counted(int(t.GetUses()), "use"), t.TTL, counted(int(draft.From), "ticket"))
+		out.line("  %s%s: %s, %s (from %s)", t.Agent, forPurposes(t.Purposes), counted(int(t.GetUses()), "use"), t.TTL, counted(int(draft.From), "ticket"))
 		for _, grant := range t.Grants {
-			line("    %s", formatGrant(grant))
+			out.line("    %s", formatGrant(grant))
 		}
 		if len(t.Budgets) > 0 {
-			line("    budgets: %s", cell(reflect.ValueOf(t.Budgets)))
+			out.line("    budgets: %s", cell(reflect.ValueOf(t.Budgets)))
 		}
 	}
 	return out.String()

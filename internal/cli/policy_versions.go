@@ -28,11 +28,8 @@ func (a *app) policyFiles(ctx context.Context, source string) (map[string]string
 	if !stored {
 		return policydir.Read(source)
 	}
-	reply, err := a.send(ctx, api.PolicyGet.Spec, &writv1.PolicyGetRequest{Version: version})
-	if err != nil {
-		return nil, err
-	}
-	return reply.(*writv1.PolicyGetReply).Files, nil
+	reply, err := call(ctx, a, api.PolicyGet, &writv1.PolicyGetRequest{Version: version})
+	return reply.GetFiles(), err
 }
 
 // plainLines keeps carriage returns and tabs from being shown as escapes.
@@ -48,11 +45,10 @@ func (a *app) policyGet() *cobra.Command {
 			if !ok {
 				return usagef("give a version's number")
 			}
-			reply, err := a.send(cmd.Context(), api.PolicyGet.Spec, &writv1.PolicyGetRequest{Version: version})
+			got, err := call(cmd.Context(), a, api.PolicyGet, &writv1.PolicyGetRequest{Version: version})
 			if err != nil {
 				return err
 			}
-			got := reply.(*writv1.PolicyGetReply)
 			var text strings.Builder
 			for _, name := range slices.Sorted(maps.Keys(got.Files)) {
 				fmt.Fprintf(&text, "# version %d, %q\n%s\n", got.Version, name, plainLines.Replace(got.Files[name]))
@@ -71,7 +67,7 @@ func (a *app) policyActivate() *cobra.Command {
 			if !ok || version == 0 {
 				return usagef(`give a version's number; "writ policy push" takes a folder`)
 			}
-			reply, err := a.send(cmd.Context(), api.PolicyActivate.Spec, &writv1.PolicyActivateRequest{Version: version})
+			reply, err := call(cmd.Context(), a, api.PolicyActivate, &writv1.PolicyActivateRequest{Version: version})
 			if err != nil {
 				return err
 			}
@@ -100,14 +96,14 @@ makes it the active one.`,
 					}
 				}
 			}
-			reply, err := a.send(cmd.Context(), api.PolicyShadow.Spec, request)
+			reply, err := call(cmd.Context(), a, api.PolicyShadow, request)
 			if err != nil {
 				return err
 			}
 			if request.Stop {
 				return a.reportValue(reply, "there is no shadow now")
 			}
-			return a.reportValue(reply, fmt.Sprintf("version %d is the shadow", reply.(*writv1.PolicyShadowReply).Version))
+			return a.reportValue(reply, fmt.Sprintf("version %d is the shadow", reply.Version))
 		},
 	}
 	cmd.Flags().BoolVar(&request.Stop, "stop", false, "end the shadowing")

@@ -45,6 +45,21 @@ func (a *app) reportValue(value any, text string) error {
 	return a.print(line)
 }
 
+// reportCheck is reportValue for a command whose exit code says whether the check passed.
+func (a *app) reportCheck(value any, text string, passed bool) error {
+	if err := a.reportValue(value, text); err != nil || passed {
+		return err
+	}
+	return exitFailed
+}
+
+// page builds a report in which no value can begin a line of its own.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) {
+	p.WriteString(visible.Line(fmt.Sprintf(format, args...)) + "\n")
+}
+
 func jsonLine(value any) (string, error) {
 	encoded, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return visible.Line(string(encoded)), err

@@ -29,7 +29,7 @@ func (a *app) serve() *cobra.Command {
 
 func (a *app) serveOne(name stack.Service) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: string(name), Short: serviceSummaries[name], Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: string(name), Short: serviceSummaries[name],
 		Long: serviceSummaries[name] + `, until a signal. Any number may run at once.
 
 It refuses to start if NATS or the database is set up in a way that would break a promise.
@@ -90,7 +90,7 @@ It refuses to start if NATS or the database is set up in a way that would break 
 }
 
 func (a *app) busSecret(given string) (bus.Secret, error) {
-	text, err := a.secret("bus-secret", given)
+	text, err := a.expandFlag("bus-secret", given)
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func (a *app) busSecret(given string) (bus.Secret, error) {
 }
 
 func (a *app) adminToken(given string) (writv1.Token, error) {
-	text, err := a.secret("admin-token", given)
+	text, err := a.expandFlag("admin-token", given)
 	if err != nil {
 		return "", err
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -16,7 +15,7 @@ import (
 // Call the result when the flags have been parsed.
 func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func() (stack.Config, error) {
 	var config stack.Config
-	auditKey := func() (writv1.Token, error) { return "", nil }
+	var auditKey string
 	web := func() (console.Config, error) { return console.Config{}, nil }
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -26,7 +25,7 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 		web = a.consoleFlags(cmd)
 	}
 	if slices.Contains(services, stack.Audit) {
-		auditKey = a.auditKeyFlag(cmd)
+		flags.StringVar(&auditKey, "audit-key", "", "the `secret`, or @FILE, of at least 32 random characters that signs audit checkpoints (default one kept in the database)")
 	}
 	if slices.ContainsFunc(services, stack.Service.Stores) {
 		databaseFlag(cmd, &config)
@@ -56,12 +55,13 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 		if config.Quotas, err = parseQuotas(*quotas); err != nil {
 			return config, err
 		}
-		if config.Database, err = a.secret("database", config.Database); err != nil {
+		if config.Database, err = a.expandFlag("database", config.Database); err != nil {
 			return config, err
 		}
-		if config.AuditKey, err = auditKey(); err != nil {
+		if auditKey, err = a.expandFlag("audit-key", auditKey); err != nil {
 			return config, err
 		}
+		config.AuditKey = writv1.Token(auditKey)
 		if config.Console, err = web(); err != nil {
 			return config, err
 		}
@@ -97,11 +97,23 @@ func parseQuotas(given map[string]int) (map[writv1.Scope]int, error) {
 	return quotas, nil
 }
 
-// secret is expand for a flag whose errors should name it.
-func (a *app) secret(flag, value string) (string, error) {
-	text, err := a.expand(value)
-	if err != nil {
-		return "", fmt.Errorf("--%s: %w", flag, err)
+// consoleFlags declares the gateway's settings for the console. Call the result when they have been parsed.
+func (a *app) consoleFlags(cmd *cobra.Command) func() (console.Config, error) {
+	var config console.Config
+	flags, oidc := cmd.Flags(), &config.OIDC
+	flags.StringVar(&config.URL, "public-url", "", publicURLUsage)
+	flags.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OpenID Connect provider through which people sign in to the console")
+	flags.StringVar(&oidc.ClientID, "oidc-client-id", "", "the console's client `id` at that provider")
+	secret := flags.String("oidc-client-secret", "", "its `secret`, or @FILE; leave it out for a public client")
+	flags.StringSliceVar(&oidc.Request, "oidc-request", []string{"profile", "email"}, "the OAuth `scopes` to ask for besides openid")
+	flags.StringVar(&oidc.IDClaim, "oidc-id-claim", "sub", "the `claim` that holds a person's id")
+	flags.StringSliceVar(&oidc.Attributes, "oidc-attributes", nil, "the `claims` that approvers conditions may read")
+	flags.StringVar((*string)(&oidc.Scope), "oidc-scope", "", "the `tenant/env` that sign-ins belong to (default default/dev)")
+	flags.StringVar(&oidc.ScopeClaim, "oidc-scope-claim", "", "the `claim` that holds a sign-in's tenant/env, in place of --oidc-scope")
+	flags.StringSliceVar(&oidc.Auditors, "oidc-auditors", nil, "each `CLAIM=VALUE` that makes a person an auditor")
+	return func() (console.Config, error) {
+		text, err := a.expandFlag("oidc-client-secret", *secret)
+		oidc.ClientSecret = writv1.Token(text)
+		return config, err
 	}
-	return text, nil
 }

@@ -97,8 +97,7 @@ func (a *app) expand(value string) (string, error) {
 	default:
 		return value, nil
 	}
-	// Windows shells redirect to UTF-16, with a byte-order mark.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), api.MaxBundleRequestBytes+1))
+	text, err := io.ReadAll(io.LimitReader(asUTF8(source), api.MaxBundleRequestBytes+1))
 	switch {
 	case err != nil:
 		return "", err
@@ -108,6 +107,20 @@ func (a *app) expand(value string) (string, error) {
 		return "", usagef("%s is empty", value)
 	}
 	return string(bytes.TrimSpace(text)), nil
+}
+
+// expandFlag is expand with errors that name the flag.
+func (a *app) expandFlag(flag, value string) (string, error) {
+	text, err := a.expand(value)
+	if err != nil {
+		return "", fmt.Errorf("--%s: %w", flag, err)
+	}
+	return text, nil
+}
+
+// asUTF8 also reads what Windows shells write when they redirect: UTF-16, with a byte-order mark.
+func asUTF8(source io.Reader) io.Reader {
+	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
 }
 
 // logFlags gives a long-running command its log settings. Call the result once the flags have been parsed.

@@ -20,7 +20,7 @@ import (
 
 func (a *app) up() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "up", Short: "Run every service in one process", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "up", Short: "Run every service in one process",
 		Long: `Run every service in one process, with an embedded NATS server and SQLite, until a signal.
 
 Once it is ready it writes server.json in the data folder, where other commands find it.

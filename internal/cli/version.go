@@ -28,7 +28,7 @@ func buildVersion() buildInfo {
 
 func (a *app) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Show this program's version", Args: cobra.NoArgs,
+		Use: "version", Short: "Show this program's version",
 		RunE: func(*cobra.Command, []string) error {
 			b := buildVersion()
 			return a.reportValue(b, fmt.Sprintf("writ %s, %s, %s", b.Version, b.Go, b.Platform))
