@@ -56,7 +56,7 @@ func (a *app) auditExport() *cobra.Command {
 		if !toFile && isTerminal(a.stdout) {
 			return usagef("name a file, or redirect standard output")
 		}
-		c, err := a.connect()
+		c, err := a.connectToLog(cmd.Context())
 		if err != nil {
 			return err
 		}

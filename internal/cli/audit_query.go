@@ -44,7 +44,7 @@ A table, or --json, stops after 100 events and gives a cursor. JSON Lines and CS
 		if *format == formatTable {
 			request.Limit = cmp.Or(request.Limit, shownEvents)
 		}
-		c, err := a.connect()
+		c, err := a.connectToLog(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ version that allowed each call. An allow counts whatever its outcome.` + roles(a
 		if err != nil {
 			return err
 		}
-		c, err := a.connect()
+		c, err := a.connectToLog(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ from it, and each call with its uses and its outcome. For a thread, tell that of
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := a.connect()
+			c, err := a.connectToLog(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -105,7 +105,7 @@ func (v *verification) settings(key string) (s auditlog.Verification, err error)
 }
 
 func (v *verification) live(ctx context.Context) error {
-	c, err := v.connect()
+	c, err := v.connectToLog(ctx)
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,9 @@ New here? "writ demo" tells the whole story, and "writ up" starts a server that 
 			if local { // The flag wins over a WRIT_SERVER that may name production.
 				a.server = ""
 			}
+			if err == nil && a.shell && a.json {
+				err = usagef("--shell and --json do not go together")
+			}
 			a.started = err == nil
 			return err
 		},

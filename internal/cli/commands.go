@@ -26,6 +26,7 @@ func (a *app) commands() []command {
 		{"", a.version()},
 		{"approval", a.approvalWatch()},
 		{"audit", a.auditQuery()},
+		{"audit", a.auditShow()},
 		{"audit", a.auditTail()},
 		{"audit", a.auditTrace()},
 		{"audit", a.auditReport()},

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -78,6 +80,34 @@ func (a *app) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
+// logPatience bounds the wait of catchUp. In an incident a log that is behind is better than none.
+const logPatience = 5 * time.Second
+
+// connectToLog is connect for a command that reads the audit log.
+func (a *app) connectToLog(ctx context.Context) (*client.Client, error) {
+	c, err := a.connect()
+	if err == nil {
+		a.catchUp(ctx, c)
+	}
+	return c, err
+}
+
+// catchUp waits for the events that are on their way to the log, so that a command sees what the one before it did.
+// Any other failure is left for the command's own request to report.
+func (a *app) catchUp(ctx context.Context, c *client.Client) {
+	brief, cancel := context.WithTimeout(ctx, logPatience)
+	defer cancel()
+	_, err := client.Do(brief, c, api.AuditRead, &writv1.AuditReadRequest{Current: true, FromIndex: 1 << 53}) // Past the end: nothing is read.
+	if passing(err) && errors.Is(brief.Err(), context.DeadlineExceeded) {
+		fmt.Fprintln(a.stderr, "writ: the audit log is behind, so the latest events may be missing")
+	}
+}
+
+func readsLog(op *api.Spec, request proto.Message) bool {
+	explain, _ := request.(*writv1.PolicyExplainRequest)
+	return explain.GetDecisionID() != "" || slices.Contains([]*api.Spec{api.AuditCheckpoint.Spec, api.AuditProve.Spec, api.AuditRecords.Spec, api.AuditStats.Spec}, op)
+}
+
 // send connects, calls one operation and disconnects.
 func (a *app) send(ctx context.Context, op *api.Spec, request proto.Message) (proto.Message, error) {
 	c, err := a.connect()
@@ -85,6 +115,9 @@ func (a *app) send(ctx context.Context, op *api.Spec, request proto.Message) (pr
 		return nil, err
 	}
 	defer c.Close()
+	if readsLog(op, request) {
+		a.catchUp(ctx, c)
+	}
 	return c.Send(ctx, op, request)
 }
 

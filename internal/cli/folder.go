@@ -12,6 +12,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// defaultFolder is what "writ policy init" writes, and what the commands that need no server read.
+const defaultFolder = "policy"
+
+// argOr gives the only argument, if there is one.
+func argOr(args []string, otherwise string) string { return append(args, otherwise)[0] }
+
 func oneFolder(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return usagef("give one folder")

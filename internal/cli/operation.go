@@ -27,12 +27,9 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 	form := a.requestForm(cmd, op)
 	cmd.Example = form.example()
 	if len(shellVariables(op.NewReply())) > 0 {
-		cmd.Flags().BoolVar(&a.shell, "shell", false, "print the reply's ids and tokens as shell variables, for eval")
+		a.shellFlag(cmd)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if a.shell && a.json {
-			return usagef("--shell and --json do not go together")
-		}
 		request, err := form.request(args)
 		if err != nil {
 			return err
@@ -41,12 +38,7 @@ func (a *app) operation(op *api.Spec) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.shell {
-			err = a.reportToShell(reply)
-		} else {
-			err = a.report(reply)
-		}
-		if err != nil {
+		if err := a.report(reply); err != nil {
 			return err
 		}
 		return verdict(reply)

@@ -17,8 +17,8 @@ func (a *app) policyTest() *cobra.Command {
 	var only, junit string
 	var cover bool
 	cmd := &cobra.Command{
-		Use: "test DIR", Short: "Run a policy folder's tests", Args: oneFolder, ValidArgsFunction: completeFolder,
-		Long: `Run a policy folder's tests, with no server, on the evaluator that decides live calls.
+		Use: "test [DIR]", Short: "Run a policy folder's tests", Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFolder,
+		Long: `Run the tests of a policy folder (default "policy"), with no server, on the evaluator that decides live calls.
 
 A test that fails is shown with each gate and each condition. Rules that no test matches are listed.`,
 		Example: "  writ policy test examples/calendar/policy\n  writ policy test policy --run weekend\n  writ policy test policy --cover --junit report.xml",
@@ -28,7 +28,7 @@ A test that fails is shown with each gate and each condition. Rules that no test
 	cmd.Flags().BoolVar(&cover, "cover", false, "fail if a rule is matched by no test")
 	cmd.MarkFlagsMutuallyExclusive("run", "cover")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		f, err := a.loadPolicy(args[0])
+		f, err := a.loadPolicy(argOr(args, defaultFolder))
 		if err != nil {
 			return err
 		}

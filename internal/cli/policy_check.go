@@ -104,18 +104,18 @@ func counted(n int, noun string) string {
 func (a *app) policyCheck() *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
-		Use: "check DIR", Short: "Report every mistake in a policy folder", Args: oneFolder, ValidArgsFunction: completeFolder,
-		Long: `Report every mistake in a policy folder, with no server.
+		Use: "check [DIR]", Short: "Report every mistake in a policy folder", Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFolder,
+		Long: `Report every mistake in a policy folder (default "policy"), with no server.
 
 An error keeps the bundle from loading. A warning marks what loads but is probably not meant, such as a rule
 that can never match.`,
 		Example: "  writ policy check policy\n  writ policy check policy --strict --json",
 		RunE: func(_ *cobra.Command, args []string) error {
-			f, err := a.loadPolicy(args[0])
+			f, err := a.loadPolicy(argOr(args, defaultFolder))
 			if err != nil {
 				return err
 			}
-			summary := fmt.Sprintf("%s loads: %s, %s, %s, %s", args[0], counted(len(f.bundle.Tools()), "tool"),
+			summary := fmt.Sprintf("%s loads: %s, %s, %s, %s", f.dir, counted(len(f.bundle.Tools()), "tool"),
 				counted(len(f.bundle.Rules()), "rule"), counted(len(f.cases), "test"), counted(len(f.Warnings), "warning"))
 			return a.reportCheck(f, f.describe("warning", f.Warnings)+summary, !strict || len(f.Warnings) == 0)
 		},

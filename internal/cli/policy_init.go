@@ -25,7 +25,7 @@ func (a *app) policyInit() *cobra.Command {
 		Long:    `Write a small working policy with tests, and a JSON Schema for editors, to a new or empty folder (default "policy").`,
 		Example: "  writ policy init\n  writ policy test policy",
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir := append(args, "policy")[0]
+			dir := argOr(args, defaultFolder)
 			if err := refuseUsedFolder(dir); err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ period's allowed calls, and ` + ticketsFile + `. The draft never allows more tha
 		report := struct {
 			*learn.Suggestion
 			Folder string `json:"folder,omitzero"`
-		}{Folder: append(args, "")[0]}
+		}{Folder: argOr(args, "")}
 		if report.Folder != "" {
 			if err := refuseUsedFolder(report.Folder); err != nil {
 				return err

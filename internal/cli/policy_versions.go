@@ -41,7 +41,7 @@ func (a *app) policyGet() *cobra.Command {
 		Long:    api.PolicyGet.Summary + ", by default the active one. With --json the texts are exact.",
 		Example: "  writ policy get\n  writ policy get 3 --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			version, ok := versionIn(append(args, "active")[0])
+			version, ok := versionIn(argOr(args, "active"))
 			if !ok {
 				return usagef("give a version's number")
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/visible"
@@ -17,8 +18,11 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// report prints a message as text, or with --json as it travels. Either way it shows the tokens in it.
+// report prints a message as text, with --json as it travels, or with --shell as variables. Each shows the tokens in it.
 func (a *app) report(m proto.Message) error {
+	if a.shell {
+		return a.reportToShell(m)
+	}
 	if a.json {
 		text, err := writv1.EncodeJSON(m)
 		if err != nil {
@@ -68,6 +72,10 @@ func jsonLine(value any) (string, error) {
 func (a *app) print(line string) error {
 	_, err := fmt.Fprintln(a.stdout, line)
 	return err
+}
+
+func (a *app) shellFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.shell, "shell", false, "print the reply's ids and tokens as shell variables, for eval")
 }
 
 // shellVariables are a reply's ids and tokens. Other fields would overwrite variables such as USER, and

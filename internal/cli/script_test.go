@@ -19,9 +19,8 @@ func TestMain(m *testing.M) {
 // TestScripts runs testdata/script. There $POLICY is the support desk's folder, $REPOSITORY is the root, and
 // $WRIT_DATA is a new folder. Besides testscript's own commands there are:
 //
-//	ready          waits for `exec writ up &`, and sets $HTTP_URL, $NATS_URL and $ADMIN_TOKEN
-//	logged FLAG... waits until `writ audit query` finds an event, and sets $EVENT_ID
-//	keep           sets the variables that a command with --shell printed
+//	ready  waits for `exec writ up &`, and sets $HTTP_URL, $NATS_URL and $ADMIN_TOKEN
+//	keep   sets the variables that a command with --shell printed
 func TestScripts(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	if err != nil {
@@ -37,7 +36,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("WRIT_NATS", "127.0.0.1:0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"ready": awaitServer, "logged": awaitEvent, "keep": keepVariables},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"ready": awaitServer, "keep": keepVariables},
 	})
 }
 
@@ -52,17 +51,6 @@ func awaitServer(ts *testscript.TestScript, _ bool, _ []string) {
 			return
 		}
 	}
-}
-
-func awaitEvent(ts *testscript.TestScript, _ bool, flags []string) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		ts.Check(ts.Exec("writ", append([]string{"audit", "query", "--json"}, flags...)...))
-		if found := regexp.MustCompile(`"event_id":"(\w+)"`).FindStringSubmatch(ts.ReadFile("stdout")); found != nil {
-			ts.Setenv("EVENT_ID", found[1])
-			return
-		}
-	}
-	ts.Fatalf("no such event was logged")
 }
 
 func keepVariables(ts *testscript.TestScript, _ bool, _ []string) {
