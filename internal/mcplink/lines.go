@@ -67,14 +67,16 @@ func (l *Lines) read(in io.Reader, limit int) {
 	defer close(l.incoming)
 	reader := bufio.NewReaderSize(in, 64<<10)
 	for l.cause == nil {
-		var line []byte
-		line, l.cause = readLine(reader, limit)
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
+		line, over, err := readLine(reader, limit)
+		line, l.cause = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), err
+		var message jsonrpc.Message
+		switch {
+		case over:
+			err = fmt.Errorf("%w: the limit is %d MiB", errTooLong, limit>>20)
+		case len(line) == 0:
 			continue
-		}
-		message, err := decode(line)
-		if errors.Is(l.cause, errTooLong) {
-			err, l.cause = fmt.Errorf("%w: the limit is %d MiB", errTooLong, limit>>20), nil
+		default:
+			message, err = decode(line)
 		}
 		if err != nil {
 			if err = l.unreadable(line, err); err != nil {
@@ -93,20 +95,16 @@ func (l *Lines) read(in io.Reader, limit int) {
 // kept is how much of each end of a line that is too long is kept, for finding its id.
 const kept = 512
 
-// readLine gives only the two ends of a line that is too long.
-func readLine(reader *bufio.Reader, limit int) (line []byte, err error) {
-	for over := false; ; {
+// readLine gives only the two ends of a line that is over the limit.
+func readLine(reader *bufio.Reader, limit int) (line []byte, over bool, _ error) {
+	for {
 		piece, err := reader.ReadSlice('\n')
 		line = append(line, piece...)
 		if over = over || len(line) > limit; over && len(line) > 2*kept {
 			line = append(line[:kept], line[len(line)-kept:]...)
 		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case over && err == nil:
-			return line, errTooLong
-		default:
-			return line, err
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, over, err
 		}
 	}
 }

@@ -2,6 +2,7 @@ package mcplink
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,4 +39,21 @@ func FuzzALineKeepsItsMeaning(f *testing.F) {
 			t.Fatalf("%s became %s", first, second)
 		}
 	})
+}
+
+func TestNoPartOfALineThatIsTooLongIsTakenAsAMessage(t *testing.T) {
+	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	long := `{"jsonrpc":"2.0","id":2,"method":"long","params":{"text":"` + strings.Repeat("x", 2<<20) + `"}}`
+	for _, input := range []string{ping + "\n" + long, strings.Repeat(" ", 2<<20) + "\n" + ping} {
+		var methods []string
+		refused := 0
+		lines := newLines(nil, func([]byte, error) error { refused++; return nil })
+		go lines.read(strings.NewReader(input), 1<<20)
+		for message := range lines.incoming {
+			methods = append(methods, message.(*jsonrpc.Request).Method)
+		}
+		if len(methods) != 1 || methods[0] != "ping" || refused != 1 {
+			t.Errorf("%.50q gave %v and %d refusals", input, methods, refused)
+		}
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -109,9 +111,14 @@ func (s Server) start(log zerolog.Logger) (line, error) {
 }
 
 func (s Server) dial(ctx context.Context, revision func() string) (line, error) {
+	address, err := url.Parse(s.URL)
+	if err != nil {
+		return line{}, errors.Unwrap(err) // Without the URL.
+	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second}
-	connection, err := (&mcp.StreamableClientTransport{Endpoint: s.URL, MaxEventSize: MaxResultBytes, HTTPClient: &http.Client{
-		Transport: withHeaders{transport, s.Header, revision},
+	// Errors quote the endpoint, and many servers take their key in the rest of the URL.
+	connection, err := (&mcp.StreamableClientTransport{Endpoint: address.Scheme + "://" + address.Host, MaxEventSize: MaxResultBytes, HTTPClient: &http.Client{
+		Transport: withSecrets{transport, address, s.Header, revision},
 		// A redirect would carry the server's credential to wherever it points.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}).Connect(ctx)
@@ -122,18 +129,21 @@ func (s Server) dial(ctx context.Context, revision func() string) (line, error) 
 	})}, err
 }
 
-// withHeaders adds the server's credential, and the revision, which the SDK tells only its own connections.
-type withHeaders struct {
+// withSecrets adds the server's whole URL and its headers, and the revision, which the SDK tells only its own connections.
+type withSecrets struct {
 	next     http.RoundTripper
+	address  *url.URL
 	header   http.Header
 	revision func() string
 }
 
-func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
+func (h withSecrets) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	for name, values := range h.header {
-		request.Header[name] = values
+	if request.URL = h.address; h.address.User != nil {
+		password, _ := h.address.User.Password()
+		request.SetBasicAuth(h.address.User.Username(), password)
 	}
+	maps.Copy(request.Header, h.header)
 	if revision := cmp.Or(request.Header.Get(HeaderRevision), h.revision()); revision != "" {
 		request.Header.Set(HeaderRevision, revision)
 	}
