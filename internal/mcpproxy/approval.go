@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,6 +27,7 @@ func (c *toolCall) confirm(ctx context.Context, id writv1.ApprovalID) outcome {
 
 	waiting, stop := context.WithTimeout(ctx, c.Wait)
 	defer stop()
+	waiting = c.whileAdmitted(waiting)
 	answer, asked := c.params.InputResponses[approvalKey].(*mcp.ElicitResult)
 	switch {
 	case asked && answer.Action != "accept":
@@ -49,7 +51,9 @@ func (c *toolCall) confirm(ctx context.Context, id writv1.ApprovalID) outcome {
 	}
 
 	state, err := s.Writ.WaitApproval(waiting, id)
-	switch {
+	switch cause := context.Cause(waiting); {
+	case errors.Is(cause, writv1.Unauthenticated):
+		return outcome{err: cause}
 	case err != nil && waiting.Err() != nil:
 		return pending
 	case err != nil:

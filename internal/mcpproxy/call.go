@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,9 @@ type toolCall struct {
 	standing *Standing
 	// entry is nil for a tool that the catalog lacks.
 	entry *policy.Tool
+	// conn and access are set once the call has passed inspect.
+	conn   *mcplink.Conn
+	access pathguard.Access
 }
 
 // outcome is how one try ended: with something for the client, or with an approval to wait for.
@@ -37,7 +41,10 @@ type outcome struct {
 
 func (p *Proxy) call(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, error) {
 	c := &toolCall{Proxy: p, asker: askerOf(ctx, r), params: r.Params}
-	o := c.try(ctx)
+	o := outcome{err: c.checkCarried()}
+	if o.err == nil {
+		o = c.try(ctx)
+	}
 	if o.approval != "" {
 		o = c.confirm(ctx, o.approval)
 	}
@@ -67,18 +74,19 @@ func (c *toolCall) try(ctx context.Context) outcome {
 	if c.standing, err = c.Authority.Admit(ctx); err != nil {
 		return outcome{err: err}
 	}
+	name := c.policyName(c.params.Name)
+	c.entry = c.standing.Bundle.Tool(name)
 	request := &writv1.VerifyRequest{
-		Agent: c.standing.Agent, Tool: c.policyName(c.params.Name), Params: writv1.JSON(c.params.Arguments),
-		Purpose: writv1.Purpose(c.carried("purpose")), IdempotencyKey: writv1.IdempotencyKey(c.carried("idempotency_key")),
+		Agent: c.standing.Agent, Tool: name, Params: writv1.JSON(c.params.Arguments),
+		Purpose: c.purpose(), IdempotencyKey: writv1.IdempotencyKey(c.carried("idempotency_key")),
 	}
 	if string(request.Params) == "null" {
 		request.Params = nil
 	}
-	var conn *mcplink.Conn
 	var refusal *veto
-	if c.entry = c.standing.Bundle.Tool(request.Tool); c.entry == nil {
+	if c.entry == nil {
 		refusal = &veto{reason: writv1.ReasonUnknownTool}
-	} else if conn, refusal, err = c.inspect(ctx, request); err != nil {
+	} else if refusal, err = c.inspect(ctx, request); err != nil {
 		return outcome{err: err}
 	}
 	if refusal != nil {
@@ -102,7 +110,11 @@ func (c *toolCall) try(ctx context.Context) outcome {
 		defer release()
 		decision, err := execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
 			release()
-			o := c.run(ctx, conn, allowed)
+			if refused := c.inspectConstrained(request.Params, allowed.Params); refused != nil {
+				answer <- outcome{result: toolError(writv1.ReasonResourceDenied, refused.Error())}
+				return client.NotReached(refused)
+			}
+			o := c.run(ctx, allowed)
 			answer <- o
 			return o.settlement()
 		})
@@ -122,47 +134,64 @@ func (c *toolCall) try(ctx context.Context) outcome {
 
 // inspect does what only the proxy can: it compares the tool with its pin, and the paths with the disk. It comes
 // before verify so that a server that is down costs no use.
-func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (*mcplink.Conn, *veto, error) {
+func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (*veto, error) {
 	conn, tools, err := c.tools(ctx, false)
 	if outage, down := errors.AsType[*mcplink.Outage](err); down {
-		return nil, nil, &mcplink.Outage{What: outage.What, Cause: outage.Cause}
+		return nil, &mcplink.Outage{What: outage.What, Cause: outage.Cause}
 	} else if err != nil {
-		return nil, nil, err
-	}
-	if s := c.standing; request.Purpose == "" && len(s.Purposes) > 1 {
-		request.Purpose = s.Purposes[max(0, slices.IndexFunc(s.Purposes, func(p writv1.Purpose) bool { return s.Bundle.HasAllowRule(c.entry, s.Agent, p) }))]
+		return nil, err
 	}
 	tool := tools.Get(c.params.Name)
 	if why := c.withheld(c.entry, tool); why != "" {
-		return nil, &veto{writv1.ReasonUnknownTool, why}, nil
+		return &veto{writv1.ReasonUnknownTool, why}, nil
 	}
-	if c.standing.Guard == nil {
-		return conn, nil, nil
+	if c.conn = conn; c.standing.Guard == nil {
+		return nil, nil
 	}
 	params, err := jsonvalue.ParseObject(request.Params)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	params, changed, refused := c.standing.Guard.Check(c.entry, params, pathguard.AccessOf(tool))
+	c.access = pathguard.AccessOf(tool)
+	params, changed, refused := c.standing.Guard.Check(c.entry, params, c.access)
 	if refused != nil {
-		return nil, &veto{writv1.ReasonResourceDenied, refused.Error()}, nil //nolint:nilerr // A refusal is no failure.
+		return &veto{writv1.ReasonResourceDenied, refused.Error()}, nil //nolint:nilerr // A refusal is no failure.
 	}
 	if changed {
 		request.Params = jsonvalue.Encode(params)
 	}
-	return conn, nil, nil
+	return nil, nil
+}
+
+// inspectConstrained looks at the disk again if a constraint changed the arguments, since a prefix makes another path.
+func (c *toolCall) inspectConstrained(asked, allowed writv1.JSON) error {
+	if c.standing.Guard == nil || bytes.Equal(asked, allowed) {
+		return nil
+	}
+	params, err := jsonvalue.ParseObject(allowed)
+	if err != nil {
+		return err
+	}
+	return c.standing.Guard.CheckAsIs(c.entry, params, c.access)
+}
+
+// purpose is the declared one, or else the first of the standing's for which the tool has an allow rule.
+func (c *toolCall) purpose() writv1.Purpose {
+	s, declared := c.standing, writv1.Purpose(c.carried("purpose"))
+	if declared != "" || len(s.Purposes) < 2 || c.entry == nil {
+		return declared
+	}
+	return s.Purposes[max(0, slices.IndexFunc(s.Purposes, func(p writv1.Purpose) bool { return s.Bundle.HasAllowRule(c.entry, s.Agent, p) }))]
 }
 
 // run sends the server the allowed arguments and nothing else of the client's, but for answers to its own questions.
-func (c *toolCall) run(ctx context.Context, conn *mcplink.Conn, allowed *writv1.VerifyReply) outcome {
-	params := &mcp.CallToolParams{Name: c.params.Name, Arguments: json.RawMessage(allowed.Params), Meta: c.outgoingMeta(c.asker, c.standing, conn)}
+func (c *toolCall) run(ctx context.Context, allowed *writv1.VerifyReply) outcome {
+	params := &mcp.CallToolParams{Name: c.params.Name, Arguments: json.RawMessage(allowed.Params), Meta: c.outgoingMeta(c.asker, c.standing, c.conn)}
 	if allowed.CallToken != "" {
 		params.Meta["writ/call_token"] = allowed.CallToken.Reveal()
 	}
-	if c.params.RequestState != approvalKey && c.asksQuestions(c.standing) {
-		params.InputResponses, params.RequestState = c.params.InputResponses, c.params.RequestState
-	}
-	r, err := send(ctx, c.Proxy, c.asker, c.standing, conn, params, (*mcp.ClientSession).CallTool)
+	params.InputResponses, params.RequestState = c.openAnswers(c.standing, c.params.InputResponses, c.params.RequestState)
+	r, err := send(ctx, c.Proxy, c.asker, c.standing, c.conn, params, (*mcp.ClientSession).CallTool)
 	return outcome{result: r, err: err}
 }
 

@@ -178,3 +178,36 @@ func TestOtherMethodsAreRefusedUnlessOpened(t *testing.T) {
 		})
 	}
 }
+
+func TestAPathThatAConstraintMadeIsCheckedToo(t *testing.T) {
+	both(t, setup{}, func(t *testing.T, r *rig, revision string) {
+		r.write("policy/home.yaml", `rules:
+  - {id: home, effect: allow, actions: [use], when: ['tool == "echo"'], constrain: {path: {prefix: "ROOT"}}}
+  - {id: away, effect: allow, actions: [use], when: ['tool == "read"'], constrain: {path: {prefix: "ROOT/out"}}}`)
+		if r.url != "" {
+			r.writ("policy", "push", r.path("policy"))
+		}
+		if err := os.Symlink(t.TempDir(), r.path("out")); err != nil {
+			t.Fatal(err)
+		}
+		s := r.connect(revision, nil)
+		s.expect("echo", `{"path":"/data/admin.token"}`, "!resource_denied: the path leads into writ's own files")
+		s.expect("read", fmt.Sprintf(`{"path":%q}`, r.path("a.txt")), "!resource_denied: the path passes through a link*")
+		for _, event := range r.events(writv1.EventSettled, 2) {
+			if event.Outcome != writv1.OutcomeNotReached {
+				t.Errorf("a refused call was settled as %s", event.Outcome)
+			}
+		}
+		s.expect("echo", `{"path":"/a.txt"}`, fmt.Sprintf(`{"path":%q}`, r.path("a.txt")))
+		s.expect("act", `{"do":"count"}`, "calls 1, cancelled 0")
+	})
+}
+
+func TestWhatACallCarriesForWritMustBeText(t *testing.T) {
+	both(t, setup{}, func(t *testing.T, r *rig, revision string) {
+		got := text(r.connect(revision, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "echo", Meta: mcp.Meta{"writ/idempotency_key": 42}}))
+		if got != "!invalid_request: writ/idempotency_key in _meta must be text" {
+			t.Errorf("the call gave %s", got)
+		}
+	})
+}

@@ -40,6 +40,16 @@ func (a *asker) carried(name string) string {
 	return a.visit.header.Get("Writ-" + strings.ReplaceAll(name, "_", "-"))
 }
 
+// checkCarried refuses what carried would take as left out: a call whose idempotency key is a number could run twice.
+func (a *asker) checkCarried() error {
+	for name, value := range a.meta {
+		if _, isText := value.(string); !isText && value != nil && strings.HasPrefix(name, "writ/") {
+			return writv1.InvalidRequest.Errorf("%.100s in _meta must be text", name)
+		}
+	}
+	return nil
+}
+
 func (a *asker) ticket() client.Ticket {
 	return client.NewTicket(writv1.CapID(a.carried("cap_id")), writv1.Token(a.carried("cap_token")))
 }

@@ -128,6 +128,8 @@ func TestATaskGoesOnWhenItsWritIsStopped(t *testing.T) {
 	s.expect("echo", `{}`, `{}`)
 	r.events(writv1.EventSettled, 1)
 	server.Close()
+	// A request that is already on its way when the proxy learns of the loss fails.
+	eventually(t, "the proxy has another writ", func() bool { return s.tools() == shopTools })
 	s.expect("echo", `{}`, `{}`)
 	s.expect("echo", `{}`, "!exhausted")
 	_ = s.Close()

@@ -3,9 +3,7 @@ package mcpproxy
 import (
 	"context"
 	"regexp"
-	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -77,7 +75,7 @@ func (p *Proxy) enter(ctx context.Context, a *asker, feature policy.Feature, par
 	if s.Guard != nil {
 		texts, err := jsonvalue.ParseObject(jsonvalue.Encode(params))
 		if err == nil {
-			_, _, err = s.Guard.Check(nil, texts, pathguard.Read)
+			err = s.Guard.CheckAsIs(nil, texts, pathguard.Read)
 		}
 		if err != nil {
 			return nil, nil, invalid(err.Error())
@@ -99,12 +97,19 @@ func forward[T, R any, P interface {
 		return nil, p.protocolError(err)
 	}
 	params.SetMeta(p.outgoingMeta(a, s, conn))
+	cacheable := feature != policy.FeatureCompletions
+	switch params := any(params).(type) {
+	case *mcp.GetPromptParams:
+		params.InputResponses, params.RequestState = p.openAnswers(s, params.InputResponses, params.RequestState)
+		cacheable = false
+	case *mcp.ReadResourceParams:
+		params.InputResponses, params.RequestState = p.openAnswers(s, params.InputResponses, params.RequestState)
+	}
 	answer, err := send(ctx, p, a, s, conn, params, method)
 	if err != nil {
 		return nil, p.protocolError(err)
 	}
-	_, isPrompt := any(params).(*mcp.GetPromptParams)
-	answer.cacheable = !isPrompt && feature != policy.FeatureCompletions
+	answer.cacheable = cacheable
 	return answer, nil
 }
 
@@ -115,35 +120,14 @@ func send[P mcp.Params, R any](ctx context.Context, p *Proxy, a *asker, s *Stand
 		_, err := method(session, ctx, params)
 		return err
 	}, a.progress(ctx))
-	if err != nil {
-		return nil, err
+	var answer *result
+	if err == nil {
+		answer, err = readResult(text)
 	}
-	answer, err := readResult(text)
-	if err != nil || !answer.needsInput() {
-		return answer, err
-	}
-	var questions map[string]struct {
-		Method string `json:"method"`
-	}
-	asked := answer.members["inputRequests"]
-	permitted := a.stateless && p.asksQuestions(s) && (asked == nil || json.Unmarshal(asked, &questions) == nil)
-	for _, question := range questions {
-		feature, known := questionFeatures[question.Method]
-		permitted = permitted && known && p.opens(s, feature)
-	}
-	if !permitted {
+	if !p.mayAsk(a, s, answer, err) {
 		return nil, &mcplink.Outage{What: "asked the client for input that the policy does not open, or that the client's revision cannot carry", Reached: true}
 	}
-	return answer, nil
-}
-
-var questionFeatures = map[string]policy.Feature{
-	"elicitation/create": policy.FeatureElicitation, "sampling/createMessage": policy.FeatureSampling, "roots/list": policy.FeatureRoots,
-}
-
-// asksQuestions reports whether the server may put any question to the client.
-func (p *Proxy) asksQuestions(s *Standing) bool {
-	return slices.ContainsFunc([]policy.Feature{policy.FeatureElicitation, policy.FeatureSampling, policy.FeatureRoots}, func(f policy.Feature) bool { return p.opens(s, f) })
+	return answer, err
 }
 
 // outgoingMeta is all of a client's _meta that the server gets: the trace, and the capabilities that are open.

@@ -1,9 +1,11 @@
 package mcpproxy_test
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,8 +18,11 @@ import (
 )
 
 // post gives the status and the body. A header that is changed to "" is left out.
-func (r *rig) post(body string, changes ...string) string {
-	request := must(http.NewRequest(http.MethodPost, r.url, strings.NewReader(body)))
+func (r *rig) post(body string, changes ...string) string { return whole(r.open(body, changes)) }
+
+// open posts a request, and gives what reads the rest of its answer once that has begun.
+func (r *rig) open(body string, changes []string) io.Reader {
+	request := must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.url, strings.NewReader(body)))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	maps.Copy(request.Header, r.header)
 	for i := 0; i < len(changes); i += 2 {
@@ -25,12 +30,23 @@ func (r *rig) post(body string, changes ...string) string {
 			request.Header.Del(changes[i])
 		}
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // It ends with the test's context.
 	if err != nil {
-		return err.Error()
+		return strings.NewReader(err.Error())
 	}
-	defer response.Body.Close()
-	return response.Status + " " + string(must(io.ReadAll(response.Body)))
+	return io.MultiReader(strings.NewReader(response.Status+" "), response.Body)
+}
+
+func whole(answer io.Reader) string {
+	text, _ := io.ReadAll(answer) // What is missing fails the test.
+	return string(text)
+}
+
+// stateless writes a request in that revision, and its headers.
+func stateless(method, name, members string) (body string, headers []string) {
+	body = fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{"name":%q,%s,"_meta":{%q:%q,%q:{}}}}`,
+		method, name, members, mcp.MetaKeyProtocolVersion, revisions[0], mcp.MetaKeyClientCapabilities)
+	return body, []string{"Mcp-Protocol-Version", revisions[0], "Mcp-Method", method, "Mcp-Name", name}
 }
 
 func TestTheGatewayAdmitsOnlyItsScopesAgentsWithTheirOwnTickets(t *testing.T) {
@@ -80,20 +96,22 @@ func TestATicketAndAnIdempotencyKeyTravelInMeta(t *testing.T) {
 	}
 }
 
-func TestACallThatWaitedDoesNotOutlastItsCredential(t *testing.T) {
+func TestARequestThatWaitsDoesNotOutlastItsCredential(t *testing.T) {
 	t.Parallel()
-	r, answer := gateway(t, setup{}), make(chan string)
+	r, answers := gateway(t, setup{wait: "1h"}), make(chan string, 2)
+	listening := r.open(stateless("subscriptions/listen", "", `"notifications":{"toolsListChanged":true}`))
+	go func() { answers <- whole(listening) }()
 	go func() {
-		answer <- r.post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"order":"1"}}}`)
+		answers <- r.post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"order":"1"}}}`)
 	}()
-	id, admin := r.pending(), r.admin()
+	r.pending()
+	admin := r.admin()
 	for _, credential := range must(client.Do(t.Context(), admin, api.CredentialList, nil)).Credentials {
 		must(client.Do(t.Context(), admin, api.CredentialRevoke, &writv1.CredentialRevokeRequest{CredentialID: credential.CredentialID}))
 	}
-	eventually(t, "the credential is refused", func() bool { return strings.HasPrefix(r.post("{}"), "401") })
-	must(admin.Approve(t.Context(), id, kim))
-	if got := <-answer; !strings.Contains(got, "unauthenticated") {
-		t.Errorf("the call gave %s", got)
+	eventually(t, "both requests have ended", func() bool { return len(answers) == 2 })
+	if got := <-answers + <-answers; !strings.Contains(got, "unauthenticated") || !strings.Contains(got, "acknowledged") {
+		t.Errorf("they gave %s", got)
 	}
 }
 
@@ -156,5 +174,15 @@ func TestMistakesInTheFileOfUpstreamsAreNamed(t *testing.T) {
 		if _, err := mcpproxy.ReadUpstreams(r.path("upstreams.yaml"), nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", text, err)
 		}
+	}
+}
+
+func TestALineBreakInArgumentsStartsNoMessageOfItsOwn(t *testing.T) {
+	t.Parallel()
+	r := gateway(t, setup{})
+	const inner = `{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"secret"}}`
+	got := r.post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":{"a":` + "\r\n" + inner + "\r\n}}}")
+	if want := strconv.Quote(`{"a":` + inner + `}`); !strings.Contains(got, want) {
+		t.Errorf("the call gave %s", got)
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,6 +35,31 @@ const (
 )
 
 func (v *visit) opensURLs() bool { return strings.HasSuffix(v.header.Get(headerSession), sessionURLs) }
+
+// recheck is how often a request that waits is admitted again. With the gateway's cache of tokens, it ends the
+// requests of a revoked credential within a second.
+const recheck = 400 * time.Millisecond
+
+// whileAdmitted also ends, with that as its cause, once an HTTP request's credential is refused.
+func (p *Proxy) whileAdmitted(ctx context.Context) context.Context {
+	if ctx.Value(visitKey{}) == nil {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(recheck):
+			}
+			if _, err := p.Authority.Admit(ctx); errors.Is(err, writv1.Unauthenticated) {
+				cancel(err)
+			}
+		}
+	}()
+	return ctx
+}
 
 // requestKey names a request that its client may cancel.
 type requestKey struct {

@@ -62,35 +62,16 @@ func (p *Proxy) client() (*mcp.Client, string) {
 	return client, mcplink.Stateful
 }
 
-// peerFor is the one client, if the policy opens the feature to it now.
+// peerFor is the one client, if the policy opens the feature to it now and its ticket is live.
 func (p *Proxy) peerFor(feature policy.Feature) *mcp.ServerSession {
 	if peer := p.peer.Load(); peer != nil {
 		if s, err := p.Authority.Admit(p.life); err == nil && p.opens(s, feature) {
-			return peer
+			if ticket, _ := new(asker).look(p.life, s); ticket != nil {
+				return peer
+			}
 		}
 	}
 	return nil
-}
-
-func (p *Proxy) relayQuestions(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		feature, isQuestion := questionFeatures[method]
-		if !isQuestion {
-			return next(ctx, method, request)
-		}
-		peer := p.peerFor(feature)
-		if peer == nil {
-			return nil, p.closed(feature)
-		}
-		switch params := request.GetParams().(type) {
-		case *mcp.ElicitParams:
-			return peer.Elicit(ctx, params)
-		case *mcp.CreateMessageWithToolsParams:
-			return peer.CreateMessageWithTools(ctx, params)
-		default:
-			return peer.ListRoots(ctx, nil)
-		}
-	}
 }
 
 var errShared = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the server is shared, so its logs and its updates of resources are not passed on"}
@@ -101,12 +82,12 @@ func (p *Proxy) alone(ctx context.Context, a *asker, feature policy.Feature, par
 		return errShared
 	}
 	_, conn, err := p.enter(ctx, a, feature, params)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, mcplink.DefaultTimeout)
-		defer cancel()
-		return do(ctx, conn.Session)
+	if err != nil {
+		return p.protocolError(err)
 	}
-	return p.protocolError(err)
+	ctx, cancel := context.WithTimeout(ctx, mcplink.DefaultTimeout)
+	defer cancel()
+	return do(ctx, conn.Session)
 }
 
 func (p *Proxy) setLevel(ctx context.Context, r *mcp.ServerRequest[*mcp.SetLoggingLevelParams]) error {

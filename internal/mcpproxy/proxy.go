@@ -76,7 +76,8 @@ type Proxy struct {
 
 	// peer is the one client on stdio, to which alone the server's own requests and news can be attributed.
 	peer atomic.Pointer[mcp.ServerSession]
-	// reported holds what has been logged about withheld tools and closed features, and mirrored the pins that mirror has seen.
+	// reported holds the closed features that have been logged and the last pins logged of each withheld tool,
+	// and mirrored the pins that mirror has seen.
 	reported, mirrored sync.Map
 	// running maps a cancellable request over HTTP to its context.CancelFunc.
 	running sync.Map
@@ -174,6 +175,7 @@ func (p *Proxy) route(ctx context.Context, method string, request mcp.Request, n
 		if err := p.narrowListening(ctx, r); err != nil {
 			return nil, err
 		}
+		ctx = p.whileAdmitted(ctx)
 	}
 	// The SDK itself answers the rest: the handshake, ping, subscriptions and notifications.
 	result, err := next(ctx, method, request)

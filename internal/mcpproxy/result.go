@@ -41,7 +41,15 @@ func newResult(members jsonvalue.Object) *result {
 	return r
 }
 
-func (r *result) needsInput() bool { return string(r.members["resultType"]) == `"input_required"` }
+// needsInput goes by the questions too, since clients answer those whatever the result calls itself.
+func (r *result) needsInput() bool {
+	var kind string
+	if text := r.members["resultType"]; text != nil {
+		_ = json.Unmarshal(text, &kind) // What is not text is no such kind.
+	}
+	asked := r.members["inputRequests"]
+	return kind == "input_required" || asked != nil && asked.Kind() != 'n'
+}
 
 // MarshalJSON adds what the stateless revision requires, which the SDK signals by giving the result a Meta.
 func (r *result) MarshalJSON() ([]byte, error) {

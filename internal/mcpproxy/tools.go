@@ -78,7 +78,8 @@ func (p *Proxy) withheld(entry *policy.Tool, tool *mcplink.Tool) (why string) {
 	default:
 		return ""
 	}
-	if _, said := p.reported.LoadOrStore([2]policy.Pin{entry.Pin, tool.Pin}, true); !said {
+	pins := [2]policy.Pin{entry.Pin, tool.Pin}
+	if before, _ := p.reported.Swap(entry.Name, pins); before != pins {
 		report := p.Log.Warn().Str("tool", string(entry.Name))
 		if tool.Unusable == "" {
 			report = report.Str("new_pin", string(tool.Pin)).Str("now", string(tool.Text[:min(len(tool.Text), 8<<10)]))

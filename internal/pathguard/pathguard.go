@@ -81,6 +81,16 @@ var (
 // Check gives the arguments with each path of the tool's templates resolved. It also looks at every other text
 // that could be a path, since a policy may have no template for it. tool may be nil. The error is fit for a model.
 func (g *Guard) Check(tool *policy.Tool, params jsonvalue.Object, access Access) (_ jsonvalue.Object, changed bool, err error) {
+	return g.check(tool, params, access, true)
+}
+
+// CheckAsIs is Check for arguments that can no longer be replaced, so no path of a template may pass through a link.
+func (g *Guard) CheckAsIs(tool *policy.Tool, params jsonvalue.Object, access Access) error {
+	_, _, err := g.check(tool, params, access, false)
+	return err
+}
+
+func (g *Guard) check(tool *policy.Tool, params jsonvalue.Object, access Access, replace bool) (_ jsonvalue.Object, changed bool, err error) {
 	c := &check{Guard: g, access: access, cleared: map[string]bool{}}
 	if tool != nil {
 		params, changed, err = tool.ResolvePaths(params, func(path string, whole bool) (string, error) {
@@ -88,7 +98,7 @@ func (g *Guard) Check(tool *policy.Tool, params jsonvalue.Object, access Access)
 			switch {
 			case err != nil:
 				return "", errUnclear
-			case !whole && resolved != path:
+			case resolved != path && (!whole || !replace):
 				return "", errComposed
 			}
 			return resolved, c.place(resolved, access)
@@ -153,6 +163,7 @@ func (c *check) text(named bool, text string) error {
 	if !named && len(text) > maxPathBytes && strings.Contains(strings.TrimSpace(text), "\n") {
 		return nil
 	}
+	text, _, _ = strings.Cut(text, "\x00") // A program in C reads no further.
 	text = strings.Trim(text, " \t\r\n\"'")
 	if len(text) > 5 && strings.EqualFold(text[:5], "file:") {
 		if address, err := url.Parse(text); err == nil && address.Path != "" {

@@ -77,6 +77,7 @@ tools:
 		{"", pathguard.Change, `{"text":"/","note":"task.yaml"}`, "unchanged"},
 		{"", pathguard.Read, `{"fileName":"task.yaml"}`, own},
 		{"", pathguard.Change, `{"source":"."}`, above},
+		{"", pathguard.Read, `{"x":"ROOT/work/task.yaml\u0000.png"}`, own},
 		{"", pathguard.Read, `{"x":["~/data/token"]}`, own},
 		{"", pathguard.Read, `{"x":{"ROOT/work/task.yaml":1}}`, own},
 		{"", pathguard.Read, `{"x":" 'FILE://ROOT/home/d%61ta/token'"}`, own},
