@@ -14,7 +14,8 @@ linters:
       rules:
         pure:
           files:
-            - "**/pkg/{api,auditlog,decide,jsonvalue,policy,resource,sqlguard,ticket}/**"
+            - "**/pkg/{api,auditlog,decide,jsonvalue,mask,policy,policytest,recent,resource,sqlguard,ticket,traceparent,track,yamldoc}/**"
+            - "**/internal/{mcptool,visible}/**"
             - "**/proto/**"
             - "!$test"
           deny:
@@ -23,6 +24,11 @@ linters:
             - {pkg: net/http, desc: pure packages do not use HTTP}
             - {pkg: github.com/writ/writ/internal, desc: pure packages do not use plumbing}
             - {pkg: github.com/writ/writ/services, desc: pure packages do not use services}
+        linked:
+          files: ["**/pkg/{backend,client,learn}/**", "!$test"]
+          deny:
+            - {pkg: github.com/writ/writ/internal, desc: users' programs do not link the servers}
+            - {pkg: github.com/writ/writ/services, desc: users' programs do not link the servers}
         services:
           files: ["**/services/**", "!$test"]
           deny:

@@ -12,6 +12,7 @@ import (
 	"github.com/writ/writ/internal/pathguard"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/resource"
 	"github.com/writ/writ/pkg/yamldoc"
 	"github.com/writ/writ/proto/writv1"
@@ -61,24 +62,16 @@ func ParseTask(name, text string) (Task, error) {
 	if task.Terms.Agent = writv1.AgentName(fields.Need("agent").Text()); task.Terms.Agent == writv1.AnyAgent {
 		fields.Get("agent").Errorf("name one of the policy's agents")
 	}
-	for _, item := range fields.Need("grants").SomeItems() {
-		grant := item.Fields("actions", "resources", "ask")
-		task.Terms.Grants = append(task.Terms.Grants, &writv1.Grant{
-			Actions: texts[writv1.Action](grant.Need("actions")), Resources: texts[writv1.Pattern](grant.Get("resources")), Ask: texts[writv1.Pattern](grant.Get("ask")),
-		})
-	}
-	task.Terms.Purposes = texts[writv1.Purpose](fields.Get("purposes"))
+	task.Terms.Grants = policy.ReadGrants(fields.Need("grants").SomeItems())
+	task.Terms.Purposes = yamldoc.Texts[writv1.Purpose](fields.Get("purposes").SomeItems())
 	if uses := fields.Get("uses"); uses.Present() {
 		count, err := uses.Number().Int64()
 		if task.Terms.Uses = &count; err != nil || count < 1 {
 			uses.Errorf("uses is a whole number from 1; leave it out for no limit")
 		}
 	}
-	if budgets := fields.Get("budgets"); budgets.Present() {
-		task.Budgets = writv1.Budgets{}
-		for _, entry := range budgets.Entries() {
-			task.Budgets[writv1.BudgetName(entry.Name)] = writv1.Amount(entry.Value.Number())
-		}
+	if task.Budgets = policy.ReadBudgets(fields.Get("budgets")); task.Budgets == nil && fields.Get("budgets").IsMapping() {
+		fields.Get("budgets").Errorf("budgets is empty; leave it out for no limit")
 	}
 	life := ticketLife
 	fields.Get("ttl").Into(&life)
@@ -89,13 +82,6 @@ func ParseTask(name, text string) (Task, error) {
 		task.User["id"] = person.Text()
 	}
 	return task, report.Err()
-}
-
-func texts[T ~string](n yamldoc.Node) (all []T) {
-	for _, item := range n.SomeItems() {
-		all = append(all, T(item.Text()))
-	}
-	return all
 }
 
 // resolvePatterns makes the task's paths name what they lead to, as those of calls do. It is done once, before

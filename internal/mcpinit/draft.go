@@ -16,7 +16,7 @@ import (
 	"strings"
 	textual "text/template"
 
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/internal/visible"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
@@ -30,7 +30,7 @@ type Server struct {
 	Name, Prefix string
 	// Folders are those that the server was told to serve, resolved.
 	Folders []string
-	Tools   []*mcplink.Tool
+	Tools   []*mcptool.Tool
 	User    string
 }
 
@@ -114,7 +114,7 @@ func Make(server Server) (Draft, error) {
 }
 
 // propose tries the server's own schema, then an outline of it.
-func (s Server) propose(tool *mcplink.Tool) entry {
+func (s Server) propose(tool *mcptool.Tool) entry {
 	e := entry{Proposal: Proposal{Name: tool.Name, LeftOut: tool.Unusable}, Key: s.Prefix + tool.Name, Pin: tool.Pin}
 	if e.LeftOut == "" && !writv1.ToolName(e.Key).Valid() {
 		e.LeftOut = "a tool's name may have only letters, digits, _, - and inner dots"

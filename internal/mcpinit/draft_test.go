@@ -9,7 +9,7 @@ import (
 
 	"github.com/writ/writ/internal/mcpdesk"
 	"github.com/writ/writ/internal/mcpinit"
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/ticket"
@@ -19,7 +19,7 @@ import (
 // draft also checks that the task's ticket can be issued, and could call every tool that was not left out.
 func draft(t rapid.TB, server mcpinit.Server, entries ...string) (mcpinit.Draft, *policy.Bundle) {
 	for _, entry := range entries {
-		server.Tools = append(server.Tools, mcplink.ReadTool([]byte(entry)))
+		server.Tools = append(server.Tools, mcptool.Read([]byte(entry)))
 	}
 	made, err := mcpinit.Make(server)
 	if err != nil {

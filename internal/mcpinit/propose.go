@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/resource"
 )
@@ -30,7 +30,7 @@ var (
 )
 
 // templates looks for the arguments that say what a call touches.
-func templates(tool *mcplink.Tool) (found []template) {
+func templates(tool *mcptool.Tool) (found []template) {
 	root, _ := tool.Fields["inputSchema"].(jsonvalue.Object)
 	top, _ := root["properties"].(jsonvalue.Object)
 	local := !slices.ContainsFunc(remoteWords, func(name string) bool { return top[name] != nil })
@@ -80,7 +80,7 @@ func withoutNull(v any) (schema jsonvalue.Object, nullable bool) {
 }
 
 func classify(tool, name string, schema jsonvalue.Object, local bool) template {
-	words := mcplink.Words(name)
+	words := mcptool.Words(name)
 	if len(words) == 0 {
 		return template{}
 	}
@@ -90,7 +90,7 @@ func classify(tool, name string, schema jsonvalue.Object, local bool) template {
 		return template{typeName: "site", kind: resource.Host}
 	case text && (schema["format"] == "email" || last == "email" || last == "emails" || slices.Contains(mailboxWords, last) && strings.Contains(strings.ToLower(tool), "mail")):
 		return template{typeName: "mailbox", kind: resource.Email}
-	case text && local && (slices.Contains(pathWords, last) || slices.Contains(endWords, last) && mcplink.HasWord(tool, pathWords)):
+	case text && local && (slices.Contains(pathWords, last) || slices.Contains(endWords, last) && mcptool.HasWord(tool, pathWords)):
 		return template{typeName: "file", kind: resource.Path}
 	case (text || schema["type"] == "integer") && len(words) > 1 && (last == "id" || last == "ids"):
 		return template{typeName: strings.Join(words[:len(words)-1], "_") + "_id", kind: resource.Text}

@@ -183,11 +183,13 @@ func TestAMistakeInTheSetupIsNamedOnStandardErrorOnly(t *testing.T) {
 	r := desktop(t, setup{})
 	for task, want := range map[string]string{
 		"": "task.yaml:1:1: the task is empty",
-		"agent: assistant\nusess: 3" + shopGrants:       `task.yaml:2:1: unknown key "usess"`,
-		"agent: assistant\nuses: 0" + shopGrants:        "task.yaml:2:7: uses is a whole number",
-		"agent: assistant\nuses:" + shopGrants:          "task.yaml:2:",
-		"\ufeffagent: nobody\r\n" + shopGrants:          `does not declare the agent "nobody"`,
-		"agent: reader\nbudgets: {eur: 1}" + shopGrants: `spends the budget "eur"`,
+		"agent: assistant\nusess: 3" + shopGrants:        `task.yaml:2:1: unknown key "usess"`,
+		"agent: assistant\nuses: 0" + shopGrants:         "task.yaml:2:7: uses is a whole number",
+		"agent: assistant\nuses:" + shopGrants:           "task.yaml:2:",
+		"\ufeffagent: nobody\r\n" + shopGrants:           `does not declare the agent "nobody"`,
+		"agent: reader\nbudgets: {}" + shopGrants:        "task.yaml:2:10: budgets is empty",
+		"agent: reader\nbudgets: {usd: -1}" + shopGrants: "task.yaml:2:16:",
+		"agent: reader\nbudgets: {eur: 1}" + shopGrants:  `spends the budget "eur"`,
 	} {
 		r.write("task.yaml", task)
 		out, err := exec.Command("writ", append([]string{"--json"}, r.command[1:]...)...).Output()

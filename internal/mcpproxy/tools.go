@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
@@ -67,7 +68,7 @@ func (p *Proxy) tools(ctx context.Context, fresh bool) (*mcplink.Conn, *mcplink.
 }
 
 // withheld says why a tool of the catalog is not offered, and reports it once.
-func (p *Proxy) withheld(entry *policy.Tool, tool *mcplink.Tool) (why string) {
+func (p *Proxy) withheld(entry *policy.Tool, tool *mcptool.Tool) (why string) {
 	switch {
 	case tool == nil:
 		return "the server does not offer this tool"
@@ -90,7 +91,7 @@ func (p *Proxy) withheld(entry *policy.Tool, tool *mcplink.Tool) (why string) {
 }
 
 // mirror shows the SDK a tool whose arguments are repeated in headers, so that it checks that they agree.
-func (p *Proxy) mirror(tool *mcplink.Tool) {
+func (p *Proxy) mirror(tool *mcptool.Tool) {
 	if !bytes.Contains(tool.Text, []byte(`"x-mcp-header"`)) {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
 )
@@ -42,7 +42,7 @@ const (
 var listingWords = strings.Fields("list tree stat info")
 
 // AccessOf judges a tool by how its server describes it.
-func AccessOf(tool *mcplink.Tool) Access {
+func AccessOf(tool *mcptool.Tool) Access {
 	schema, _ := tool.Fields["inputSchema"].(jsonvalue.Object)
 	properties, _ := schema["properties"].(jsonvalue.Object)
 	switch {
@@ -50,7 +50,7 @@ func AccessOf(tool *mcplink.Tool) Access {
 		return List // Its path "/" is the top of a hosted repository, and not of this disk.
 	case !tool.ReadOnly():
 		return Change
-	case mcplink.HasWord(tool.Name, listingWords):
+	case mcptool.HasWord(tool.Name, listingWords):
 		return List
 	}
 	return Read
@@ -126,11 +126,9 @@ type protected struct {
 	aboveAllows Access
 }
 
+// pathWords in an argument's name suggest a path.
 var pathWords = strings.Fields(`path paths file files filename filenames filepath dir dirs directory directories
 	folder folders source destination src dst dest cwd root`)
-
-// NamesPath reports whether an argument's name suggests a path.
-func NamesPath(key string) bool { return mcplink.HasWord(key, pathWords) }
 
 const maxPathBytes = 4096
 
@@ -138,7 +136,7 @@ func (c *check) walk(named bool, v any) error {
 	switch v := v.(type) {
 	case jsonvalue.Object:
 		for key, value := range v {
-			if err := cmp.Or(c.text(false, key), c.walk(NamesPath(key), value)); err != nil {
+			if err := cmp.Or(c.text(false, key), c.walk(mcptool.HasWord(key, pathWords), value)); err != nil {
 				return err
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 	"github.com/writ/writ/internal/pathguard"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
@@ -131,7 +131,7 @@ func TestAccessOf(t *testing.T) {
 		`{"name":"delete_tree"}`:    pathguard.Change,
 		`{"name":"get_file_contents","inputSchema":{"properties":{"owner":{},"repo":{}}}}`: pathguard.List,
 	} {
-		if got := pathguard.AccessOf(mcplink.ReadTool([]byte(entry))); got != want {
+		if got := pathguard.AccessOf(mcptool.Read([]byte(entry))); got != want {
 			t.Errorf("%s gave %d", entry, got)
 		}
 	}

@@ -28,8 +28,8 @@ func (t *Tool) IsSQL() bool { return t.sql != nil }
 func (l *loader) loadSQL(t *Tool, n yamldoc.Node) {
 	fields := n.Fields("argument", "schema", "functions", "types", "shared")
 	t.sql = &sqlArgument{guard: sqlguard.Guard{
-		Schema: fields.Get("schema").Text(), Functions: textsOf[string](fields.Get("functions")),
-		Types: textsOf[string](fields.Get("types")), Shared: textsOf[sqlguard.Table](fields.Get("shared")),
+		Schema: fields.Get("schema").Text(), Functions: yamldoc.Texts[string](fields.Get("functions").Items()),
+		Types: yamldoc.Texts[string](fields.Get("types").Items()), Shared: yamldoc.Texts[sqlguard.Table](fields.Get("shared").Items()),
 	}}
 	t.Templated = true
 	for _, name := range []writv1.Action{sqlguard.Select, sqlguard.Insert, sqlguard.Update, sqlguard.Delete, sqlguard.DDL} {
@@ -62,13 +62,6 @@ func (b *Bundle) Prepare() {
 			sqlguard.Start()
 		}
 	}
-}
-
-func textsOf[T ~string](list yamldoc.Node) (texts []T) {
-	for _, item := range list.Items() {
-		texts = append(texts, T(item.Text()))
-	}
-	return texts
 }
 
 // reach parses the call's statement, unless it is the known one, and gives its actions and its tables.

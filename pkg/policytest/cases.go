@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/yamldoc"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -77,7 +78,7 @@ func parseCase(n yamldoc.Node, own, defaults yamldoc.Fields) *Case {
 	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
 	c := &Case{Name: own.Need("name").Text(), Position: n.Position(), now: defaultNow, thread: &writv1.Thread{
 		User: object(get("user")), Actor: object(get("actor")), Context: object(get("context")),
-		Marks: names[writv1.Mark](get("marks").Items()), BudgetsLeft: budgets(get("budgets")),
+		Marks: yamldoc.Texts[writv1.Mark](get("marks").Items()), BudgetsLeft: policy.ReadBudgets(get("budgets")),
 	}}
 	get("now").Into(&c.now)
 	c.record = parseRecord(get("record"))
@@ -113,7 +114,7 @@ func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
 	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
 	issue := &writv1.TicketIssueRequest{
 		ThreadID: "test", Agent: writv1.AgentName(get("agent").Text()), Holder: writv1.AgentName(get("holder").Text()),
-		Purposes: names[writv1.Purpose](get("purposes").Items()), Budgets: budgets(get("budgets")),
+		Grants: policy.ReadGrants(get("grants").Items()), Purposes: yamldoc.Texts[writv1.Purpose](get("purposes").Items()), Budgets: policy.ReadBudgets(get("budgets")),
 	}
 	get("ttl").Into(&issue.TTL)
 	if number := get("uses").Number(); number != "" {
@@ -121,14 +122,6 @@ func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
 		if issue.Uses = &uses; err != nil {
 			get("uses").Errorf("uses must be a whole number")
 		}
-	}
-	for _, item := range get("grants").Items() {
-		grant := item.Fields("actions", "resources", "ask")
-		issue.Grants = append(issue.Grants, &writv1.Grant{
-			Actions:   names[writv1.Action](grant.Need("actions").SomeItems()),
-			Resources: names[writv1.Pattern](grant.Get("resources").SomeItems()),
-			Ask:       names[writv1.Pattern](grant.Get("ask").SomeItems()),
-		})
 	}
 	return issue
 }
@@ -155,7 +148,7 @@ func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
 		c.hint = new(hint.Text())
 	}
 	if rules := fields.Get("rules"); rules.Present() {
-		c.rules = append([]writv1.RuleID{}, names[writv1.RuleID](rules.Items())...)
+		c.rules = append([]writv1.RuleID{}, yamldoc.Texts[writv1.RuleID](rules.Items())...)
 	}
 	return c
 }
@@ -171,25 +164,4 @@ func object(n yamldoc.Node) writv1.JSON {
 		n.Errorf("%s", writv1.AsFailure(err).Message)
 	}
 	return text
-}
-
-func names[T ~string](items []yamldoc.Node) (all []T) {
-	for _, item := range items {
-		all = append(all, T(item.Text()))
-	}
-	return all
-}
-
-func budgets(n yamldoc.Node) (all writv1.Budgets) {
-	for _, entry := range n.Entries() {
-		amount := writv1.Amount(cmp.Or(entry.Value.Number(), "0"))
-		if err := amount.Validate(); err != nil {
-			entry.Value.Errorf("%v", err)
-		}
-		if all == nil {
-			all = writv1.Budgets{}
-		}
-		all[writv1.BudgetName(entry.Name)] = amount
-	}
-	return all
 }

@@ -188,6 +188,14 @@ func (n Node) SomeItems() []Node {
 	return n.Items()
 }
 
+// Texts is the text of each item.
+func Texts[T ~string](items []Node) (texts []T) {
+	for _, item := range items {
+		texts = append(texts, T(item.Text()))
+	}
+	return texts
+}
+
 // Entry is a key of a mapping and its value.
 type Entry struct {
 	Name       string

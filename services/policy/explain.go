@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/policytest"
@@ -81,7 +82,10 @@ func (s *Service) explainPast(ctx context.Context, caller writv1.Caller, request
 
 // history reads what a decision depended on. It asks as the caller, who so learns nothing that they could not query.
 func (s *Service) history(ctx context.Context, caller writv1.Caller, id writv1.DecisionID) (*policytest.History, error) {
-	found, err := bus.Call(ctx, s.bus, caller, api.AuditQuery, &writv1.AuditQueryRequest{DecisionID: id, Kind: writv1.EventDecision, Limit: 1})
+	query := auditlog.Query(func(ctx context.Context, r *writv1.AuditQueryRequest) (*writv1.AuditQueryReply, error) {
+		return bus.Call(ctx, s.bus, caller, api.AuditQuery, r)
+	})
+	found, err := query(ctx, &writv1.AuditQueryRequest{DecisionID: id, Kind: writv1.EventDecision, Limit: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -93,18 +97,11 @@ func (s *Service) history(ctx context.Context, caller writv1.Caller, id writv1.D
 	if decision.Reason == writv1.ReasonUnknownTicket {
 		return history, nil
 	}
-	query := &writv1.AuditQueryRequest{ThreadID: decision.ThreadID, Until: decision.Time + 1, Limit: maxPage}
-	for {
-		page, err := bus.Call(ctx, s.bus, caller, api.AuditQuery, query)
+	for event, err := range query.Events(ctx, &writv1.AuditQueryRequest{ThreadID: decision.ThreadID, Until: decision.Time + 1}) {
 		if err != nil {
 			return nil, err
 		}
-		for _, event := range page.Events {
-			history.Apply(event)
-		}
-		if query.Cursor = page.Cursor; page.Cursor == "" {
-			break
-		}
+		history.Apply(event)
 	}
 	ticket, err := bus.Call(ctx, s.bus, caller, api.TicketGet, &writv1.TicketRequest{CapID: cmp.Or(decision.PresentedCapID, decision.CapID)})
 	if err == nil {

@@ -1,11 +1,11 @@
-package mcplink_test
+package mcptool_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/writ/writ/internal/mcplink"
+	"github.com/writ/writ/internal/mcptool"
 )
 
 func TestOnlyAPlainlyReadingToolIsReadOnly(t *testing.T) {
@@ -16,7 +16,7 @@ func TestOnlyAPlainlyReadingToolIsReadOnly(t *testing.T) {
 		{"get_or_create", says}: false, {"read_query", says}: false, {"get-env", says}: false, {"frobnicate", says}: false,
 		{"archive_list", "{}"}: false, {"log_hours", "{}"}: false, {"readjust", "{}"}: false, {"", "{}"}: false,
 	} {
-		if got := mcplink.ReadTool(fmt.Appendf(nil, `{"name":%q,"annotations":%s}`, tool[0], tool[1])).ReadOnly(); got != want {
+		if got := mcptool.Read(fmt.Appendf(nil, `{"name":%q,"annotations":%s}`, tool[0], tool[1])).ReadOnly(); got != want {
 			t.Errorf("%v: %v", tool, got)
 		}
 	}
@@ -28,12 +28,12 @@ func TestAPinChangesWithWhatIsSaidAndNotWithHowItIsSpelt(t *testing.T) {
 		{"é", `\u00e9`}: false, {`"name":"a","title":"T"`, ` "title":"T", "name":"a"`}: false,
 		{"é", "e"}: true, {"993", "992"}: true, {`"T"`, `"U"`}: true, {`"O"`, `"P"`}: true, {"true", "false"}: true,
 	} {
-		changed := mcplink.ReadTool([]byte(strings.Replace(entry, change[0], change[1], 1)))
-		if got := changed.Pin != mcplink.ReadTool([]byte(entry)).Pin; got != differs {
+		changed := mcptool.Read([]byte(strings.Replace(entry, change[0], change[1], 1)))
+		if got := changed.Pin != mcptool.Read([]byte(entry)).Pin; got != differs {
 			t.Errorf("%v: %v", change, got)
 		}
 	}
-	if twice := mcplink.ReadTool([]byte(`{"name":"a","description":"kind","description":"not"}`)); twice.Unusable == "" {
+	if twice := mcptool.Read([]byte(`{"name":"a","description":"kind","description":"not"}`)); twice.Unusable == "" {
 		t.Error("a tool that two parsers would read differently is usable")
 	}
 }
