@@ -3,9 +3,6 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"strconv"
-
-	"github.com/writ/writ/proto/writv1"
 )
 
 const rules = 100
@@ -89,9 +86,7 @@ func counted(b *session) error {
 }
 
 func sharedBudget(b *session) error {
-	s, _, err := b.startLoaded(work{1, rules}, func(r *writv1.TicketIssueRequest) {
-		r.Budgets = writv1.Budgets{"usd": writv1.Amount(strconv.FormatInt(plenty, 10))}
-	})
+	s, _, err := b.startLoaded(work{1, rules}, budgetedTicket)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/writ/writ/internal/stack"
@@ -100,6 +101,9 @@ type terms func(*writv1.TicketIssueRequest)
 
 func uncountedTicket(*writv1.TicketIssueRequest) {}
 func countedTicket(r *writv1.TicketIssueRequest) { r.Uses = new(plenty) }
+func budgetedTicket(r *writv1.TicketIssueRequest) {
+	r.Budgets = writv1.Budgets{"usd": writv1.Amount(strconv.FormatInt(plenty, 10))}
+}
 
 // issue opens a thread for the numbered ticket and issues it.
 func (s *server) issue(caller, n int, change terms) (writv1.ThreadID, *writv1.IssuedTicket, error) {
