@@ -12,6 +12,7 @@ import (
 
 	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -51,6 +52,7 @@ type Bus struct {
 	JetStream jetstream.JetStream
 
 	service string
+	packs   *pack.Sender
 }
 
 // Connect joins the bus. The connections come back by themselves for as long as it is open.
@@ -64,6 +66,7 @@ func Connect(config Config, service string) (*Bus, error) {
 	}
 	config.Log = config.Log.With().Str("service", service).Logger()
 	b := &Bus{Config: config, service: service}
+	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) { return b.send(context.Background(), 0, message) })
 	var err error
 	if b.Services, err = b.Dial(ServicesAccount); err != nil {
 		return nil, err

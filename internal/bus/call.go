@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -48,7 +49,7 @@ func (b *Bus) Forward(ctx context.Context, caller writv1.Caller, op *api.Spec, e
 }
 
 func exchange[Req, Rep proto.Message](ctx context.Context, b *Bus, subject string, op api.Op[Req, Rep], request Req) (none Rep, err error) {
-	body, err := proto.Marshal(request)
+	body, err := writv1.EncodeBinary(request)
 	if err != nil {
 		return none, err
 	}
@@ -56,18 +57,29 @@ func exchange[Req, Rep proto.Message](ctx context.Context, b *Bus, subject strin
 		return none, err
 	}
 	reply := op.NewReply().(Rep)
-	return reply, proto.Unmarshal(body, reply)
+	return reply, writv1.DecodeBinary(body, reply)
 }
 
-func (b *Bus) request(ctx context.Context, subject string, op *api.Spec, encoding api.Encoding, body []byte) ([]byte, error) {
+func (b *Bus) request(ctx context.Context, subject string, op *api.Spec, encoding api.Encoding, body []byte) (reply []byte, err error) {
+	if pack.Fits(ctx, op, body) {
+		reply, err = b.packs.Request(ctx, subject, encoding, body)
+	} else {
+		reply, err = b.send(ctx, op.Patience, &nats.Msg{Subject: subject, Data: body, Header: encoding.Header()})
+	}
+	switch _, failed := errors.AsType[*writv1.Failure](err); {
+	case err == nil || failed:
+		return reply, err
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, writv1.Unavailable.Errorf("no service is answering %s", op.Name)
+	}
+	return nil, writv1.Unavailable.Errorf("%s got no answer: %v", op.Name, err)
+}
+
+func (b *Bus) send(ctx context.Context, patience time.Duration, message *nats.Msg) ([]byte, error) {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(Timeout, op.Patience))
+		ctx, cancel = context.WithTimeout(ctx, max(Timeout, patience))
 		defer cancel()
-	}
-	message := &nats.Msg{Subject: subject, Data: body}
-	if encoding == api.Protobuf {
-		message.Header = nats.Header{api.HeaderContentType: {api.ContentProtobuf}}
 	}
 	message.Header = traceparent.Add(ctx, message.Header)
 	if err := b.split(message); err != nil {
@@ -78,10 +90,8 @@ func (b *Bus) request(ctx context.Context, subject string, op *api.Spec, encodin
 		err = b.join(ctx, reply)
 	}
 	switch {
-	case errors.Is(err, nats.ErrNoResponders):
-		return nil, writv1.Unavailable.Errorf("no service is answering %s", op.Name)
 	case err != nil:
-		return nil, writv1.Unavailable.Errorf("%s got no answer: %v", op.Name, err)
+		return nil, err
 	case reply.Header.Get(api.HeaderError) != "":
 		return nil, api.DecodeFailure(reply.Data)
 	}

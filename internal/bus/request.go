@@ -10,6 +10,7 @@ import (
 	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -23,30 +24,41 @@ type Request struct {
 	op       *api.Spec
 	message  *nats.Msg
 	encoding api.Encoding
-	size     int
+	body     []byte
+	// replies is set if the request came in a pack, at that place.
+	replies *pack.Replies
+	place   int
 	// lane is where the request is counted, if it is.
 	lane lane
 }
 
 func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
-	s.running.Add(1)
 	encoding := api.Encoding(message.Header.Get(api.HeaderContentType) == api.ContentProtobuf)
-	return &Request{Watch: s.bus.Watch(op, message.Header), server: s, conn: conn, op: op, message: message, encoding: encoding, size: len(message.Data)}
+	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, body: message.Data}
+}
+
+// begin makes the server wait for the request's Reply.
+func (r *Request) begin() *Request {
+	r.server.running.Add(1)
+	r.Watch = r.server.bus.Watch(r.op, r.message.Header)
+	return r
 }
 
 // Size is the length of the body.
-func (r *Request) Size() int { return r.size }
+func (r *Request) Size() int { return len(r.body) }
 
 // Decode reads and validates the body.
 func (r *Request) Decode(into proto.Message) error {
-	if b := r.server.bus; r.conn == b.Services && r.message.Header.Get(headerMore) != "" {
+	body := r.body
+	if b := r.server.bus; r.conn == b.Services && r.replies == nil && r.message.Header.Get(headerMore) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 		defer cancel()
 		if err := b.join(ctx, r.message); err != nil {
 			return err
 		}
+		body = r.message.Data
 	}
-	return r.encoding.DecodeRequest(r.message.Data, into)
+	return r.encoding.DecodeRequest(body, into)
 }
 
 func (r *Request) serve(handler func(context.Context) (proto.Message, error)) {
@@ -65,14 +77,30 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	s := r.server
 	defer s.running.Done()
 	if r.lane != (lane{}) {
-		defer s.load.leave(r.lane, r.size)
+		defer s.load.leave(r.lane, r.Size())
 	}
-	out := &nats.Msg{Subject: r.message.Reply}
+	var body []byte
 	if err == nil {
-		out.Data, err = r.encoding.Encode(reply)
+		body, err = r.encoding.Encode(reply)
 	}
-	if err == nil && r.conn == s.bus.Services {
-		err = s.bus.split(out)
+	if r.replies == nil {
+		r.Watch.End(r.Caller.Scope, r.send(body, err))
+		return
+	}
+	if err != nil {
+		body = api.EncodeFailure(r.failure(err))
+	}
+	r.Watch.End(r.Caller.Scope, err)
+	if all, last := r.replies.Put(r.place, body, err != nil); last {
+		_ = r.send(all, nil)
+	}
+}
+
+// send publishes the body, or else the failure, which it returns.
+func (r *Request) send(body []byte, err error) error {
+	b, out := r.server.bus, &nats.Msg{Subject: r.message.Reply, Data: body}
+	if err == nil && r.conn == b.Services {
+		err = b.split(out)
 	}
 	if err == nil && len(out.Data) > api.MaxMessageBytes {
 		err = writv1.TooLarge.Errorf("the reply has %d bytes and a message holds %d: ask for less, or use HTTP", len(out.Data), api.MaxMessageBytes)
@@ -81,10 +109,10 @@ func (r *Request) Reply(reply proto.Message, err error) {
 		failure := r.failure(err)
 		out.Data, out.Header = api.EncodeFailure(failure), nats.Header{api.HeaderError: {string(failure.Code)}}
 	}
-	r.Watch.End(r.Caller.Scope, err)
 	if err := r.conn.PublishMsg(out); err != nil {
-		s.bus.Log.Warn().Err(err).Str("op", string(r.op.Name)).Msg("could not reply")
+		b.Log.Warn().Err(err).Str("op", string(r.op.Name)).Msg("could not reply")
 	}
+	return err
 }
 
 // failure is what the caller may know of an error. The cause of a fault stays in the service's log.

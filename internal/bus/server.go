@@ -11,8 +11,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/batch"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -72,10 +73,10 @@ func CallerOf(ctx context.Context) writv1.Caller {
 // Answer serves one of the operations that services offer one another.
 func Answer[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, Req) (Rep, error)) {
 	s.Listen(s.bus.Services, internalSubject(op.Spec), func(message *nats.Msg) {
-		r := s.newRequest(s.bus.Services, op.Spec, message)
+		r := s.newRequest(s.bus.Services, op.Spec, message).begin()
 		go r.serve(func(ctx context.Context) (proto.Message, error) {
 			request := op.NewRequest().(Req)
-			if err := errors.Join(s.bus.join(ctx, message), proto.Unmarshal(message.Data, request)); err != nil {
+			if err := errors.Join(s.bus.join(ctx, message), writv1.DecodeBinary(message.Data, request)); err != nil {
 				return nil, err
 			}
 			return handler(ctx, request)
@@ -93,22 +94,41 @@ func (s *Server) Accept(op *api.Spec, take func(*Request)) {
 			if !ok || (conn == s.bus.Callers && !api.InInbox(caller, message.Reply)) {
 				return
 			}
-			r := s.newRequest(conn, op, message)
-			r.Caller = caller
-			if in := laneOf(caller, op); in != (lane{}) {
-				if err := s.load.enter(in, r.size); err != nil {
-					r.Reply(nil, err)
-					return
-				}
-				r.lane = in
-			}
-			if !op.Allows(caller.Role) {
-				go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", caller.Role, op.Name))
+			whole := s.newRequest(conn, op, message)
+			if whole.Caller = caller; message.Header.Get(api.HeaderPack) == "" {
+				s.admit(whole, take)
 				return
 			}
-			take(r)
+			bodies, replies, err := pack.Open(op, message)
+			if err != nil {
+				whole.begin().Reply(nil, err)
+				return
+			}
+			requests := make([]Request, len(bodies))
+			for i, body := range bodies {
+				r := &requests[i]
+				*r = *whole
+				r.body, r.replies, r.place = body, replies, i
+				s.admit(r, take)
+			}
 		})
 	}
+}
+
+func (s *Server) admit(r *Request, take func(*Request)) {
+	r.begin()
+	if in := laneOf(r.Caller, r.op); in != (lane{}) {
+		if err := s.load.enter(in, r.Size()); err != nil {
+			r.Reply(nil, err)
+			return
+		}
+		r.lane = in
+	}
+	if !r.op.Allows(r.Caller.Role) {
+		go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", r.Caller.Role, r.op.Name))
+		return
+	}
+	take(r)
 }
 
 // Listen shares a subject among a service's instances until the server closes.

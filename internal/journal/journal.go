@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/proto/writv1"
@@ -61,13 +60,13 @@ func (j *Journal) gauge(name, help string, read func(jetstream.StreamState) floa
 
 // Pack splits a scope's events, in order, into batches that fit a message.
 func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBatch) {
-	for len(events) > 0 {
-		n := 0
-		for size := 0; n < len(events) && size < maxBatchBytes; n++ {
-			size += proto.Size(events[n])
+	encoded, size := writv1.EncodeEvents(events), maxBatchBytes
+	for i, event := range encoded {
+		if size >= maxBatchBytes {
+			batches, size = append(batches, &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: encoded[i:i]}), 0
 		}
-		batches = append(batches, &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: events[:n]})
-		events = events[n:]
+		last := batches[len(batches)-1]
+		last.Events, size = last.Events[:len(last.Events)+1], size+len(event)
 	}
 	return batches
 }
@@ -85,7 +84,7 @@ func (j *Journal) Record(ctx context.Context, scope writv1.Scope, events ...*wri
 // Send puts a batch on its way, after every batch sent before it. The function waits until it is on disk.
 func (j *Journal) Send(batch *writv1.EventBatch) func(context.Context) error {
 	var ack jetstream.PubAckFuture
-	body, err := proto.Marshal(batch)
+	body, err := writv1.EncodeBinary(batch)
 	if err == nil {
 		ack, err = j.bus.JetStream.PublishAsync(subjectPrefix+batch.Scope.Subject(), body)
 	}

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/sqldb"
@@ -62,7 +60,7 @@ type Entry struct {
 
 // Add stores what the transaction owes. Call Deliver after it commits.
 func (o *Outbox) Add(tx *sqldb.Tx, owing *writv1.OutboxEntry) (Entry, error) {
-	body, err := proto.Marshal(owing)
+	body, err := writv1.EncodeBinary(owing)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -188,7 +186,7 @@ func (o *Outbox) read(ctx context.Context, after, before writv1.BatchID) (entrie
 				return err
 			}
 			entries = append(entries, entry)
-			return proto.Unmarshal(body, entry.owing)
+			return writv1.DecodeBinary(body, entry.owing)
 		})
 	})
 	return entries, err

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -20,6 +20,8 @@ type Spec struct {
 	Roles []writv1.Role
 	// Restricts marks an operation that takes authority away. Load never makes it refuse.
 	Restricts bool
+	// Packs marks an operation that is frequent and quick, with a small reply. Its requests may share a message.
+	Packs bool
 	// Patience is how long an answer may take, for an operation that can take more than a few seconds.
 	Patience time.Duration
 	// Example is a request, as JSON.

@@ -10,7 +10,8 @@ const opPrefix = "writ.v1."
 
 // OpSubject is where a caller sends an operation.
 func OpSubject(c writv1.Caller, op writv1.OpName) string {
-	return opPrefix + c.Subject() + "." + string(op)
+	tenant, env, _ := strings.Cut(string(c.Scope), "/")
+	return opPrefix + tenant + "." + env + "." + string(c.Role) + "." + c.Name + "." + string(op)
 }
 
 // AnyCaller matches every caller in a subject.

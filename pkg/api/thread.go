@@ -9,7 +9,7 @@ import (
 // The thread operations.
 var (
 	ThreadOpen = Declare[writv1.ThreadOpenRequest, writv1.ThreadOpenReply](Spec{
-		Name: "thread.open", Roles: roles(app),
+		Name: "thread.open", Roles: roles(app), Packs: true,
 		Summary: "Open a thread: one task of one logged-in user",
 		Example: `{"user":{"id":"u12","department":"sales"},"request":"Where is my order?"}`,
 	})
@@ -24,7 +24,7 @@ var (
 		Example: `{"thread_id":"THREAD_ID"}`,
 	})
 	ThreadEnd = Declare[writv1.ThreadRequest, writv1.Empty](Spec{
-		Name: "thread.end", Roles: roles(app, auditor), Restricts: true,
+		Name: "thread.end", Roles: roles(app, auditor), Restricts: true, Packs: true,
 		Summary: "End a thread and revoke all its tickets",
 		Example: `{"thread_id":"THREAD_ID"}`,
 	})

@@ -5,22 +5,22 @@ import "github.com/writ/writ/proto/writv1"
 // The ticket operations.
 var (
 	TicketIssue = Declare[writv1.TicketIssueRequest, writv1.IssuedTicket](Spec{
-		Name: "ticket.issue", Roles: roles(app),
+		Name: "ticket.issue", Roles: roles(app), Packs: true,
 		Summary: "Issue a ticket on the strength of the user's login",
 		Example: `{"thread_id":"THREAD_ID","agent":"reception","grants":[{"actions":["orders.read"],"resources":["order:9821"]}],"uses":3}`,
 	})
 	TicketDerive = Declare[writv1.TicketDeriveRequest, writv1.IssuedTicket](Spec{
-		Name: "ticket.derive", Roles: roles(agent),
+		Name: "ticket.derive", Roles: roles(agent), Packs: true,
 		Summary: "Derive a narrower ticket",
 		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","agent":"reception","ttl":"30s"}`,
 	})
 	TicketHandoff = Declare[writv1.TicketHandoffRequest, writv1.IssuedTicket](Spec{
-		Name: "ticket.handoff", Roles: roles(app),
+		Name: "ticket.handoff", Roles: roles(app), Packs: true,
 		Summary: "Revoke a ticket and issue a fresh one for the next agent",
 		Example: `{"cap_id":"CAP_ID","agent":"refunds","grants":[{"actions":["refund.prepare"],"resources":["order:9821"]}]}`,
 	})
 	TicketRevoke = Declare[writv1.TicketRevokeRequest, writv1.Empty](Spec{
-		Name: "ticket.revoke", Roles: roles(app, agent, auditor), Restricts: true,
+		Name: "ticket.revoke", Roles: roles(app, agent, auditor), Restricts: true, Packs: true,
 		Summary: "Revoke a ticket and all its descendants",
 		Example: `{"cap_id":"CAP_ID"}`,
 	})

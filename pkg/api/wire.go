@@ -15,6 +15,8 @@ const (
 	ContentProtobuf   = "application/protobuf"
 	// HeaderError carries a failure's code on the bus. The body of a failure is JSON in either form.
 	HeaderError = "Writ-Error"
+	// HeaderPack says that a message on the bus is a writv1.Pack of requests.
+	HeaderPack = "Writ-Pack"
 	// HeaderScope is how the admin of all scopes picks one over HTTP.
 	HeaderScope = "Writ-Scope"
 	// HeaderCapToken carries a ticket's secret with a tool call.
@@ -46,10 +48,18 @@ const (
 	Protobuf Encoding = true
 )
 
+// Header begins the headers of a request on the bus.
+func (e Encoding) Header() map[string][]string {
+	if e == Protobuf {
+		return map[string][]string{HeaderContentType: {ContentProtobuf}}
+	}
+	return map[string][]string{}
+}
+
 // Encode writes a message as it travels, tokens included.
 func (e Encoding) Encode(m proto.Message) ([]byte, error) {
 	if e == Protobuf {
-		return proto.Marshal(m)
+		return writv1.EncodeBinary(m)
 	}
 	return writv1.EncodeJSON(m)
 }
@@ -57,7 +67,7 @@ func (e Encoding) Encode(m proto.Message) ([]byte, error) {
 // DecodeReply reads a reply, ignoring fields that a later release added.
 func (e Encoding) DecodeReply(data []byte, m proto.Message) error {
 	if e == Protobuf {
-		return proto.Unmarshal(data, m)
+		return writv1.DecodeBinary(data, m)
 	}
 	return writv1.DecodeJSON(data, m)
 }
@@ -68,7 +78,7 @@ func (e Encoding) DecodeRequest(data []byte, m proto.Message) error {
 		if err := writv1.DecodeRequestJSON(data, m); err != nil {
 			return err
 		}
-	} else if err := proto.Unmarshal(data, m); err != nil {
+	} else if err := writv1.DecodeBinary(data, m); err != nil {
 		return writv1.InvalidRequest.Errorf("the body is not a binary %s", m.ProtoReflect().Descriptor().Name())
 	}
 	return Validate(m)

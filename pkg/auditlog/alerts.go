@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -79,7 +80,12 @@ func (d *Detector) Remember(e *writv1.Event) {
 	for len(d.order) > 0 && (len(d.order) >= AlertMemory || d.order[0].time < e.Time.Add(-2*AlertWindow)) {
 		d.forgetOldest()
 	}
-	f := &fact{topic: t, id: e.EventID, time: e.Time, reason: e.Reason, tool: e.Tool, watched: e.Watched}
+	// An event's texts may be slices of its whole batch, which a fact must not keep alive.
+	t.raised, t.about, t.more = own(t.raised), own(t.about), own(t.more)
+	f := &fact{topic: t, id: own(e.EventID), time: e.Time, reason: own(e.Reason), tool: own(e.Tool)}
+	for _, action := range e.Watched {
+		f.watched = append(f.watched, own(action))
+	}
 	for _, resource := range e.Resources[:min(len(e.Resources), rememberedResources)] {
 		f.resources = append(f.resources, xxhash.Sum64String(string(resource)))
 	}
@@ -89,6 +95,8 @@ func (d *Detector) Remember(e *writv1.Event) {
 	}
 	d.order, d.facts[t] = append(d.order, f), append(d.facts[t], f)
 }
+
+func own[T ~string](text T) T { return T(strings.Clone(string(text))) }
 
 func (d *Detector) forgetOldest() {
 	t := d.order[0].topic

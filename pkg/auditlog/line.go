@@ -25,13 +25,15 @@ const maxBlockBytes = 2 * MaxLineBytes
 // ErrDamaged is wrapped by the error for stored events that cannot be read.
 var ErrDamaged = errors.New("the log is damaged")
 
-// Line gives an event's leaf. It cannot fail, since one bad event must not stop the log: an event that is too
+// Line gives an event's leaf, which lies in buffer until that is next used. It cannot fail, since one bad event must not stop the log: an event that is too
 // long or is not JSON loses its bulky fields, in place, and its detail says so.
-func Line(e *writv1.Event) []byte {
+func Line(e *writv1.Event, buffer *bytes.Buffer) []byte {
 	if e.Waited < 0 {
 		e.Waited = 1 // Two clocks disagreed, and a negative duration could not be read back.
 	}
-	line, err := writv1.EncodeJSON(e)
+	buffer.Reset()
+	err := writv1.WriteJSON(buffer, e)
+	line := buffer.Bytes()
 	if err == nil && len(line) <= MaxLineBytes {
 		return line
 	}
@@ -69,8 +71,8 @@ func TimeOf(line []byte) (t writv1.Time) {
 	return t
 }
 
-// Compress packs lines, each with its newline, for a block.
-func Compress(text []byte) []byte { return s2.Encode(nil, text) }
+// Compress packs lines, each with its newline, for a block, into buffer if they fit.
+func Compress(text, buffer []byte) []byte { return s2.Encode(buffer[:cap(buffer)], text) }
 
 // Text unpacks a block's lines, into buffer if they fit.
 func Text(block *writv1.AuditBlock, buffer []byte) ([]byte, error) {

@@ -37,7 +37,7 @@ func newKeeper(t testing.TB, seed string) *keeper {
 
 func leaves(n int) (lines []string) {
 	for i := range n {
-		lines = append(lines, string(Line(&writv1.Event{Index: int64(i), Kind: writv1.EventDecision, Time: 1e15, Decision: writv1.Deny, UserID: "周"})))
+		lines = append(lines, string(Line(&writv1.Event{Index: int64(i), Kind: writv1.EventDecision, Time: 1e15, Decision: writv1.Deny, UserID: "周"}, new(bytes.Buffer))))
 	}
 	return lines
 }
@@ -55,7 +55,7 @@ func (k *keeper) export(lines []string, c Checkpoint, from int64) []string {
 	var blocks []*writv1.AuditBlock
 	tree := &Tree{}
 	for chunk := range slices.Chunk(lines, 10) {
-		block := &writv1.AuditBlock{First: tree.Size(), Before: tree.Bytes(), Lines: Compress([]byte(strings.Join(chunk, "\n") + "\n"))}
+		block := &writv1.AuditBlock{First: tree.Size(), Before: tree.Bytes(), Lines: Compress([]byte(strings.Join(chunk, "\n")+"\n"), nil)}
 		for _, line := range chunk {
 			leaf := tlog.RecordHash([]byte(line))
 			tree.Append(leaf)

@@ -3,6 +3,7 @@
 package batch
 
 import (
+	"runtime"
 	"sync"
 	"time"
 )
@@ -17,6 +18,8 @@ type Queue[K comparable, T any] struct {
 	Stalled time.Duration
 	// MaxSize bounds the sum of the sizes in a batch. An item that is larger forms a batch alone.
 	MaxSize int
+	// Yield lets the goroutines that are ready to run add their items before a new worker takes its first batch.
+	Yield bool
 	// Handle must not panic.
 	Handle func(K, []T)
 
@@ -46,6 +49,11 @@ func (q *Queue[K, T]) Add(key K, item T, size int) {
 		q.lanes[key] = l
 	}
 	l.items, l.sizes = append(l.items, item), append(l.sizes, size)
+	q.start(key, l)
+}
+
+// start adds a worker if the lane may have one more.
+func (q *Queue[K, T]) start(key K, l *lane[T]) {
 	if l.running < q.Overlap && !l.starting && (l.running == 0 || time.Since(l.began) >= q.Stalled) {
 		l.running++
 		l.starting = true
@@ -54,6 +62,9 @@ func (q *Queue[K, T]) Add(key K, item T, size int) {
 }
 
 func (q *Queue[K, T]) work(key K, l *lane[T]) {
+	if q.Yield {
+		runtime.Gosched()
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l.starting = false
@@ -64,6 +75,9 @@ func (q *Queue[K, T]) work(key K, l *lane[T]) {
 		}
 		items := l.items[:n:n]
 		l.items, l.sizes, l.began = l.items[n:], l.sizes[n:], time.Now()
+		if len(l.items) > 0 {
+			q.start(key, l)
+		}
 		q.mu.Unlock()
 		q.Handle(key, items)
 		clear(items)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -19,6 +20,7 @@ import (
 type bus struct {
 	conn   *nats.Conn
 	caller writv1.Caller
+	packs  *pack.Sender
 }
 
 func dialBus(url string, token writv1.Token, caller writv1.Caller, s settings) (*bus, error) {
@@ -42,7 +44,9 @@ func dialBus(url string, token writv1.Token, caller writv1.Caller, s settings) (
 	if err != nil {
 		return nil, notConnected(err)
 	}
-	return &bus{conn: conn, caller: caller}, nil
+	b := &bus{conn: conn, caller: caller}
+	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) { return b.ask(context.Background(), 0, message) })
+	return b, nil
 }
 
 func refusedToken(err error) bool {
@@ -64,16 +68,29 @@ func (b *bus) exchange(ctx context.Context, op *api.Spec, request, reply proto.M
 	if err != nil {
 		return err
 	}
-	answer, err := b.request(ctx, &nats.Msg{
-		Subject: api.OpSubject(b.caller, op.Name), Data: body, Header: nats.Header{api.HeaderContentType: {api.ContentProtobuf}},
-	})
+	if subject := api.OpSubject(b.caller, op.Name); pack.Fits(ctx, op, body) {
+		body, err = b.packs.Request(ctx, subject, api.Protobuf, body)
+	} else {
+		body, err = b.ask(ctx, op.Patience, &nats.Msg{Subject: subject, Data: body, Header: api.Protobuf.Header()})
+	}
+	if err != nil {
+		return err
+	}
+	return api.Protobuf.DecodeReply(body, reply)
+}
+
+// ask gives the body of an operation's reply, or its failure.
+func (b *bus) ask(ctx context.Context, patience time.Duration, message *nats.Msg) ([]byte, error) {
+	ctx, cancel := patient(ctx, patience)
+	defer cancel()
+	answer, err := b.request(ctx, message)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case answer.Header.Get(api.HeaderError) != "":
-		return api.DecodeFailure(answer.Data)
+		return nil, api.DecodeFailure(answer.Data)
 	}
-	return api.Protobuf.DecodeReply(answer.Data, reply)
+	return answer.Data, nil
 }
 
 func (b *bus) request(ctx context.Context, message *nats.Msg) (answer *nats.Msg, err error) {

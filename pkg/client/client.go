@@ -37,7 +37,7 @@ type Client struct {
 }
 
 type transport interface {
-	// exchange sends a valid request once and fills in the reply.
+	// exchange sends a valid request once and fills in the reply, within the operation's patience.
 	exchange(ctx context.Context, op *api.Spec, request, reply proto.Message) error
 	close()
 }
@@ -95,6 +95,8 @@ func Connect(url string, token writv1.Token, options ...Option) (*Client, error)
 type Exchange func(ctx context.Context, op *api.Spec, request, reply proto.Message) error
 
 func (e Exchange) exchange(ctx context.Context, op *api.Spec, request, reply proto.Message) error {
+	ctx, cancel := patient(ctx, op.Patience)
+	defer cancel()
 	return e(ctx, op, request, reply)
 }
 
@@ -142,6 +144,10 @@ func Do[Req, Rep proto.Message](ctx context.Context, c *Client, op api.Op[Req, R
 // slack is how much longer than a service the client waits, so that the service's own failure arrives first.
 const slack = 2 * time.Second
 
+func patient(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, max(5*time.Second, patience)+slack)
+}
+
 // Send is [Do] for an operation that is chosen at run time.
 func (c *Client) Send(ctx context.Context, op *api.Spec, request proto.Message) (proto.Message, error) {
 	if !request.ProtoReflect().IsValid() {
@@ -151,10 +157,8 @@ func (c *Client) Send(ctx context.Context, op *api.Spec, request proto.Message) 
 	if err := api.Validate(request); err != nil {
 		return nil, err
 	}
-	patient, cancel := context.WithTimeout(ctx, max(5*time.Second, op.Patience)+slack)
-	defer cancel()
 	reply := op.NewReply()
-	if err := c.transport.exchange(patient, op, request, reply); err != nil {
+	if err := c.transport.exchange(ctx, op, request, reply); err != nil {
 		return nil, unanswered(ctx, string(op.Name), err)
 	}
 	return reply, nil

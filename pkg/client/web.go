@@ -45,6 +45,8 @@ func (w *web) exchange(ctx context.Context, op *api.Spec, request, reply proto.M
 	if err != nil {
 		return err
 	}
+	ctx, cancel := patient(ctx, op.Patience)
+	defer cancel()
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, w.prefix+string(op.Name), bytes.NewReader(body))
 	if err != nil {
 		return err

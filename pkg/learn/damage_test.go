@@ -38,6 +38,7 @@ func TestTheDoctorFindsWhatWritWouldNotHaveDone(t *testing.T) {
 	stored, _ = proto.Marshal(record)
 	_, err = db.Exec(`UPDATE issuer_tickets SET record = $1 WHERE id = $2`, stored, string(child))
 	r.must(err)
+	r.restartIssuer()
 
 	all, _ := findings(t, r.past())
 	if len(all) != 2 || !strings.HasSuffix(all[0], string(parent.CapID)+": it expires later; it has read on doc:2") || !strings.HasPrefix(all[1], "approval burn: "+string(unapproved.DecisionID)) {

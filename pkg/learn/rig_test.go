@@ -33,6 +33,8 @@ type rig struct {
 	bus     *bus.Bus
 	journal *journal.Journal
 	admin   *client.Client
+	// restartIssuer makes the issuer read its database afresh.
+	restartIssuer func()
 }
 
 func newRig(t testing.TB, yaml string) *rig {
@@ -43,7 +45,17 @@ func newRig(t testing.TB, yaml string) *rig {
 	joining, database, compiler := server.BusConfig(), sqldb.Source{Dir: r.dir}, &bundles.Compiler{}
 	running(r, audit.Start, audit.Config{Bus: joining, Database: database})
 	running(r, policy.Start, policy.Config{Bus: joining, Database: database, Compiler: compiler})
-	running(r, issuer.Start, issuer.Config{Bus: joining, Database: database, Compiler: compiler, RootTokenHash: root.Hash()})
+	var ledger *issuer.Service
+	r.restartIssuer = func() {
+		if ledger != nil {
+			ledger.Close()
+		}
+		started, err := issuer.Start(t.Context(), issuer.Config{Bus: joining, Database: database, Compiler: compiler, RootTokenHash: root.Hash()})
+		r.must(err)
+		ledger = started
+	}
+	r.restartIssuer()
+	t.Cleanup(func() { ledger.Close() })
 	web := running(r, gateway.Start, gateway.Config{Bus: joining, Address: "127.0.0.1:0"})
 	r.bus, err = bus.Connect(joining, "test")
 	r.must(err)

@@ -20,18 +20,36 @@ const (
 	MaxExponent = 400
 )
 
+var errLongAmount = fmt.Errorf("an amount may have %d digits and an exponent up to %d", MaxDigits, MaxExponent)
+
+// small reads a plainly written integer, as most amounts are, at a fraction of the cost of a decimal.
+func (a Amount) small() (n int64, ok bool) {
+	if len(a) == 0 || len(a) > 18 || a[0] == '0' && len(a) > 1 {
+		return 0, false
+	}
+	for _, c := range []byte(a) {
+		if c < '0' || c > '9' {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, true
+}
+
 // Validate refuses what is not a JSON number, is negative, or is past the limits on numbers.
 func (a Amount) Validate() error {
-	tooLong := fmt.Errorf("an amount may have %d digits and an exponent up to %d", MaxDigits, MaxExponent)
 	if len(a) > 2*MaxDigits {
-		return tooLong
+		return errLongAmount
+	}
+	if _, ok := a.small(); ok {
+		return nil
 	}
 	d, _, err := apd.NewFromString(string(a))
 	if text := jsontext.Value(a); err != nil || text.Kind() != '0' || !text.IsValid() {
 		return fmt.Errorf("%q is not a number", string(a))
 	}
 	if d.NumDigits() > MaxDigits || d.Exponent > MaxExponent || d.Exponent < -MaxExponent-MaxDigits {
-		return tooLong
+		return errLongAmount
 	}
 	if d.Sign() < 0 {
 		return errors.New("an amount may not be negative")
@@ -57,6 +75,9 @@ func (a Amount) combine(op func(d, x, y *apd.Decimal) (apd.Condition, error), b 
 }
 
 func (a Amount) decimal() *apd.Decimal {
+	if n, ok := a.small(); ok {
+		return apd.New(n, 0)
+	}
 	d, _, err := apd.NewFromString(string(a))
 	if err != nil {
 		panic(fmt.Sprintf("an amount was not validated: %v", err))

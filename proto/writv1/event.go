@@ -1,8 +1,30 @@
 package writv1
 
+import "slices"
+
 // NewEvent begins an event.
 func NewEvent(kind EventKind, caller Caller, now Time) *Event {
-	return &Event{EventID: NewEventID(), Kind: kind, Time: now, Caller: caller.LogName()}
+	return new(Event).Begin(kind, caller, now)
+}
+
+// Begin is NewEvent in the memory of an empty event.
+func (e *Event) Begin(kind EventKind, caller Caller, now Time) *Event {
+	e.EventID, e.Kind, e.Time, e.Caller = NewEventID(), kind, now, caller.LogName()
+	return e
+}
+
+// EncodeEvents gives each event's binary form, all in one allocation.
+func EncodeEvents(events []*Event) [][]byte {
+	size := 0
+	for _, e := range events {
+		size += e.SizeVT()
+	}
+	encoded, room := make([][]byte, len(events)), make([]byte, size)
+	for i, e := range slices.Backward(events) {
+		n, _ := e.MarshalToSizedBufferVT(room) // It writes at the end, and no field can fail.
+		room, encoded[i] = room[:len(room)-n], slices.Clip(room[len(room)-n:])
+	}
+	return encoded
 }
 
 // About says which thread the event belongs to, and returns the event.

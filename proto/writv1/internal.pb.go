@@ -23,10 +23,11 @@ const (
 
 // EventBatch is the unit that the audit service stores exactly once.
 type EventBatch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	BatchID       BatchID                `protobuf:"bytes,1,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitzero"`
-	Scope         Scope                  `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitzero"`
-	Events        []*Event               `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	BatchID BatchID                `protobuf:"bytes,1,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitzero"`
+	Scope   Scope                  `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitzero"`
+	// Each is an Event in its binary form.
+	Events        [][]byte `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero" doc:"Each is an Event in its binary form."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,7 +76,7 @@ func (x *EventBatch) GetScope() Scope {
 	return ""
 }
 
-func (x *EventBatch) GetEvents() []*Event {
+func (x *EventBatch) GetEvents() [][]byte {
 	if x != nil {
 		return x.Events
 	}
@@ -496,7 +497,7 @@ func (x *Question) GetUseWithin() Duration {
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The decision's event, with the reason that holds if the ledger has no objection.
-	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitzero" doc:"The decision's event, with the reason that holds if the ledger has no objection."`
+	Event []byte `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitzero" doc:"The decision's event, with the reason that holds if the ledger has no objection."`
 	Hint  string `protobuf:"bytes,2,opt,name=hint,proto3" json:"hint,omitzero"`
 	// Binds the agent, the tool, the purpose and the constrained arguments.
 	Call      Digest    `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitzero" doc:"Binds the agent, the tool, the purpose and the constrained arguments."`
@@ -545,7 +546,7 @@ func (*Claim) Descriptor() ([]byte, []int) {
 	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Claim) GetEvent() *Event {
+func (x *Claim) GetEvent() []byte {
 	if x != nil {
 		return x.Event
 	}
@@ -1164,6 +1165,113 @@ func (x *StoredBundle) GetShadow() PolicyVersion {
 	return 0
 }
 
+// Pack is several requests for one operation in one message, or their replies in the same order.
+type Pack struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bodies [][]byte               `protobuf:"bytes,1,rep,name=bodies,proto3" json:"bodies,omitzero"`
+	// The places of the replies that are failures.
+	Failed        []uint32 `protobuf:"varint,2,rep,packed,name=failed,proto3" json:"failed,omitzero" doc:"The places of the replies that are failures."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pack) Reset() {
+	*x = Pack{}
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pack) String() string {
+	return redacted(x)
+}
+
+func (*Pack) ProtoMessage() {}
+
+func (x *Pack) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pack.ProtoReflect.Descriptor instead.
+func (*Pack) Descriptor() ([]byte, []int) {
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Pack) GetBodies() [][]byte {
+	if x != nil {
+		return x.Bodies
+	}
+	return nil
+}
+
+func (x *Pack) GetFailed() []uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
+}
+
+// RecordChanges is one transaction's new versions of threads and tickets: each a Thread or a TicketRecord.
+type RecordChanges struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	IDs           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitzero"`
+	Records       [][]byte               `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitzero"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordChanges) Reset() {
+	*x = RecordChanges{}
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordChanges) String() string {
+	return redacted(x)
+}
+
+func (*RecordChanges) ProtoMessage() {}
+
+func (x *RecordChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordChanges.ProtoReflect.Descriptor instead.
+func (*RecordChanges) Descriptor() ([]byte, []int) {
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RecordChanges) GetIDs() []string {
+	if x != nil {
+		return x.IDs
+	}
+	return nil
+}
+
+func (x *RecordChanges) GetRecords() [][]byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 type LookupReply_Found struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	CapID     CapID                  `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero"`
@@ -1179,7 +1287,7 @@ type LookupReply_Found struct {
 
 func (x *LookupReply_Found) Reset() {
 	*x = LookupReply_Found{}
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1299,7 @@ func (x *LookupReply_Found) String() string {
 func (*LookupReply_Found) ProtoMessage() {}
 
 func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1360,7 @@ type CommitReply_Result struct {
 
 func (x *CommitReply_Result) Reset() {
 	*x = CommitReply_Result{}
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1372,7 @@ func (x *CommitReply_Result) String() string {
 func (*CommitReply_Result) ProtoMessage() {}
 
 func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,12 +1406,12 @@ var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"}\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"m\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
-	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12&\n" +
-	"\x06events\x18\x03 \x03(\v2\x0e.writ.v1.EventR\x06events\"\x88\x01\n" +
+	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12\x16\n" +
+	"\x06events\x18\x03 \x03(\fR\x06events\"\x88\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
@@ -1339,9 +1447,9 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x03(\v2\r.writ.v1.NeedR\x05needs\x12 \n" +
 	"\x04wait\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04wait\x12+\n" +
 	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xbd\x03\n" +
-	"\x05Claim\x12$\n" +
-	"\x05event\x18\x01 \x01(\v2\x0e.writ.v1.EventR\x05event\x12\x12\n" +
+	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xad\x03\n" +
+	"\x05Claim\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\fR\x05event\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x1e\n" +
 	"\x04call\x18\x03 \x01(\tB\n" +
 	"\x8a\xb5\x18\x06DigestR\x04call\x12,\n" +
@@ -1410,7 +1518,13 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"6\n" +
+	"\x04Pack\x12\x16\n" +
+	"\x06bodies\x18\x01 \x03(\fR\x06bodies\x12\x16\n" +
+	"\x06failed\x18\x02 \x03(\rR\x06failed\";\n" +
+	"\rRecordChanges\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x18\n" +
+	"\arecords\x18\x02 \x03(\fR\arecordsB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_internal_proto_rawDescOnce sync.Once
@@ -1424,7 +1538,7 @@ func file_writ_v1_internal_proto_rawDescGZIP() []byte {
 	return file_writ_v1_internal_proto_rawDescData
 }
 
-var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
 	(*ViewChange)(nil),          // 1: writ.v1.ViewChange
@@ -1444,41 +1558,40 @@ var file_writ_v1_internal_proto_goTypes = []any{
 	(*Keys)(nil),                // 15: writ.v1.Keys
 	(*BundleRequest)(nil),       // 16: writ.v1.BundleRequest
 	(*StoredBundle)(nil),        // 17: writ.v1.StoredBundle
-	(*LookupReply_Found)(nil),   // 18: writ.v1.LookupReply.Found
-	nil,                         // 19: writ.v1.Claim.SpendsEntry
-	(*CommitReply_Result)(nil),  // 20: writ.v1.CommitReply.Result
-	nil,                         // 21: writ.v1.CallRecord.SpentEntry
-	nil,                         // 22: writ.v1.StoredBundle.FilesEntry
-	(*Event)(nil),               // 23: writ.v1.Event
-	(*Ticket)(nil),              // 24: writ.v1.Ticket
-	(*Approval)(nil),            // 25: writ.v1.Approval
-	(*VerifyReply)(nil),         // 26: writ.v1.VerifyReply
-	(*Failure)(nil),             // 27: writ.v1.Failure
+	(*Pack)(nil),                // 18: writ.v1.Pack
+	(*RecordChanges)(nil),       // 19: writ.v1.RecordChanges
+	(*LookupReply_Found)(nil),   // 20: writ.v1.LookupReply.Found
+	nil,                         // 21: writ.v1.Claim.SpendsEntry
+	(*CommitReply_Result)(nil),  // 22: writ.v1.CommitReply.Result
+	nil,                         // 23: writ.v1.CallRecord.SpentEntry
+	nil,                         // 24: writ.v1.StoredBundle.FilesEntry
+	(*Ticket)(nil),              // 25: writ.v1.Ticket
+	(*Approval)(nil),            // 26: writ.v1.Approval
+	(*VerifyReply)(nil),         // 27: writ.v1.VerifyReply
+	(*Failure)(nil),             // 28: writ.v1.Failure
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
-	23, // 0: writ.v1.EventBatch.events:type_name -> writ.v1.Event
-	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
-	1,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
-	24, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
-	18, // 4: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
-	25, // 5: writ.v1.Question.approval:type_name -> writ.v1.Approval
-	6,  // 6: writ.v1.Question.needs:type_name -> writ.v1.Need
-	23, // 7: writ.v1.Claim.event:type_name -> writ.v1.Event
-	19, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
-	7,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
-	8,  // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
-	20, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
-	25, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
-	6,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
-	21, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
-	22, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
-	26, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
-	27, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	0,  // 0: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
+	1,  // 1: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
+	25, // 2: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
+	20, // 3: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
+	26, // 4: writ.v1.Question.approval:type_name -> writ.v1.Approval
+	6,  // 5: writ.v1.Question.needs:type_name -> writ.v1.Need
+	21, // 6: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
+	7,  // 7: writ.v1.Claim.question:type_name -> writ.v1.Question
+	8,  // 8: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
+	22, // 9: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
+	26, // 10: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
+	6,  // 11: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
+	23, // 12: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
+	24, // 13: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
+	27, // 14: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
+	28, // 15: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_internal_proto_init() }
@@ -1498,7 +1611,7 @@ func file_writ_v1_internal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_internal_proto_rawDesc), len(file_writ_v1_internal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -47,11 +47,24 @@ var (
 )
 
 // EncodeJSON gives a message's JSON form as it travels, tokens included.
-func EncodeJSON(m proto.Message) ([]byte, error) {
-	if event, ok := m.(*Event); ok { // It holds no token, and looking for one slows every field.
-		return json.Marshal(event, eventOptions)
+func EncodeJSON(m proto.Message) ([]byte, error) { return json.Marshal(m, optionsFor(m)) }
+
+// WriteJSON is EncodeJSON into a buffer. After an error it may hold a part.
+func WriteJSON(to *bytes.Buffer, m proto.Message) error {
+	return json.MarshalWrite(to, m, optionsFor(m))
+}
+
+// optionsFor looks for tokens only where there may be one, since that slows every field.
+func optionsFor(m proto.Message) json.Options {
+	switch m := m.(type) {
+	case *Event:
+		return eventOptions
+	case *VerifyReply:
+		if m.GetCallToken() == "" {
+			return eventOptions
+		}
 	}
-	return json.Marshal(m, wireOptions)
+	return wireOptions
 }
 
 // DecodeJSON reads a reply or an event. Fields that a later release added are ignored.

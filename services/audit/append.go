@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"bytes"
+
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/writ/writ/pkg/auditlog"
@@ -28,8 +30,9 @@ type appender struct {
 
 // workspace is memory that one appender after another uses.
 type workspace struct {
-	text []byte
-	keys keySet
+	text, packed []byte
+	line         bytes.Buffer
+	keys         keySet
 }
 
 func newAppender(l *scopeLog, w *workspace) (*appender, error) {
@@ -51,7 +54,7 @@ func newAppender(l *scopeLog, w *workspace) (*appender, error) {
 
 func (a *appender) add(e *writv1.Event) error {
 	e.Index = a.size()
-	line := auditlog.Line(e)
+	line := auditlog.Line(e, &a.line)
 	if a.last == nil || e.Index-a.last.First >= blockEvents || len(a.text) >= blockBytes || e.Time > a.maxTime && e.Time > a.minTime.Add(blockSpan) {
 		if err := a.beginBlock(e.Time); err != nil {
 			return err
@@ -90,9 +93,10 @@ func (a *appender) saveBlock() error {
 	a.changed = false
 	// An empty edge may have been read as nil, which would be written as NULL.
 	edge := append([]byte{}, a.last.Before...)
+	a.packed = auditlog.Compress(a.text, a.packed)
 	if err := a.tx.Exec(`INSERT INTO audit_blocks (scope, number, start, min_time, max_time, edge, prints, lines) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (scope, number) DO UPDATE SET min_time = excluded.min_time, max_time = excluded.max_time, prints = excluded.prints, lines = excluded.lines`,
-		a.args(a.blocks-1, a.last.First, int64(a.minTime), int64(a.maxTime), edge, a.last.Prints, auditlog.Compress(a.text))...); err != nil {
+		a.args(a.blocks-1, a.last.First, int64(a.minTime), int64(a.maxTime), edge, a.last.Prints, a.packed)...); err != nil {
 		return err
 	}
 	return a.tx.Exec(`INSERT INTO audit_keys (scope, number, packed) VALUES ($1, $2, $3) ON CONFLICT (scope, number) DO UPDATE SET packed = excluded.packed`,

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
@@ -175,8 +174,15 @@ func (t *turn) acknowledge(ctx context.Context, taken []jetstream.Msg) error {
 
 func decodeBatch(data []byte) (*writv1.EventBatch, error) {
 	batch := &writv1.EventBatch{}
-	if err := proto.Unmarshal(data, batch); err != nil {
+	if err := writv1.DecodeBinary(data, batch); err != nil {
 		return nil, err
+	}
+	var e writv1.Event
+	for _, encoded := range batch.Events {
+		e.Reset()
+		if err := writv1.DecodeBinary(encoded, &e); err != nil {
+			return nil, err
+		}
 	}
 	if batch.BatchID == "" {
 		return nil, errors.New("it has no batch_id")

@@ -83,7 +83,7 @@ func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
 			check(s.t, err)
 			text, err := auditlog.Text(page.Blocks[0], nil)
 			check(s.t, err)
-			s.exec(`UPDATE audit_blocks SET lines = $1 WHERE number = $2`, auditlog.Compress(bytes.Replace(text, []byte(`"allow"`), []byte(`"deny"`), 1)), number)
+			s.exec(`UPDATE audit_blocks SET lines = $1 WHERE number = $2`, auditlog.Compress(bytes.Replace(text, []byte(`"allow"`), []byte(`"deny"`), 1), nil), number)
 		}
 	}
 	run := func(statements ...string) func(*shelf) {

@@ -90,6 +90,9 @@ func mixedLog(s *shelf) (log []*writv1.Event) {
 		s.put(rest[:n]...)
 		rest = rest[n:]
 	}
+	for i, e := range log {
+		e.Index = int64(i) // It raises no alert.
+	}
 	return log
 }
 

@@ -35,7 +35,7 @@ func newWriter(db *sqldb.DB) *writer { return &writer{db: db, watches: map[writv
 func (w *writer) store(ctx context.Context, batches []*writv1.EventBatch, now writv1.Time) error {
 	maps.DeleteFunc(w.watches, func(_ writv1.Scope, idle *watch) bool { return idle.used < now.Add(-2*auditlog.AlertWindow) })
 	return w.db.Write(ctx, func(tx *sqldb.Tx) error {
-		fresh := map[writv1.Scope][]*writv1.Event{}
+		fresh := map[writv1.Scope][][]byte{}
 		for _, batch := range batches {
 			added, err := tx.Change(`INSERT INTO audit_batches (id, stored) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING`, string(batch.BatchID), int64(now))
 			if err != nil {
@@ -54,15 +54,18 @@ func (w *writer) store(ctx context.Context, batches []*writv1.EventBatch, now wr
 	})
 }
 
-func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events []*writv1.Event, now writv1.Time) error {
+func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now writv1.Time) error {
 	l, err := openLog(tx, scope)
 	if err != nil {
 		return err
 	}
-	watching := w.watches[scope]
+	e, watching := &writv1.Event{}, w.watches[scope]
 	delete(w.watches, scope)
 	if watching == nil || watching.root != l.tree.Root() {
-		if watching, err = recall(l, events[0].Time); err != nil {
+		if err := writv1.DecodeBinary(events[0], e); err != nil {
+			return err
+		}
+		if watching, err = recall(l, e.Time); err != nil {
 			return err
 		}
 	}
@@ -70,7 +73,11 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events []*writv1.Event
 	if err != nil {
 		return err
 	}
-	for _, e := range events {
+	for _, encoded := range events {
+		e.Reset()
+		if err := writv1.DecodeBinary(encoded, e); err != nil {
+			return err
+		}
 		if err := a.add(e); err != nil {
 			return err
 		}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/writ/writ/internal/decisionid"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/policy"
@@ -29,14 +27,15 @@ func (s *Service) commit(ctx context.Context, request *writv1.CommitRequest) (*w
 	}
 	reply := &writv1.CommitReply{Results: make([]*writv1.CommitReply_Result, len(request.Claims))}
 	return reply, s.ledger.writeMany(ctx, len(request.Claims), func(u *unit) error {
+		events, results := make([]writv1.Event, len(request.Claims)), make([]writv1.CommitReply_Result, len(request.Claims))
 		for i, claim := range request.Claims {
-			f := finish{unit: u, claim: claim, caller: claim.Event.Caller.In(scope), bundle: bundle, ids: s.decisions}
-			answer, err := f.run()
+			f := finish{unit: u, claim: claim, bundle: bundle, ids: s.decisions, event: &events[i]}
+			answer, err := f.run(scope)
 			failure, refused := errors.AsType[*writv1.Failure](err)
 			if err != nil && !refused {
 				return err
 			}
-			reply.Results[i] = &writv1.CommitReply_Result{Reply: answer, Failure: failure}
+			results[i].Reply, results[i].Failure, reply.Results[i] = answer, failure, &results[i]
 		}
 		return nil
 	})
@@ -51,17 +50,20 @@ type finish struct {
 	ids    decisionid.Key
 
 	presented ticket.Chain
-	// event is a copy of the claim's, which stays as it came in case the transaction runs again.
-	event *writv1.Event
+	event     *writv1.Event
+	attempt   string
 }
 
 // run gives the first reason that applies, in the order of the contract.
-func (f *finish) run() (_ *writv1.VerifyReply, err error) {
+func (f *finish) run(scope writv1.Scope) (_ *writv1.VerifyReply, err error) {
 	claim := f.claim
-	if f.presented, err = f.chain(f.caller.Scope, claim.Event.CapID); err != nil {
+	if err := writv1.DecodeBinary(claim.Event, f.event); err != nil {
 		return nil, err
 	}
-	f.event = proto.CloneOf(claim.Event)
+	if f.presented, err = f.chain(scope, f.event.CapID); err != nil {
+		return nil, err
+	}
+	f.caller, f.attempt = f.event.Caller.In(scope), attemptOf(claim, f.event)
 	thread, account := f.presented.Thread, f.presented.Account()
 	f.event.UsesBefore = account.UsesLeft()
 	f.event.UsesAfter = f.event.UsesBefore

@@ -87,40 +87,41 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 	reply := &writv1.LookupReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) error {
 		reply.Reset()
-		tickets, threads := map[writv1.CapID]bool{}, map[writv1.ThreadID]bool{}
+		leaves := map[writv1.CapID]ticket.Chain{}
 		for _, id := range request.CapIDs {
-			chain, err := u.chain(anyScope, id)
-			if tickets[id] || errors.Is(err, writv1.NotFound) {
-				continue
-			}
-			if err != nil {
+			if chain, err := u.chain(anyScope, id); err == nil {
+				leaves[id] = chain
+			} else if !errors.Is(err, writv1.NotFound) {
 				return err
 			}
+		}
+		sent := map[writv1.ThreadID]bool{}
+		for id, chain := range leaves {
 			record, thread := chain.Leaf(), chain.Thread
 			record.Revoked = chain.Revoked()
 			found := &writv1.LookupReply_Found{CapID: id, ThreadID: thread.ThreadID, ExpiresAt: record.Ticket.ExpiresAt}
-			if found.Record, err = proto.Marshal(slimTicket(record)); err == nil && !threads[thread.ThreadID] {
-				found.Thread, err = proto.Marshal(slimThread(thread))
+			var err error
+			if found.Record, err = writv1.EncodeBinary(slimTicket(record)); err == nil && !sent[thread.ThreadID] {
+				found.Thread, err = writv1.EncodeBinary(slimThread(thread))
 			}
 			if err != nil {
 				return err
 			}
-			tickets[id], threads[thread.ThreadID], reply.Found = true, true, append(reply.Found, found)
+			sent[thread.ThreadID], reply.Found = true, append(reply.Found, found)
 		}
 		return nil
 	})
 }
 
+// slimTicket and slimThread take out, in place, what a verifier has no use for.
 func slimTicket(record *writv1.TicketRecord) *writv1.TicketRecord {
-	slim := proto.CloneOf(record)
-	t := slim.Ticket
+	t := record.Ticket
 	t.CapID, t.ThreadID, t.Origin, t.Parent, t.Ancestors, t.DerivedBy, t.IssuedAt = "", "", "", "", nil, "", 0
 	t.Uses, t.UsesLeft, t.Budgets, t.BudgetsLeft = nil, nil, nil, nil
-	return slim
+	return record
 }
 
-func slimThread(thread *writv1.Thread) *writv1.Thread {
-	slim := proto.CloneOf(thread)
-	slim.BudgetsLeft, slim.OnReject, slim.OpenedAt, slim.ExpiresAt, slim.TicketCount, slim.ApprovalCount = nil, "", 0, 0, 0, 0
-	return slim
+func slimThread(t *writv1.Thread) *writv1.Thread {
+	t.BudgetsLeft, t.OnReject, t.OpenedAt, t.ExpiresAt, t.TicketCount, t.ApprovalCount = nil, "", 0, 0, 0, 0
+	return t
 }

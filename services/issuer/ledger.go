@@ -6,12 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/outbox"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -20,6 +20,10 @@ type ledger struct {
 	db     *sqldb.DB
 	bus    *bus.Bus
 	outbox *outbox.Outbox
+	// records is nil on a database server, which other issuers write to.
+	records *records
+	// unsure is set while the records may lack a commit that seemed to fail.
+	unsure bool
 	queue  batch.Queue[struct{}, *change]
 }
 
@@ -52,7 +56,11 @@ func (l *ledger) open(ctx context.Context, b *bus.Bus, events *journal.Journal) 
 
 // read runs fn on a snapshot. What fn changes in memory is not stored.
 func (l *ledger) read(ctx context.Context, fn func(*unit) error) error {
-	return l.db.Read(ctx, func(tx *sqldb.Tx) error { return fn(newUnit(tx)) })
+	if l.records != nil {
+		l.records.reading.RLock()
+		defer l.records.reading.RUnlock()
+	}
+	return l.db.Read(ctx, func(tx *sqldb.Tx) error { return fn(newUnit(tx, l.records)) })
 }
 
 // grant is write for a change that can wait while the journal refuses the scope's events.
@@ -80,8 +88,8 @@ func (l *ledger) run(changes []*change) {
 	var u *unit
 	var entry *outbox.Entry
 	refusals, restricts, later := make([]error, len(changes)), make([]bool, len(changes)), make([]bool, len(changes))
-	err := l.db.WriteInTurn(ctx, "issuer_turn", func(tx *sqldb.Tx) (err error) {
-		u = newUnit(tx)
+	err := l.transact(ctx, func(begun *unit) (err error) {
+		u = begun
 		shares := map[writv1.Caller]time.Duration{}
 		for i, c := range changes {
 			if c.ctx.Err() != nil {
@@ -126,6 +134,32 @@ func (l *ledger) run(changes []*change) {
 			return cmp.Or(err, refusals[i])
 		}
 	}
+}
+
+// transact runs fn in a transaction, and keeps the records in step with what is committed.
+func (l *ledger) transact(ctx context.Context, fn func(*unit) error) error {
+	if l.records == nil {
+		return l.db.WriteInTurn(ctx, "issuer_turn", func(tx *sqldb.Tx) error { return fn(newUnit(tx, nil)) })
+	}
+	if l.records.full() {
+		if err := l.records.fold(ctx); err != nil {
+			return err
+		}
+	}
+	var u *unit
+	err := l.db.Write(ctx, func(tx *sqldb.Tx) error {
+		if u = newUnit(tx, l.records); l.unsure {
+			if err := l.records.catchUp(tx); err != nil {
+				return err
+			}
+		}
+		return fn(u)
+	})
+	if err == nil {
+		l.records.committed(&u.draft)
+	}
+	l.unsure = err != nil && l.db.Read(ctx, l.records.catchUp) != nil
+	return err
 }
 
 // announce is best effort: approval.get and approval.wait always have the truth.

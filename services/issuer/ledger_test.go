@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -31,6 +31,9 @@ func Recover(ctx context.Context, source sqldb.Source, keepCredentials bool) (ta
 		return taken, err
 	}
 	defer db.Close()
+	if _, err := openRecords(ctx, db); err != nil {
+		return taken, err
+	}
 	box := outbox.Offline(outboxTable)
 	if taken.Threads, err = eachLive(ctx, db, box, "issuer_threads", endRestored); err != nil {
 		return taken, err
@@ -59,7 +62,7 @@ func eachLive(ctx context.Context, db *sqldb.DB, box *outbox.Outbox, table strin
 		var ids []string
 		var changed int
 		err := db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-			u := newUnit(tx)
+			u := newUnit(tx, nil)
 			ids, err = sqldb.Column[string](tx, "SELECT id FROM "+table+" WHERE id > $1 AND expires_at > $2 ORDER BY id LIMIT $3",
 				after, int64(u.now.Add(-writv1.Hour)), int64(maxBatchWeight))
 			if changed = 0; err != nil {

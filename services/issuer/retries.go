@@ -10,21 +10,20 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// attempt names one execution of one call by one tool host. It is empty if the host gave no attempt id.
-func (f *finish) attempt() string {
-	if f.claim.AttemptID == "" {
+// attemptOf names one execution of one call by one tool host. It is empty if the host gave no attempt id.
+func attemptOf(claim *writv1.Claim, asked *writv1.Event) string {
+	if claim.AttemptID == "" {
 		return ""
 	}
-	asked := f.claim.Event
 	sum := sha256.Sum256([]byte(strings.Join([]string{
-		string(asked.Caller), string(f.claim.AttemptID), string(f.claim.Call), string(asked.CapID), string(f.claim.IdempotencyKey),
+		string(asked.Caller), string(claim.AttemptID), string(claim.Call), string(asked.CapID), string(claim.IdempotencyKey),
 	}, "\x00")))
 	return writv1.IDEncoding.EncodeToString(sum[:20])
 }
 
 // replay gives an attempt its first answer again, if that call is unsettled and still passes but for its own spending.
 func (f *finish) replay() (*writv1.VerifyReply, error) {
-	attempt, thread := f.attempt(), f.presented.Thread
+	attempt, thread := f.attempt, f.presented.Thread
 	if attempt == "" {
 		return nil, nil
 	}
@@ -49,7 +48,7 @@ func (f *finish) replay() (*writv1.VerifyReply, error) {
 
 // remember keeps an allow that can be asked for again or given back, and takes its key.
 func (f *finish) remember(call *writv1.CallRecord, key *writv1.KeyRecord) error {
-	attempt, thread := f.attempt(), f.presented.Thread
+	attempt, thread := f.attempt, f.presented.Thread
 	if call.IdempotencyKey != "" {
 		key.DecisionID = call.DecisionID
 		if err := f.storeKey(thread, call.IdempotencyKey, key); err != nil {

@@ -68,6 +68,11 @@ func (s *Service) start(ctx context.Context) (err error) {
 	if s.ledger.db, err = openDatabase(ctx, s.config.Database); err != nil {
 		return err
 	}
+	if s.config.Database.URL == "" {
+		if s.ledger.records, err = openRecords(ctx, s.ledger.db); err != nil {
+			return err
+		}
+	}
 	if s.decisionSecret, err = s.secret(ctx, "decision"); err != nil {
 		return err
 	}
@@ -146,6 +151,9 @@ func (s *Service) route() {
 	s.server.Every(outbox.SweepInterval, "outbox", s.ledger.outbox.Sweep)
 	s.server.Every(time.Second, "lapse approvals", s.lapseApprovals)
 	s.server.Every(evictionInterval, "evict", s.evictRevoked)
+	if s.ledger.records != nil {
+		s.server.Every(foldInterval, "fold", s.ledger.records.fold)
+	}
 	if s.config.Retention > 0 {
 		s.server.Every(min(time.Minute, s.config.Retention), "retention", s.prune)
 	}

@@ -67,7 +67,7 @@ func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request 
 	return &writv1.ThreadOpenReply{ThreadID: thread.ThreadID, ExpiresAt: thread.ExpiresAt}, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
 		event := u.happened(writv1.EventThreadOpened, caller, thread)
 		event.User, event.Actor, event.Context, event.Request, event.ExpiresAt = user.masked, actor.masked, facts.masked, words, thread.ExpiresAt
-		return u.store(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+		return u.insert(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
 			string(thread.ThreadID), string(thread.Scope), string(thread.UserID), string(thread.ActorID), int64(thread.ExpiresAt))
 	})
 }

@@ -60,7 +60,7 @@ func (u *unit) add(caller writv1.Caller, record *writv1.TicketRecord) error {
 	event := u.happened(writv1.EventTicketIssued, caller, thread)
 	event.CapID, event.AgentID, event.Origin, event.Parent = t.CapID, ticket.User(t), t.Origin, t.Parent
 	event.ExpiresAt, event.UsesAfter, event.Digest = t.ExpiresAt, t.Uses, writv1.Digest(hex.EncodeToString(digest[:]))
-	return u.store(record, `INSERT INTO issuer_tickets (record, id, scope, thread_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
+	return u.insert(record, `INSERT INTO issuer_tickets (record, id, scope, thread_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
 		string(t.CapID), string(thread.Scope), string(t.ThreadID), int64(t.ExpiresAt))
 }
 

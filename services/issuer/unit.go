@@ -1,6 +1,7 @@
 package issuer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,6 +20,9 @@ import (
 type unit struct {
 	tx  *sqldb.Tx
 	now writv1.Time
+	// records is nil where threads and tickets are always in their own rows.
+	records *records
+	draft   draft
 
 	threads        map[writv1.ThreadID]*writv1.Thread
 	tickets        map[writv1.CapID]*writv1.TicketRecord
@@ -32,9 +36,9 @@ type unit struct {
 	restricted bool
 }
 
-func newUnit(tx *sqldb.Tx) *unit {
+func newUnit(tx *sqldb.Tx, records *records) *unit {
 	return &unit{
-		tx: tx, now: writv1.Now(), events: map[writv1.Scope][]*writv1.Event{},
+		tx: tx, records: records, now: writv1.Now(), events: map[writv1.Scope][]*writv1.Event{},
 		threads: map[writv1.ThreadID]*writv1.Thread{}, changedThreads: map[writv1.ThreadID]bool{},
 		tickets: map[writv1.CapID]*writv1.TicketRecord{}, changedTickets: map[writv1.CapID]bool{},
 	}
@@ -46,16 +50,44 @@ func (u *unit) load(m proto.Message, query string, args ...any) (bool, error) {
 	if found, err := u.tx.Get(query, args, &record); !found || err != nil {
 		return false, err
 	}
-	return true, proto.Unmarshal(record, m)
+	return true, writv1.DecodeBinary(record, m)
 }
 
 // store runs a statement whose first argument is m's record.
 func (u *unit) store(m proto.Message, query string, args ...any) error {
-	record, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	record, err := writv1.EncodeBinary(m)
 	if err != nil {
 		return err
 	}
+	if record == nil {
+		record = []byte{} // Nil would be NULL.
+	}
 	return u.tx.Exec(query, append([]any{record}, args...)...)
+}
+
+// find reads a thread or a ticket into m. The query selects its own row by id.
+func (u *unit) find(m proto.Message, query, id string) (bool, error) {
+	var record []byte
+	if u.records != nil {
+		record = u.records.get(idOf(id))
+	}
+	if record == nil {
+		if found, err := u.tx.Get(query, []any{id}, &record); !found || err != nil {
+			return false, err
+		}
+		u.draft.hold(id, record)
+	}
+	return true, writv1.DecodeBinary(record, m)
+}
+
+// insert stores a new thread or ticket. The statement's first arguments are m's record and its id.
+func (u *unit) insert(m proto.Message, query, id string, args ...any) error {
+	record, err := writv1.EncodeBinary(m)
+	if err != nil {
+		return err
+	}
+	u.draft.hold(id, record)
+	return u.tx.Exec(query, append([]any{record, id}, args...)...)
 }
 
 // anyScope finds a thread or a ticket wherever it is, for the services' own use.
@@ -63,9 +95,12 @@ const anyScope writv1.Scope = ""
 
 func (u *unit) thread(scope writv1.Scope, id writv1.ThreadID) (*writv1.Thread, error) {
 	thread := u.threads[id]
+	if thread == nil && id.Raw() == (writv1.RawID{}) {
+		return nil, errNoThread
+	}
 	if thread == nil {
 		thread = &writv1.Thread{}
-		found, err := u.load(thread, `SELECT record FROM issuer_threads WHERE id = $1`, string(id))
+		found, err := u.find(thread, `SELECT record FROM issuer_threads WHERE id = $1`, string(id))
 		if err != nil {
 			return nil, err
 		}
@@ -74,19 +109,25 @@ func (u *unit) thread(scope writv1.Scope, id writv1.ThreadID) (*writv1.Thread, e
 		}
 	}
 	if thread.ThreadID == "" || (scope != anyScope && thread.Scope != scope) {
-		return nil, writv1.NotFound.Errorf("there is no such thread in this scope")
+		return nil, errNoThread
 	}
 	return thread, nil
 }
 
-var errNoTicket = writv1.NotFound.Errorf("there is no such ticket in this scope")
+var (
+	errNoThread = writv1.NotFound.Errorf("there is no such thread in this scope")
+	errNoTicket = writv1.NotFound.Errorf("there is no such ticket in this scope")
+)
 
 func (u *unit) ticket(id writv1.CapID) (*writv1.TicketRecord, error) {
 	if record := u.tickets[id]; record != nil {
 		return record, nil
 	}
+	if id.Raw() == (writv1.RawID{}) { // A thread's id, say, would find the thread among the records.
+		return nil, errNoTicket
+	}
 	record := &writv1.TicketRecord{}
-	found, err := u.load(record, `SELECT record FROM issuer_tickets WHERE id = $1`, string(id))
+	found, err := u.find(record, `SELECT record FROM issuer_tickets WHERE id = $1`, string(id))
 	if err != nil {
 		return nil, err
 	}
@@ -174,17 +215,11 @@ func (u *unit) happened(kind writv1.EventKind, caller writv1.Caller, thread *wri
 	return u.record(caller.Scope, writv1.NewEvent(kind, caller, u.now).About(thread))
 }
 
-// flush writes rows in a fixed order, which keeps instances from deadlocking.
+// flush stores the changed threads and tickets, and what the transaction owes the bus.
 func (u *unit) flush(box *outbox.Outbox) (*outbox.Entry, error) {
-	for _, id := range slices.Sorted(maps.Keys(u.changedThreads)) {
-		if err := u.store(u.threads[id], `UPDATE issuer_threads SET record = $1 WHERE id = $2`, string(id)); err != nil {
-			return nil, err
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(u.changedTickets)) {
-		if err := u.store(u.tickets[id], `UPDATE issuer_tickets SET record = $1 WHERE id = $2`, string(id)); err != nil {
-			return nil, err
-		}
+	changes := &writv1.RecordChanges{}
+	if err := cmp.Or(addChanged(changes, u.changedThreads, u.threads), addChanged(changes, u.changedTickets, u.tickets), u.save(changes)); err != nil {
+		return nil, err
 	}
 	if len(u.events) == 0 && u.change == nil && u.news == nil {
 		return nil, nil
@@ -195,4 +230,29 @@ func (u *unit) flush(box *outbox.Outbox) (*outbox.Entry, error) {
 	}
 	entry, err := box.Add(u.tx, owing)
 	return &entry, err
+}
+
+// addChanged keeps to a fixed order, which keeps instances from deadlocking.
+func addChanged[ID ~string, M proto.Message](changes *writv1.RecordChanges, changed map[ID]bool, all map[ID]M) error {
+	for _, id := range slices.Sorted(maps.Keys(changed)) {
+		record, err := writv1.EncodeBinary(all[id])
+		if err != nil {
+			return err
+		}
+		changes.IDs, changes.Records = append(changes.IDs, string(id)), append(changes.Records, record)
+	}
+	return nil
+}
+
+func (u *unit) save(changes *writv1.RecordChanges) error {
+	if u.records != nil && changes.IDs != nil {
+		u.draft.changes = changes
+		return u.records.log(u.tx, &u.draft)
+	}
+	for i, id := range changes.IDs {
+		if err := idOf(id).update(u.tx, changes.Records[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

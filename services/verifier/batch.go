@@ -3,6 +3,8 @@ package verifier
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/bus"
@@ -22,14 +24,24 @@ type setting struct {
 	records policy.Records
 }
 
+// batchMemory holds the checks of finished batches, cleared. A check is large, and memory that was just used is quick.
+var batchMemory = sync.Pool{New: func() any { return new([]check) }}
+
 // answer takes one scope's waiting requests through the four steps: fence, decide, record, answer.
 func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
 	ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
 	defer cancel()
 	ctx = s.bus.Monitor.Batch(ctx, len(requests), func(i int) *monitor.Request { return requests[i].Watch })
+	memory := batchMemory.Get().(*[]check)
+	*memory = slices.Grow((*memory)[:0], len(requests))[:len(requests)]
+	defer func() {
+		clear(*memory)
+		batchMemory.Put(memory)
+	}()
 	checks := make([]*check, len(requests))
 	for i, request := range requests {
-		checks[i] = &check{from: request}
+		checks[i] = &(*memory)[i]
+		checks[i].from = request
 	}
 	checks = s.each(checks, (*check).parse)
 	if len(checks) == 0 {
@@ -53,7 +65,7 @@ func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
 
 	var final, claimed []*check
 	for _, k := range checks {
-		if k.claim == nil {
+		if !k.claimed {
 			final = append(final, k)
 		} else {
 			claimed = append(claimed, k)
@@ -103,13 +115,17 @@ func (s *Service) fenced(ctx context.Context, scope writv1.Scope) (in setting, e
 	return in, err
 }
 
-// record answers the checks that change nothing, once the journal has them.
-func (s *Service) record(ctx context.Context, scope writv1.Scope, checks []*check) {
+func eventsOf(checks []*check) []*writv1.Event {
 	events := make([]*writv1.Event, len(checks))
 	for i, k := range checks {
-		events[i] = k.event
+		events[i] = &k.event
 	}
-	err := s.journal.Record(ctx, scope, events...)
+	return events
+}
+
+// record answers the checks that change nothing, once the journal has them.
+func (s *Service) record(ctx context.Context, scope writv1.Scope, checks []*check) {
+	err := s.journal.Record(ctx, scope, eventsOf(checks)...)
 	for _, k := range checks {
 		k.reply(k.event.Reply(k.verdict.Hint), err)
 	}
@@ -118,8 +134,9 @@ func (s *Service) record(ctx context.Context, scope writv1.Scope, checks []*chec
 // commit has the issuer finish and record the checks that depend on its ledger.
 func (s *Service) commit(ctx context.Context, scope writv1.Scope, checks []*check) {
 	request := &writv1.CommitRequest{Scope: scope, Claims: make([]*writv1.Claim, len(checks))}
-	for i, k := range checks {
-		request.Claims[i] = k.claim
+	for i, event := range writv1.EncodeEvents(eventsOf(checks)) {
+		request.Claims[i] = &checks[i].claim
+		request.Claims[i].Event = event
 	}
 	committed, err := bus.Ask(ctx, s.bus, bus.Commit, request)
 	for i, k := range checks {

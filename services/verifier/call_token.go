@@ -30,7 +30,7 @@ func newSignerCache(b *bus.Bus) *signerCache {
 // that expires with the first, and a back end need remember an id no longer than that.
 func (k *check) callToken(allow *writv1.VerifyReply) (writv1.Token, error) {
 	v, decided := &k.verdict, decisionid.Time(allow.DecisionID)
-	claims := backend.NewClaims(k.from.Caller.Scope, string(allow.DecisionID), k.event, decided, decided.Add(backend.CallLife))
+	claims := backend.NewClaims(k.from.Caller.Scope, string(allow.DecisionID), &k.event, decided, decided.Add(backend.CallLife))
 	claims.CapID = allow.CapID
 	return k.signer.Sign(backend.Call{
 		Claims: claims, Audience: v.Audience, Tool: k.request.Tool, Resources: v.Resources, Purpose: v.Purpose, ParamsDigest: backend.Digest(v.Allowed),

@@ -20,12 +20,14 @@ type check struct {
 
 	ticket encodedTicket
 	// err is why the ticket could not be looked up.
-	err error
+	err     error
+	decoded decodedTicket
 
 	verdict decide.Verdict
-	event   *writv1.Event
-	// claim is set if only the issuer can finish the decision.
-	claim *writv1.Claim
+	event   writv1.Event
+	// claimed is set, and claim filled in, if only the issuer can finish the decision.
+	claimed bool
+	claim   writv1.Claim
 	// signer is set if an allow needs a call token. It is found before anything is spent.
 	signer *signing.Signer
 }
@@ -43,7 +45,7 @@ func (k *check) decide(in *setting) error {
 	if err := in.hosts.admit(caller, k.request.Tool); err != nil {
 		return err
 	}
-	thread, record, err := k.ticket.decode(caller.Scope)
+	thread, record, err := k.ticket.decode(caller.Scope, &k.decoded)
 	if err != nil {
 		return err
 	}
@@ -54,14 +56,14 @@ func (k *check) decide(in *setting) error {
 			return err
 		}
 	}
-	k.event = k.describe(in, thread)
+	k.describe(in, thread)
 	if shadow := in.policy.Shadow; shadow != nil {
 		call.Bundle = shadow.Bundle
 		k.compare(shadow.Number, decide.Call(call))
 	}
 	switch {
 	case k.needsLedger(record):
-		k.claim = k.claimOf()
+		k.makeClaim()
 	case k.verdict.Reason == writv1.ReasonOK:
 		k.event.DecisionID = in.keys.decisions.Allowed(caller, k.request.CapID)
 	default:
@@ -85,22 +87,21 @@ func (k *check) needsLedger(record *writv1.TicketRecord) bool {
 	return k.passes() && (k.request.AttemptID != "" || v.Question != nil || len(v.Marks) > 0 || (record.Budgeted && len(v.Spends) > 0))
 }
 
-func (k *check) claimOf() *writv1.Claim {
-	v := &k.verdict
-	claim := &writv1.Claim{Event: k.event, Hint: v.Hint, Related: v.Related, IdempotencyKey: k.request.IdempotencyKey}
+func (k *check) makeClaim() {
+	v, claim := &k.verdict, &k.claim
+	k.claimed, claim.Hint, claim.Related, claim.IdempotencyKey = true, v.Hint, v.Related, k.request.IdempotencyKey
 	if k.passes() {
 		claim.AttemptID, claim.Spends, claim.Marks, claim.Question = k.request.AttemptID, v.Spends, v.Marks, v.Question
 		if claim.AttemptID != "" || claim.Question != nil {
 			claim.Call = v.Digest()
 		}
 	}
-	return claim
 }
 
 // describe makes the decision's event, with nothing in it that the log may not keep.
-func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
+func (k *check) describe(in *setting, thread *writv1.Thread) {
 	r, v := &k.request, &k.verdict
-	event := writv1.NewEvent(writv1.EventDecision, k.from.Caller, in.now).About(thread)
+	event := k.event.Begin(writv1.EventDecision, k.from.Caller, in.now).About(thread)
 	event.Decide(v.Reason)
 	// A token that was sent in the place of a name must not reach the log.
 	event.CapID, event.AgentID, event.Tool = masked(r.CapID), masked(r.Agent), masked(r.Tool)
@@ -127,7 +128,6 @@ func (k *check) describe(in *setting, thread *writv1.Thread) *writv1.Event {
 	if v.Reason == writv1.ReasonOK {
 		event.Spent = v.Spends
 	}
-	return event
 }
 
 func masked[T ~string](name T) T { return T(mask.Text(string(name))) }
@@ -146,7 +146,7 @@ func (k *check) reply(reply *writv1.VerifyReply, err error) {
 		}
 	}
 	if err == nil {
-		k.from.Watch.Decided(k.event, reply)
+		k.from.Watch.Decided(&k.event, reply)
 	}
 	k.from.Reply(reply, err)
 }

@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writ/writ/internal/batch"
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/view"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 

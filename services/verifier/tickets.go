@@ -5,8 +5,6 @@ import (
 	"maps"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -57,13 +55,21 @@ func newTicketCache(b *bus.Bus) *ticketCache {
 // encodedTicket is empty for a ticket that does not exist.
 type encodedTicket struct{ thread, record []byte }
 
+// decodedTicket is the memory that decode fills.
+type decodedTicket struct {
+	thread writv1.Thread
+	record writv1.TicketRecord
+	ticket writv1.Ticket
+}
+
 // decode gives nothing for a ticket that was not found, or that belongs to another scope.
-func (t encodedTicket) decode(scope writv1.Scope) (*writv1.Thread, *writv1.TicketRecord, error) {
-	thread, record := &writv1.Thread{}, &writv1.TicketRecord{}
-	if err := proto.Unmarshal(t.thread, thread); err != nil || thread.Scope != scope {
+func (t encodedTicket) decode(scope writv1.Scope, into *decodedTicket) (*writv1.Thread, *writv1.TicketRecord, error) {
+	thread, record := &into.thread, &into.record
+	record.Ticket = &into.ticket
+	if err := writv1.DecodeBinary(t.thread, thread); err != nil || thread.Scope != scope {
 		return nil, nil, err
 	}
-	return thread, record, proto.Unmarshal(t.record, record)
+	return thread, record, writv1.DecodeBinary(t.record, record)
 }
 
 func (c *ticketCache) get(id writv1.CapID) (encodedTicket, bool) {

@@ -1,7 +1,7 @@
 // Command protogen compiles proto/ and writes its Go. It is protoc-gen-go with three changes:
 // fields get the named types that their (go) option gives, struct tags carry each field's
-// documentation and JSON rules, and String never prints a token. It also compiles, without those changes,
-// the SQL guard's parse tree.
+// documentation and JSON rules, and String never prints a token. The messages of a check also get
+// vtprotobuf's codecs. It compiles the SQL guard's parse tree without any of that.
 //
 // Run it from the repository's root.
 package main
@@ -60,6 +60,9 @@ func generate(root, glob, out string, retyped bool) error {
 		if err := os.WriteFile(name, source, 0o600); err != nil {
 			return err
 		}
+	}
+	if retyped {
+		return writeCodecs(plugin, out)
 	}
 	return nil
 }
