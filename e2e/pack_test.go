@@ -22,10 +22,11 @@ func (s stock) sendPack(op writv1.OpName, version string, body []byte) *nats.Msg
 	return reply
 }
 
+// packOf takes the fields of each request.
 func packOf(bodies ...string) []byte {
 	var p writv1.Pack
 	for _, body := range bodies {
-		p.Bodies = append(p.Bodies, []byte(body))
+		p.Bodies = append(p.Bodies, []byte("{"+body+"}"))
 	}
 	encoded, _ := p.MarshalVT()
 	return encoded
@@ -36,7 +37,7 @@ func TestEachRequestOfAPackIsAnsweredAsItWouldBeAlone(t *testing.T) {
 		h, once := d.issue("desk", oneBook), d.issue("desk", oneBook+`,"uses":1`)
 		var replies writv1.Pack
 		equal(d, "the error", writv1.DecodeBinary(d.dial(d.Token(writv1.RoleTool, "books", "get_book")).sendPack("verify", "1", packOf(
-			h.call("get_book", bookOne), `{"cap_id":`, h.call("get_book", `{"book":"2"}`), h.call("lend_book", bookOne),
+			h.call("get_book", bookOne), `"cap_id":`, h.call("get_book", `{"book":"2"}`), h.call("lend_book", bookOne),
 			once.call("get_book", bookOne), once.call("get_book", bookOne),
 		)).Data, &replies), nil)
 		slices.Sort(replies.Failed)
@@ -47,7 +48,7 @@ func TestEachRequestOfAPackIsAnsweredAsItWouldBeAlone(t *testing.T) {
 			}
 		}
 
-		open := "{" + ann + "}"
+		open := ann
 		if reply := d.dial(d.Token(writv1.RoleAgent, "desk")).sendPack("thread.open", "1", packOf(open, open)); bytes.Count(reply.Data, []byte(`"forbidden"`)) != 2 {
 			d.t.Errorf("an agent's pack got %s", reply.Data)
 		}
@@ -56,12 +57,12 @@ func TestEachRequestOfAPackIsAnsweredAsItWouldBeAlone(t *testing.T) {
 
 func TestABadPackIsRefusedWhole(t *testing.T) {
 	run(t, func(d desk) {
-		app, open := d.dial(d.Token(writv1.RoleApp, "web")), "{"+ann+"}"
+		app, open := d.dial(d.Token(writv1.RoleApp, "web")), ann
 		for cause, reply := range map[string]*nats.Msg{
 			"must be 1":           app.sendPack("thread.open", "2", packOf(open)),
 			"with a request":      app.sendPack("thread.open", "1", nil),
 			"a binary Pack":       app.sendPack("thread.open", "1", []byte(open)),
-			"does not take packs": app.sendPack("ticket.list", "1", packOf("{}")),
+			"does not take packs": app.sendPack("ticket.list", "1", packOf("")),
 			"the limit is 64":     app.sendPack("thread.open", "1", packOf(slices.Repeat([]string{open}, pack.MaxRequests+1)...)),
 			"requests of 8 KiB":   app.sendPack("thread.open", "1", packOf(strings.Repeat(" ", 1<<20))),
 		} {
