@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -121,7 +122,7 @@ func reject(v *visit) (*page, error) {
 }
 
 func (v *visit) answered(err error) (*page, error) {
-	address := api.ApprovalURL("", v.approvalID())
+	address := v.root + "approvals/" + url.PathEscape(string(v.approvalID()))
 	if errors.Is(err, writv1.AlreadyDecided) || errors.Is(err, writv1.Expired) {
 		return redirect(address + "?late")
 	}

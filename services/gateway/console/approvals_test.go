@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -194,7 +193,7 @@ func TestALongInboxHasPages(t *testing.T) {
 	v := d.signIn(sam, false)
 	_, next, _ := strings.Cut(v.get(http.StatusOK, "/console/").body, `class="more"><a href="`)
 	next, _, _ = strings.Cut(next, `"`)
-	holds(t, v.get(http.StatusOK, next).body, `data-count="1"`, string(last.id))
+	holds(t, v.get(http.StatusOK, strings.TrimPrefix(next, "./")).body, `data-count="1"`, string(last.id))
 }
 
 func BenchmarkApprovalPage(b *testing.B) {
@@ -214,25 +213,4 @@ func BenchmarkApprovalPage(b *testing.B) {
 			}
 		})
 	}
-}
-
-func TestTheCookieThatReachesAnotherLocalServerApprovesNothing(t *testing.T) {
-	d := newDesk(t)
-	q, b, cookies := d.ask(refund("10")), d.browserOf(sam, false), make(chan string, 1)
-	neighbour := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/console/" {
-			cookies <- r.Header.Get("Cookie")
-		}
-	}))
-	defer neighbour.Close()
-	b.do(chromedp.Navigate(neighbour.URL + "/console/"))
-	v := d.visitor()
-	v.header.Set("Cookie", <-cookies)
-	holds(t, v.get(http.StatusOK, q.path).text(), "Approve this call")
-	v.post(http.StatusForbidden, q.path+"/approve")
-	v.post(http.StatusForbidden, q.path+"/approve", "browser", "a guess")
-	d.expect(q, writv1.ApprovalPending, "")
-	b.open(q.path)
-	b.press("#approve")
-	d.expect(q, writv1.ApprovalApproved, "sam")
 }

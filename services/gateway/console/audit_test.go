@@ -65,7 +65,7 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	b.await(".rows li", 1)
 	b.press(".evidence")
 	holds(t, b.text("main"), "reception tried to call get_order", "revoked")
-	b.press(`[href^="/console/threads/"]`)
+	b.press(`[href^="threads/"]`)
 	holds(t, b.text(".tree > ul > li > .ticket"), "supervisor", "login", "revoked")
 	holds(t, b.text(".tree li li"), "reception", "derived", "1 allow", "2 deny", "handoff")
 	holds(t, b.text(".tree li li li"), "approved by sam", "refund.execute", "exhausted")

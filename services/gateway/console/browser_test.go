@@ -88,7 +88,7 @@ func (b tab) open(path string) {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, page.BringToFront, struct{}{})
 	must(b.t, err)
-	b.do(chromedp.Navigate(b.base + path))
+	b.leave(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`void (location.href = %q)`, b.base+path)))
 }
 
 func (b tab) click(selector string) {
@@ -102,11 +102,29 @@ func (b tab) press(selector string) {
 	b.leave(chromedp.Click(chromedp.CSS(selector)))
 }
 
+// leave takes steps that lead to another page, and waits for one that does not itself lead on.
 func (b tab) leave(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
+	evaluate[bool](b, `window.left = true`)
+	b.do(steps...)
+	b.arrive()
+}
+
+func (b tab) arrive() {
+	b.t.Helper()
+	b.until(`!window.left && document.readyState == "complete" && !document.documentElement.hidden`)
+}
+
+// until polls from outside the page, which may be replaced meanwhile or run no script.
+func (b tab) until(condition string) {
+	b.t.Helper()
 	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
-		_, err := chromedp.RunResponse(ctx, steps...)
-		return err
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			if holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool](condition)); err == nil && holds {
+				return nil
+			}
+		}
+		return fmt.Errorf("waiting until %s: %w", condition, ctx.Err())
 	}))
 }
 
@@ -125,10 +143,7 @@ func (b tab) text(selector string) string {
 // await waits, without reloading, until the selector matches this many elements.
 func (b tab) await(selector string, n int) {
 	b.t.Helper()
-	_, err := chromedp.Run(b.ctx, chromedp.Poll[bool](fmt.Sprintf(`document.querySelectorAll(%q).length == %d`, selector, n), chromedp.WithPollingInterval(50*time.Millisecond)))
-	if err != nil {
-		b.t.Fatalf("waiting for %d of %s: %v, on the page:\n%s", n, selector, err, b.text("body"))
-	}
+	b.until(fmt.Sprintf(`document.querySelectorAll(%q).length == %d`, selector, n))
 }
 
 // survey checks that the page fits a phone and a desktop, light and dark, and that every control has a name.

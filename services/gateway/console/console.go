@@ -2,6 +2,8 @@
 //
 //   - The approver is whoever signed in. A URL holds no authority, and a GET changes nothing.
 //   - The console keeps nothing. A session is a cookie signed with the issuer's key, so any gateway can serve it.
+//   - Browsers share a host's cookies among its ports. So a session's pages and its cookie lie under an unguessable
+//     path, its root, and the server tells that path only to the request that signs in.
 //   - Users' and agents' text reaches a page only as text, with the characters that would hide it made visible.
 package console
 
@@ -71,13 +73,15 @@ func publicURL(given string) (*url.URL, error) {
 
 func (c *Console) route() {
 	c.mux.HandleFunc("GET /console/static/{file}", serveStatic)
-	for pattern, handle := range map[string]handler{
-		"GET sign-in":       signInPage,
+	c.handle(Prefix, map[string]handler{
 		"GET link":          linkPage,
 		"POST link":         spendLink,
 		"GET oidc/start":    startOIDC,
 		"GET oidc/callback": finishOIDC,
-		"POST sign-out":     signedIn(signOut),
+		"GET {page...}":     signInPage,
+	})
+	c.handle(rootOf("{key}"), map[string]handler{
+		"POST sign-out": signedIn(signOut),
 
 		"GET {$}":                     signedIn(inboxPage),
 		"GET approvals/{id}":          signedIn(approvalPage),
@@ -91,15 +95,19 @@ func (c *Console) route() {
 		"GET threads/{id}":      auditors(threadPage),
 		"POST threads/{id}/end": auditors(endThread),
 
-		"GET {other...}": func(*visit) (*page, error) { return nil, writv1.NotFound.Errorf("there is no such page") },
-	} {
-		c.mux.HandleFunc(strings.Replace(pattern, " ", " "+Prefix, 1), func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, handle) })
+		"GET {other...}": signedIn(func(*visit) (*page, error) { return nil, writv1.NotFound.Errorf("there is no such page") }),
+	})
+}
+
+func (c *Console) handle(under string, handlers map[string]handler) {
+	for pattern, handle := range handlers {
+		c.mux.HandleFunc(strings.Replace(pattern, " ", " "+under, 1), func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, handle) })
 	}
 }
 
 const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+		"form-action 'self'; base-uri 'self'; frame-ancestors 'none'"
 	maxFormBytes = 16 << 10
 )
 

@@ -17,7 +17,7 @@ import (
 type use string
 
 const (
-	sessionCookie use = "session1"
+	sessionCookie use = "session2"
 	attemptCookie use = "attempt1"
 	formToken     use = "form1"
 )
@@ -38,11 +38,14 @@ func (v *visit) sign(u use, text string) (string, error) {
 	return cookieEncoding.EncodeToString(mac.Sum(nil)), nil
 }
 
-// cookie is Lax so that a link in a mail or a chat finds the person signed in.
+// cookie is Lax so that it comes back from the identity provider.
 func (v *visit) cookie(u use) *http.Cookie {
-	cookie := &http.Cookie{Name: "writ-" + string(u) + "-" + port(v.url), Path: Prefix, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if v.url.Scheme == "https" { // The prefix keeps a sibling domain from planting one.
-		cookie.Name, cookie.Path, cookie.Secure = "__Host-"+cookie.Name, "/", true
+	cookie := &http.Cookie{Name: "writ-" + string(u) + "-" + port(v.url), Path: v.root, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	switch cookie.Secure = v.url.Scheme == "https"; {
+	case u == attemptCookie && cookie.Secure: // The prefix keeps a sibling domain from planting one.
+		cookie.Name, cookie.Path = "__Host-"+cookie.Name, "/"
+	case u == attemptCookie: // Another port can get this one, but not the provider's code that goes with it.
+		cookie.Path = callbackPath
 	}
 	return cookie
 }
@@ -68,7 +71,7 @@ func (v *visit) dropCookie(u use) {
 	http.SetCookie(v.w, cookie)
 }
 
-var errSignedOut = writv1.Unauthenticated.Errorf("you are not signed in")
+var errSignedOut = writv1.Unauthenticated.Errorf("you are not signed in, so nothing was done")
 
 // readCookie fills m from a cookie that writ signed, and gives the signature.
 func (v *visit) readCookie(u use, m proto.Message) (string, error) {

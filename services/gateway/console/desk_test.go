@@ -19,6 +19,7 @@ import (
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/gateway/console"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
@@ -116,19 +117,19 @@ type visitor struct {
 	client *http.Client
 	// header is sent with every request.
 	header http.Header
-	form   string
+	// root and form are those of the last page that had a session.
+	root, form string
 }
 
 type answer struct {
 	status int
-	path   string
 	header http.Header
 	body   string
 }
 
 func (d desk) visitor() *visitor {
 	jar, _ := cookiejar.New(nil)
-	return &visitor{t: d.t, base: d.HTTPURL, client: &http.Client{Jar: jar}, header: http.Header{}}
+	return &visitor{t: d.t, base: d.HTTPURL, client: &http.Client{Jar: jar}, header: http.Header{}, root: console.Prefix}
 }
 
 func (d desk) signIn(person string, auditor bool) *visitor {
@@ -153,10 +154,20 @@ func (v *visitor) post(want int, path string, pairs ...string) answer {
 	return v.send(want, http.MethodPost, path, form.Encode())
 }
 
-var formToken = regexp.MustCompile(`name="form" value="([^"]+)"`)
+const anyStatus = 0
 
+var (
+	formToken   = regexp.MustCompile(`name="form" value="([^"]+)"`)
+	sessionRoot = regexp.MustCompile(`^/console/s/\w+/`)
+	rootless    = regexp.MustCompile(`^/console/(s/|link|oidc/)`)
+)
+
+// send takes a page's plain path, or one that is relative to the root, and asks for it within the session.
 func (v *visitor) send(want int, method, path, form string) answer {
 	v.t.Helper()
+	if !rootless.MatchString(path) && path != "/" {
+		path = v.root + strings.TrimPrefix(path, console.Prefix)
+	}
 	request, err := http.NewRequestWithContext(v.t.Context(), method, v.base+path, strings.NewReader(form))
 	must(v.t, err)
 	request.Header, request.Host = v.header.Clone(), v.header.Get("Host")
@@ -166,13 +177,13 @@ func (v *visitor) send(want int, method, path, form string) answer {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	must(v.t, err)
-	if response.StatusCode != want {
+	if want != anyStatus && response.StatusCode != want {
 		v.t.Fatalf("%s %s gave %d, not %d:\n%s", method, path, response.StatusCode, want, body)
 	}
 	if found := formToken.FindSubmatch(body); found != nil {
-		v.form = string(found[1])
+		v.root, v.form = sessionRoot.FindString(response.Request.URL.Path), string(found[1])
 	}
-	return answer{response.StatusCode, response.Request.URL.Path, response.Header, string(body)}
+	return answer{response.StatusCode, response.Header, string(body)}
 }
 
 var tags = regexp.MustCompile(`<[^>]*>`)
@@ -182,11 +193,11 @@ func (a answer) text() string {
 }
 
 func (v *visitor) cookies() []*http.Cookie {
-	address, _ := url.Parse(v.base + "/console/")
+	address, _ := url.Parse(v.base + v.root)
 	return v.client.Jar.Cookies(address)
 }
 
 func (v *visitor) signedIn() bool {
 	v.t.Helper()
-	return v.get(http.StatusOK, "/console/").path == "/console/"
+	return formToken.MatchString(v.get(http.StatusOK, "/console/").body)
 }

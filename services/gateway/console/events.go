@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"net/url"
 	"strings"
 	"time"
 
@@ -62,7 +61,7 @@ func (v *visit) here(pairs ...string) string {
 	for i := 0; i < len(pairs); i += 2 {
 		values.Set(pairs[i], pairs[i+1])
 	}
-	return (&url.URL{Path: v.r.URL.Path, RawQuery: values.Encode()}).String()
+	return v.address(values.Encode())
 }
 
 // awaitEvent makes a page follow the log: it is drawn again once an event that matches has come after the listing.
@@ -95,9 +94,9 @@ func findEvent(v *visit) (*page, error) {
 	case err != nil:
 		return nil, err
 	case event.Kind == writv1.EventDecision:
-		return redirect(Prefix + "decisions/" + string(event.DecisionID))
+		return redirect(v.root + "decisions/" + string(event.DecisionID))
 	case event.ThreadID != "":
-		return redirect(Prefix + "threads/" + string(event.ThreadID) + "#" + string(event.EventID))
+		return redirect(v.root + "threads/" + string(event.ThreadID) + "#" + string(event.EventID))
 	}
 	return &page{template: "event", Title: "Event", Section: "alerts", Data: event}, nil
 }

@@ -7,9 +7,6 @@ import (
 	"net/http"
 	"path"
 	"strings"
-
-	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/proto/writv1"
 )
 
 //go:embed templates static
@@ -22,7 +19,6 @@ func parsePages() pages {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"text": text, "arguments": arguments, "person": person, "words": words, "sentence": sentence, "timeLeft": timeLeft,
 		"describe": describe, "tone": tone, "count": count,
-		"approvalURL": func(id writv1.ApprovalID) string { return api.ApprovalURL("", id) },
 	}).ParseFS(files, "templates/*.html"))
 	all := pages{}
 	names, _ := fs.Glob(files, "templates/pages/*.html") // The pattern is valid.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/url"
@@ -13,31 +14,26 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
+// rootOf gives the path under which a session's pages lie. Another port of the host is sent a cookie only at the
+// cookie's path, so it cannot get the session's without knowing the key. The key alone opens nothing.
+func rootOf(key string) string { return Prefix + "s/" + key + "/" }
+
 // signedIn admits a person with a live session, and a POST only from one of that session's own forms.
 func signedIn(next handler) handler {
 	return func(v *visit) (*page, error) {
 		err := v.authenticate()
 		if errors.Is(err, writv1.Unauthenticated) && v.r.Method != http.MethodPost && !v.following() {
-			return redirect(Prefix + "sign-in?next=" + url.QueryEscape(v.r.URL.RequestURI()))
+			return signInPage(v)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if v.r.Method == http.MethodPost && !v.ownForm() {
+		if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.r.PostFormValue("form")), []byte(v.formToken)) {
 			return nil, writv1.Forbidden.Errorf("the form is not from this sign-in, so nothing was done: open the page again, or sign in anew")
 		}
 		return next(v)
 	}
 }
-
-func (v *visit) ownForm() bool {
-	return hmac.Equal([]byte(v.r.PostFormValue("form")), []byte(v.formToken)) &&
-		(v.session.BrowserHash == nil || v.browserSecret().Matches(v.session.BrowserHash))
-}
-
-// browserSecret comes from the browser's storage, which unlike its cookies is not shared among a host's ports.
-// An agent's own server on this machine can be sent the cookie, and must not be able to approve with it.
-func (v *visit) browserSecret() writv1.Token { return writv1.Token(v.r.PostFormValue("browser")) }
 
 func auditors(next handler) handler {
 	return signedIn(func(v *visit) (*page, error) {
@@ -49,26 +45,31 @@ func auditors(next handler) handler {
 }
 
 func (v *visit) authenticate() error {
-	v.session = nil
-	session := &writv1.Session{}
+	v.session, v.root = nil, Prefix
+	session, key := &writv1.Session{}, v.r.PathValue("key")
 	signature, err := v.readCookie(sessionCookie, session)
 	if err != nil {
 		return err
 	}
+	if !writv1.Token(key).Matches(session.BrowserHash) {
+		return errSignedOut
+	}
 	if _, err := bus.Ask(v.ctx, v.bus, bus.CheckSession, session); err != nil {
 		return err
 	}
-	v.session = session
+	v.session, v.root = session, rootOf(key)
 	v.formToken, err = v.sign(formToken, signature)
 	return err
 }
 
-// begin signs the browser in and sends it on.
+// begin signs the browser in and sends it on. The key is always new, since another port may have begun the sign-in.
 func (v *visit) begin(session *writv1.Session, next string) (*page, error) {
+	key := rand.Text()
+	session.BrowserHash, v.root = writv1.Token(key).Hash(), rootOf(key)
 	if err := v.setCookie(sessionCookie, session, session.ExpiresAt); err != nil {
 		return nil, err
 	}
-	return redirect(withinConsole(next))
+	return redirect(v.root + strings.TrimPrefix(withinConsole(next), Prefix))
 }
 
 // withinConsole gives the inbox for any address that is not one of the console's pages.
@@ -81,11 +82,13 @@ func withinConsole(next string) string {
 	return next
 }
 
+// signInPage stands in for any page that is asked for without a session. Its script looks for one in the browser.
 func signInPage(v *visit) (*page, error) {
-	return &page{template: "sign_in", Title: "Sign in", Data: struct {
-		OIDC bool
-		Next string
-	}{v.provider != nil, withinConsole(v.r.FormValue("next"))}}, nil
+	var start string
+	if v.provider != nil { // The provider answers at the public URL, so the attempt's cookie must be set there.
+		start = v.URL() + Prefix + "oidc/start?next=" + url.QueryEscape(Prefix+v.address(v.r.URL.RawQuery))
+	}
+	return &page{template: "sign_in", Title: "Sign in", Data: start}, nil
 }
 
 // linkPage only looks at the link, since mail scanners and chat previews open links too.
@@ -103,9 +106,6 @@ func spendLink(v *visit) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	if secret := v.browserSecret(); secret != "" {
-		session.BrowserHash = secret.Hash()
-	}
 	return v.begin(session, v.r.PostFormValue("next"))
 }
 
@@ -115,5 +115,5 @@ func signOut(v *visit) (*page, error) {
 		return nil, err
 	}
 	v.dropCookie(sessionCookie)
-	return redirect(Prefix + "sign-in")
+	return redirect(Prefix)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/pgtest"
@@ -51,8 +52,11 @@ func TestALinkSignsInOnceAndSigningOutEndsEveryCopy(t *testing.T) {
 
 		v, other, unused, copied := d.signIn(sam, false), d.signIn(kim, false), d.link(sam, false), d.visitor()
 		copied.header.Set("Cookie", v.cookies()[0].String())
-		if !copied.signedIn() {
-			t.Fatal("a copy of the cookie does not work")
+		if copied.root = other.root; copied.signedIn() {
+			t.Error("the cookie works under another session's root")
+		}
+		if copied.root = v.root; !copied.signedIn() {
+			t.Fatal("a copy of the cookie and the root does not work")
 		}
 		v.post(http.StatusOK, "/console/sign-out")
 		if v.signedIn() || copied.signedIn() || !other.signedIn() || !d.signIn(sam, false).signedIn() {
@@ -90,7 +94,8 @@ func TestASessionOutlastsItsGateway(t *testing.T) {
 
 func TestAnAlteredCookieIsNoSession(t *testing.T) {
 	d := newDesk(t)
-	cookie := d.signIn(sam, false).cookies()[0]
+	own := d.signIn(sam, false)
+	cookie := own.cookies()[0]
 	payload, signature, _ := strings.Cut(cookie.Value, ".")
 	encoded, _ := base64.RawURLEncoding.DecodeString(payload)
 	session := &writv1.Session{}
@@ -99,6 +104,7 @@ func TestAnAlteredCookieIsNoSession(t *testing.T) {
 	encoded, _ = proto.Marshal(session)
 	for _, value := range []string{base64.RawURLEncoding.EncodeToString(encoded) + "." + signature, payload, payload + ".", ".", ""} {
 		v := d.visitor()
+		v.root = own.root
 		if v.header.Set("Cookie", cookie.Name+"="+value); v.signedIn() {
 			t.Errorf("%q signed in", value)
 		}
@@ -110,8 +116,10 @@ func TestNothingButThePersonsOwnFormApproves(t *testing.T) {
 	q, v := d.ask(refund("10")), d.signIn(sam, false)
 
 	stranger := d.visitor()
-	if got := stranger.get(http.StatusOK, q.path); got.path != "/console/sign-in" || strings.Contains(got.body, "refund_order") {
-		t.Errorf("the URL alone led to %s:\n%s", got.path, got.body)
+	for _, stranger.root = range []string{console.Prefix, v.root} {
+		if got := stranger.get(http.StatusOK, q.path).text(); !strings.Contains(got, "Sign in") || strings.Contains(got, "refund_order") {
+			t.Errorf("the URL alone led to: %s", got)
+		}
 	}
 	stranger.post(http.StatusUnauthorized, q.path+"/approve", "form", v.form)
 	v.get(http.StatusNotFound, q.path+"/approve?form="+v.form)
@@ -139,7 +147,7 @@ func TestASignInLeadsOnlyIntoTheConsole(t *testing.T) {
 		"/console/alerts?alert=widening": "/console/alerts?alert=widening", "//other.test/console/": "/console/", "https://other.test": "/console/",
 		"/console/../v1/x": "/console/", `/console/../\other.test`: "/console/", "/console/%2e%2e/x": "/console/", "/console/x\r\nA: b": "/console/",
 	} {
-		if got := v.post(http.StatusSeeOther, "/console/link", "token", d.link(sam, false).Reveal(), "next", next).header.Get("Location"); got != want {
+		if got := v.post(http.StatusSeeOther, "/console/link", "token", d.link(sam, false).Reveal(), "next", next).header.Get("Location"); sessionRoot.ReplaceAllString(got, console.Prefix) != want {
 			t.Errorf("%q led to %q", next, got)
 		}
 	}
@@ -150,7 +158,7 @@ func TestTheConsoleAnswersOnlyAtItsOwnName(t *testing.T) {
 		for host, want := range hosts {
 			v := d.visitor()
 			v.header.Set("Host", host)
-			header := v.get(want, "/console/sign-in").header
+			header := v.get(want, "/console/").header
 			holds(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'", "form-action 'self'")
 		}
 	}
@@ -163,7 +171,7 @@ func TestTheConsoleAnswersOnlyAtItsOwnName(t *testing.T) {
 	v := public.visitor()
 	v.header.Set("Host", "writ.example.test")
 	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	holds(t, v.post(http.StatusSeeOther, "/console/link", "token", public.link(sam, false).Reveal()).header.Get("Set-Cookie"), "__Host-", "Secure", "HttpOnly", "SameSite=Lax")
+	holds(t, v.post(http.StatusSeeOther, "/console/link", "token", public.link(sam, false).Reveal()).header.Get("Set-Cookie"), "Path=/console/s/", "Secure", "HttpOnly", "SameSite=Lax")
 }
 
 func TestWrongSettingsAreNamed(t *testing.T) {
@@ -207,4 +215,44 @@ func TestTheAuditPagesAreForAuditorsOfTheSameScope(t *testing.T) {
 	for _, path := range []string{"decisions?decision=maybe", "decisions?since=noon", "decisions?period=year", "decisions?cursor=x", "alerts?alert=x", "threads/%00", "approvals/%ff"} {
 		auditor.get(http.StatusBadRequest, "/console/"+path)
 	}
+}
+
+func TestPlainAddressesFindTheSessionUntilItEnds(t *testing.T) {
+	d := newDesk(t)
+	q, b := d.ask(mail(`"body":"`+strings.Repeat(`line\n`, 100)+`"`)), d.browser()
+	shows := func(b tab, path, heading string) {
+		t.Helper()
+		holds(t, b.text("h1"), heading)
+		if got := evaluate[string](b, `location.href`); got != d.HTTPURL+path {
+			t.Errorf("the address bar has %s, not %s", got, path)
+		}
+	}
+	run := func(b tab, script string) { t.Helper(); b.leave(chromedp.Evaluate[chromedp.Void](script)) }
+	b.open(q.path)
+	shows(b, q.path, "Sign in")
+	other := b.another()
+	other.open(api.SignInURL("", d.link(sam, false), ""))
+	other.press("#sign-in")
+	shows(other, "/console/", "Inbox")
+	other.press(".row")
+	shows(other, q.path, "send_mail")
+
+	evaluate[chromedp.Void](other, `scrollTo(0, 700)`)
+	other.until(`history.state == 700`)
+	run(other, `location.reload()`)
+	shows(other, q.path, "send_mail")
+	other.until(`scrollY == 700`)
+	other.open("/console/nowhere")
+	shows(other, "/console/nowhere", "Not Found")
+	evaluate[chromedp.Void](other, `history.back()`)
+	other.await("#approve", 1)
+	shows(other, q.path, "send_mail")
+
+	run(b, `location.reload()`)
+	shows(b, q.path, "send_mail")
+	b.open("/")
+	b.press("#sign-out")
+	shows(b, "/console/", "Sign in")
+	other.open(q.path)
+	shows(other, q.path, "Sign in")
 }

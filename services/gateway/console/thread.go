@@ -90,5 +90,5 @@ func endThread(v *visit) (*page, error) {
 	if _, err := bus.Ask(v.ctx, v.bus, bus.EndThreadAs, request); err != nil {
 		return nil, err
 	}
-	return redirect(Prefix + "threads/" + url.PathEscape(string(request.ThreadID)))
+	return redirect(v.root + "threads/" + url.PathEscape(string(request.ThreadID)))
 }

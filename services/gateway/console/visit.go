@@ -7,6 +7,8 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,7 +29,9 @@ type visit struct {
 	// session is nil until the person is known.
 	session   *writv1.Session
 	formToken string
-	news      *nats.Subscription
+	// root is the session's path, or without one Prefix. Links are relative to it.
+	root string
+	news *nats.Subscription
 }
 
 // handler answers a visit. For a live page it runs again whenever the page may have changed.
@@ -48,13 +52,21 @@ type page struct {
 
 	Session   *writv1.Session
 	FormToken string
-	Now       writv1.Time
+	// Address is the page's own, relative to Root.
+	Root, Address string
+	Now           writv1.Time
 	// Live is the live part, and Version names its content.
 	Live    template.HTML
 	Version string
 }
 
 func redirect(location string) (*page, error) { return &page{location: location}, nil }
+
+// address is the requested page with this query, relative to the root.
+func (v *visit) address(query string) string {
+	page := strings.TrimPrefix(strings.TrimPrefix(v.r.URL.Path, rootOf(v.r.PathValue("key"))), Prefix)
+	return (&url.URL{Path: page, RawQuery: query}).String()
+}
 
 // call calls an operation in the signed-in person's scope.
 func call[Req, Rep proto.Message](v *visit, role writv1.Role, op api.Op[Req, Rep], request Req) (none Rep, err error) {
@@ -74,7 +86,7 @@ const (
 func (v *visit) following() bool { return v.r.Header.Get(versionHeader) != "" }
 
 func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) {
-	v := &visit{Console: c, ctx: r.Context(), w: w, r: r}
+	v := &visit{Console: c, ctx: r.Context(), w: w, r: r, root: Prefix}
 	if r.Method == http.MethodPost {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 	}
@@ -134,6 +146,7 @@ func (v *visit) load(handle handler) *page {
 
 func (v *visit) render(p *page, name string) ([]byte, error) {
 	p.Session, p.FormToken, p.Now = v.session, v.formToken, writv1.Now()
+	p.Root, p.Address = v.root, v.address(v.r.URL.RawQuery)
 	var out bytes.Buffer
 	err := v.pages[p.template].ExecuteTemplate(&out, name, p)
 	return out.Bytes(), err

@@ -1,12 +1,4 @@
-// Every page works without this script. It counts seconds down, keeps a page's live part current, and ties
-// forms to this origin.
-
-// Other servers on this host are sent the session's cookie, but cannot read this origin's storage.
-document.addEventListener("formdata", (event) => {
-  if (event.target.method !== "post") return;
-  localStorage.browser ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-  event.formData.set("browser", localStorage.browser);
-});
+// Every page works without this script. It counts seconds down and keeps a page's live part current.
 
 const live = document.getElementById("live");
 const pulse = document.getElementById("pulse");
@@ -51,7 +43,7 @@ async function follow() {
     request = new AbortController();
     try {
       // Through the cache, this request would make every other for the same address wait until it ends.
-      const response = await fetch(location.href, { headers, cache: "no-store", signal: request.signal });
+      const response = await fetch(inSession(location), { headers, cache: "no-store", signal: request.signal });
       if ([401, 403, 404].includes(response.status)) return location.reload();
       if (!response.ok) throw new Error(response.statusText);
       const version = response.headers.get("Writ-Version");
