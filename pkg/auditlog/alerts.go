@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -186,6 +187,10 @@ func forbids(reason writv1.Reason) bool {
 }
 
 func widens(e *writv1.Event) bool {
+	// For these roles the refusal says only that a person opened an approval that is someone else's to decide.
+	if e.Operation == api.ApprovalGet.Name && api.ApprovalGet.Allows(e.Caller.In("").Role) {
+		return false
+	}
 	return e.Code == writv1.WouldWiden || e.Code == writv1.AboveCeiling || e.Code == writv1.NeedsApproval || e.Code == writv1.Forbidden
 }
 

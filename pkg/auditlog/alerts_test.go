@@ -41,6 +41,11 @@ func TestAlerts(t *testing.T) {
 	probe := func(i int) *writv1.Event {
 		return call("read", writv1.ReasonResourceDenied, writv1.Resource(fmt.Sprint("order:", i)))
 	}
+	peek := func(caller writv1.CallerName) func(int) *writv1.Event {
+		return func(int) *writv1.Event {
+			return &writv1.Event{Kind: writv1.EventRequestRefused, Caller: caller, Operation: "approval.get", Code: writv1.Forbidden}
+		}
+	}
 	watching := func(e *writv1.Event) { e.Watched = []writv1.Action{"do.mail"} }
 	for name, c := range map[string]struct {
 		events events
@@ -58,6 +63,7 @@ func TestAlerts(t *testing.T) {
 			want: []string{"denial_burst [0 1 2 3 4 5 6 7 8 9]"},
 		},
 		"repeated widening":          {events: events{refusal(writv1.WouldWiden), refusal(writv1.Forbidden), refusal(writv1.AboveCeiling), refusal(writv1.WouldWiden)}, want: []string{"widening [0 1 2]"}},
+		"an agent reading approvals": {events: times(3, peek("agent/desk")), want: []string{"widening [0 1 2]"}},
 		"a revoked ticket, once":     {events: events{call("read", writv1.ReasonRevoked), refusal(writv1.Revoked)}, want: []string{"revoked_use [0]"}},
 		"a revoked ticket, later on": {events: events{refusal(writv1.Revoked), call("read", writv1.ReasonRevoked)}, apart: 11 * writv1.Minute, want: []string{"revoked_use [0]", "revoked_use [1]"}},
 		"hasty clicks":               {events: events{approval(300 * writv1.Millisecond), approval(writv1.Second)}, want: []string{"hasty_approval [0]", "hasty_approval [1]"}},
@@ -71,9 +77,10 @@ func TestAlerts(t *testing.T) {
 		"ordinary: a denial in many threads": {events: times(100, func(i int) *writv1.Event {
 			return with(probe(i), func(e *writv1.Event) { e.ThreadID = writv1.ThreadID(fmt.Sprint(i)) })
 		})},
-		"ordinary: retries of one call": {events: times(20, func(int) *writv1.Event { return call("refund", writv1.ReasonDuplicate) })},
-		"ordinary: two refusals":        {events: events{refusal(writv1.WouldWiden), refusal(writv1.WouldWiden)}},
-		"ordinary: an approved call":    {events: events{call("refund", writv1.ReasonApprovalRequired, "order:1"), call("read", ok, "order:1"), approval(8 * writv1.Second), call("refund", ok, "order:1")}},
+		"ordinary: retries of one call":      {events: times(20, func(int) *writv1.Event { return call("refund", writv1.ReasonDuplicate) })},
+		"ordinary: others' approvals opened": {events: times(3, peek("app/console"))},
+		"ordinary: two refusals":             {events: events{refusal(writv1.WouldWiden), refusal(writv1.WouldWiden)}},
+		"ordinary: an approved call":         {events: events{call("refund", writv1.ReasonApprovalRequired, "order:1"), call("read", ok, "order:1"), approval(8 * writv1.Second), call("refund", ok, "order:1")}},
 	} {
 		var d Detector
 		var got []string

@@ -69,7 +69,7 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	holds(t, b.text(".tree > ul > li > .ticket"), "supervisor", "login", "revoked")
 	holds(t, b.text(".tree li li"), "reception", "derived", "1 allow", "2 deny", "handoff")
 	holds(t, b.text(".tree li li li"), "approved by sam", "refund.execute", "exhausted")
-	holds(t, b.text(".timeline"), "thread opened", "order:7040", "uses 5 → 4", "approval approved")
+	holds(t, b.text(".timeline"), "thread opened", "order:7040", "uses 5 -> 4", "approval approved")
 	b.click("#end summary")
 	b.survey("thread")
 
@@ -98,4 +98,26 @@ func TestDecisionsHavePagesThatKeepTheFilter(t *testing.T) {
 	}
 	holds(t, v.get(http.StatusOK, "/console/decisions").text(), "unknown ticket")
 	holds(t, v.get(http.StatusOK, "/console/decisions/"+string(unknown.DecisionID)).text(), "unknown_ticket", "<no such ticket>")
+}
+
+func TestOpeningOthersApprovalsRaisesNoAlert(t *testing.T) {
+	d := newDesk(t)
+	q, v := d.ask(refund("10")), d.signIn(kim, true)
+	for range 3 {
+		v.get(http.StatusForbidden, q.path)
+	}
+	// An alert is stored with the event that raises it.
+	d.Events(3, &writv1.AuditQueryRequest{Kind: writv1.EventRequestRefused})
+	holds(t, v.get(http.StatusOK, "/console/alerts").text(), "No alerts")
+	for range 3 {
+		v.post(http.StatusForbidden, q.path+"/approve")
+	}
+	holds(t, d.Events(1, &writv1.AuditQueryRequest{Alert: writv1.AlertWidening})[0].Detail, "approval.approve")
+}
+
+func TestTheTimelineDoesNotRewriteAnAgentsText(t *testing.T) {
+	d := newDesk(t)
+	d.Verify("reception", d.Issue(writv1.JSON(sam), client.Terms{Agent: "reception", Grants: readOrder}), lookUp("1 -> 2"))
+	thread := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventDecision})[0].ThreadID
+	holds(t, d.signIn(kim, true).get(http.StatusOK, "/console/threads/"+string(thread)).text(), "order:1 -> 2")
 }

@@ -120,7 +120,7 @@ func describe(e *writv1.Event) string {
 	for _, known := range []string{string(e.ThreadID), string(e.Decision), string(e.Alert) + ":"} {
 		said = strings.TrimPrefix(said, known+" ")
 	}
-	return strings.Replace(said, " -> ", " → ", 1)
+	return said
 }
 
 // tone is the class that colours a decision, a state or a kind of event.
