@@ -51,7 +51,7 @@ func TestAPersonSignsInApprovesAndRejects(t *testing.T) {
 
 	b.press("#" + string(first.id))
 	holds(t, b.text("main"), "refunds asks to call refund_order", "high risk", "cannot be undone", "49.90", "order:9821", "sam (Sam Okafor)",
-		"is a high-risk action", "No approved run", "Time left", "Ends the whole task")
+		"is a high-risk action", "Not under an approval", "Time left", "Ends the whole task")
 	holds(t, b.text(".chain"), "reception\nrefunds")
 	holds(t, b.text(".unverified"), "unverified", "The carrier confirmed")
 	b.await("#more", 0)
@@ -92,7 +92,7 @@ func TestTwoTabsApproveOnce(t *testing.T) {
 	var clicks errgroup.Group
 	for _, b := range tabs {
 		clicks.Go(func() error {
-			_, err := chromedp.RunResponse(b.ctx, chromedp.Evaluate[chromedp.Void](`document.getElementById("approve").click()`))
+			_, err := chromedp.RunResponse(b.ctx, chromedp.Evaluate[chromedp.Void](`delete document.body.dataset.settling; document.getElementById("approve").click()`))
 			return err
 		})
 	}
@@ -140,6 +140,50 @@ func TestMarkupAndHiddenCharactersAreShownAsText(t *testing.T) {
 	}
 	holds(t, b.text(".notice"), `root\u202e is acting as <i>sam</i>`)
 	b.survey("markup")
+}
+
+func TestRightToLeftLettersDoNotReorderWhatIsAroundThem(t *testing.T) {
+	d := newDesk(t)
+	q, b := d.ask(mail(`"account":"א 12 34 56","path":"/ב/7/ג/8","pair":{"ד":"ה"},"note":"שלום, עולם"`)), d.browserOf(sam, false)
+	b.open(q.path)
+	const leftToRight = `[...document.querySelectorAll(".arguments pre")].map(pre => {
+		const letters = [], texts = document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), range = new Range();
+		for (let node; node = texts.nextNode(); ) for (let i = 0; i < node.length; i++) {
+			range.setStart(node, i), range.setEnd(node, i + 1);
+			if (/[\p{L}\d]/u.test(node.data[i])) letters.push([range.getBoundingClientRect().x, node.data[i]]);
+		}
+		return letters.sort((a, b) => a[0] - b[0]).map(letter => letter[1]).join("");
+	}).join(" ")`
+	holds(t, evaluate[string](b, leftToRight), "א123456", "ב7ג8", "דה", "םלועםולש")
+	b.survey("right-to-left")
+}
+
+func TestAPlansTargetsAreShownAsCarefullyAsArguments(t *testing.T) {
+	d := newDesk(t)
+	ticket, b := d.Issue(writv1.JSON(sam), refundsTerms), d.browserOf(sam, false)
+	plan := writtest.Do(d.Writ, d.Agent("refunds"), api.ApprovalRequest, &writv1.ApprovalRequestRequest{
+		CapID: ticket.ID, CapToken: ticket.Token(), Uses: 2, Budgets: writv1.Budgets{"usd": "10"},
+		Grants: client.Grants{client.Allow("refund.execute", "order:a  b ", "order:p\u0430y")},
+	})
+	b.open(api.ApprovalURL("", plan.ApprovalID))
+	holds(t, b.text("main"), "order:a  b ", "mixes Latin")
+	b.survey("plan-targets")
+	b.open(d.ask(mail(`"b\u0441c":1`)).path)
+	holds(t, b.text(".arguments"), "mixes Latin")
+}
+
+func TestAClickAsThePageAppearsDecidesNothing(t *testing.T) {
+	d := newDesk(t)
+	q, b := d.ask(refund("10")), d.browserOf(sam, false)
+	b.open(q.path)
+	for _, button := range []string{"approve", "reject"} {
+		evaluate[chromedp.Void](b, `dispatchEvent(new Event("focus")); document.getElementById(%q).click()`, button)
+	}
+	holds(t, b.text("#too-soon"), "was ignored")
+	d.expect(q, writv1.ApprovalPending, "")
+	b.survey("too-soon")
+	b.press("#approve")
+	d.expect(q, writv1.ApprovalApproved, "sam")
 }
 
 func TestMoreAndPlansSayWhatTheyCover(t *testing.T) {

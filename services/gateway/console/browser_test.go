@@ -105,13 +105,9 @@ func (b tab) press(selector string) {
 // leave takes steps that lead to another page, and waits for one that does not itself lead on.
 func (b tab) leave(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
+	b.await("[data-settling]", 0)
 	evaluate[bool](b, `window.left = true`)
 	b.do(steps...)
-	b.arrive()
-}
-
-func (b tab) arrive() {
-	b.t.Helper()
 	b.until(`!window.left && document.readyState == "complete" && !document.documentElement.hidden`)
 }
 

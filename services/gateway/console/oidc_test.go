@@ -172,3 +172,10 @@ func TestABrowserComesBackFromTheProviderToTheApproval(t *testing.T) {
 	tab.press("#approve")
 	d.expect(q, writv1.ApprovalApproved, "sam")
 }
+
+func TestASignInFromAnotherLoopbackNameBeginsAtThePublicURL(t *testing.T) {
+	d, _ := deskWithOIDC(t, console.OIDC{})
+	v := d.visitor()
+	v.header.Set("Host", "localhost")
+	holds(t, v.get(http.StatusOK, "/console/").body, `href="`+d.HTTPURL+startOIDC)
+}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"embed"
+	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
@@ -19,6 +20,7 @@ func parsePages() pages {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"text": text, "arguments": arguments, "person": person, "words": words, "sentence": sentence, "timeLeft": timeLeft,
 		"describe": describe, "tone": tone, "count": count,
+		"mixed": func(value any) bool { return mixesAlphabets(fmt.Sprint(value)) },
 	}).ParseFS(files, "templates/*.html"))
 	all := pages{}
 	names, _ := fs.Glob(files, "templates/pages/*.html") // The pattern is valid.

@@ -26,7 +26,7 @@ func marked(s, lineFeed string) template.HTML {
 	out.WriteString("<bdi>")
 	for s != "" {
 		plain := indexOrEnd(s, visible.Hidden)
-		out.WriteString(template.HTMLEscapeString(visible.Line(s[:plain])))
+		out.WriteString(inOrder(visible.Line(s[:plain])))
 		s = s[plain:]
 		if run := indexOrEnd(s, func(r rune) bool { return r == '\n' || !visible.Hidden(r) }); run > 0 {
 			out.WriteString("<mark>" + visible.Line(s[:run]) + "</mark>")
@@ -92,7 +92,7 @@ func arguments(params writv1.JSON) (all []argument, err error) {
 		} else if err := json.Unmarshal(value, &shown); err != nil {
 			return nil, err
 		}
-		a.Kind, a.Value, a.Mixed = kindNames[value.Kind()], marked(shown, lineFeed), mixesAlphabets(shown)
+		a.Kind, a.Value, a.Mixed = kindNames[value.Kind()], marked(shown, lineFeed), mixesAlphabets(a.Name) || mixesAlphabets(shown)
 		all = append(all, a)
 	}
 	return all, nil

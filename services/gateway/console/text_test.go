@@ -8,12 +8,13 @@ import (
 
 	"github.com/writ/writ/internal/visible"
 	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/proto/writv1"
 )
 
 var ownTags = strings.NewReplacer("<bdi>", "", "</bdi>", "", "<mark>", "", "</mark>", "")
 
 func FuzzTextLosesNothingAndAddsNoMarkup(f *testing.F) {
-	for _, seed := range []string{"", "plain", "<b>&amp;</b>", "a\u202eb\x00\n\n\nc\r\n", "</mark><mark>", "\xff\xfe", "שלום 12"} {
+	for _, seed := range []string{"", "plain", "<b>&amp;</b>", "a\u202eb\x00\n\n\nc\r\n", "</mark><mark>", "\xff\xfe", "שלום 12", "مَرحبا، <b> ١٢ ٣٤. א"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
@@ -57,5 +58,13 @@ func TestVeryManyArgumentsAreStillShownInFull(t *testing.T) {
 	shown, err := arguments(jsonvalue.Encode(object))
 	if err != nil || len(shown) != 1 || strings.Count(string(shown[0].Value), `&lt;<mark>\u202e</mark>&gt;`) != len(object) {
 		t.Errorf("%.300v: %v", shown, err)
+	}
+}
+
+func TestAnInboxIsNotCalledEmptyBeforeItsLastPage(t *testing.T) {
+	var out strings.Builder
+	err := parsePages()["inbox"].ExecuteTemplate(&out, "live", &page{Session: &writv1.Session{}, Data: &writv1.ApprovalListReply{Cursor: "apr_1"}})
+	if err != nil || !strings.Contains(out.String(), "Nothing on this page") {
+		t.Errorf("%s: %v", &out, err)
 	}
 }

@@ -1,4 +1,5 @@
-// Every page works without this script. It counts seconds down and keeps a page's live part current.
+// Every page works without this script. It counts seconds down, keeps a page's live part current, and ignores an
+// answer that comes too soon.
 
 const live = document.getElementById("live");
 const pulse = document.getElementById("pulse");
@@ -60,6 +61,24 @@ async function follow() {
     }
     for (let seconds = 0; document.hidden && seconds < 15; seconds++) await sleep(1000);
   }
+}
+
+// Another page can bring an approval under the pointer between the two clicks of a double click.
+let settling;
+function settle() {
+  document.body.dataset.settling = "";
+  clearTimeout(settling);
+  settling = setTimeout(() => delete document.body.dataset.settling, 500);
+}
+
+const tooSoon = document.getElementById("too-soon");
+if (tooSoon) {
+  for (const appears of ["focus", "visibilitychange", "pageshow"]) addEventListener(appears, settle);
+  settle();
+  live.addEventListener("submit", (event) => {
+    tooSoon.hidden = !("settling" in document.body.dataset);
+    if (!tooSoon.hidden) event.preventDefault();
+  });
 }
 
 tick();
