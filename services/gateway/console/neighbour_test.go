@@ -2,9 +2,11 @@ package console_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -59,15 +61,21 @@ func (n *neighbour) leadsTo(b tab, address string, cookies ...string) {
 	b.press("#on")
 }
 
-// getsNowhere sends the console every cookie that the neighbour got, at every path that it knows.
-func (n *neighbour) getsNowhere(d desk, q question) {
+// getsNowhere has the browser visit every path that the neighbour has learnt, and then sends the console every
+// cookie that it got, at each of those paths and at a made-up root.
+func (n *neighbour) getsNowhere(d desk, b tab, q question) {
 	d.t.Helper()
+	n.mu.Lock()
+	paths := append(slices.Collect(maps.Keys(n.paths)), strings.Replace(q.path, console.Prefix, "/console/s/guess/", 1))
+	n.mu.Unlock()
+	n.visit(b, paths...)
+
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for cookie := range n.cookies {
 		v := d.visitor()
 		v.header.Set("Cookie", cookie)
-		for path := range n.paths {
+		for _, path := range paths {
 			if got := v.get(anyStatus, path); strings.Contains(got.body, "refund_order") || formToken.MatchString(got.body) {
 				d.t.Errorf("the neighbour reads %s: %.150s", path, got.text())
 			}
@@ -101,7 +109,7 @@ func TestAnotherPortOfTheHostCanNeitherReadNorAct(t *testing.T) {
 				known = append(known, shown, evaluate[string](b, `document.querySelector(".brand").pathname`))
 			}
 			n.visit(b, known...)
-			n.getsNowhere(d, q)
+			n.getsNowhere(d, b, q)
 
 			b.open(shown)
 			b.press("#approve")
@@ -135,5 +143,5 @@ func TestCookiesThatAnotherPortSetsChangeNobodysSession(t *testing.T) {
 		stillSam()
 	}
 	n.visit(b, q.path, "/console/oidc/callback")
-	n.getsNowhere(d, q)
+	n.getsNowhere(d, b, q)
 }
