@@ -41,6 +41,8 @@ var parts = []part{
 	{"tasks", wholeTasks, false},
 	{"scale", scale, false},
 	{"waits", waits, true},
+	{"mcp", proxyWaits, true},
+	{"cluster", onCluster, true},
 	{"log", largeLog, true},
 }
 

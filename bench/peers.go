@@ -27,12 +27,13 @@ func uncounted(b *session) error {
 	if err != nil {
 		return err
 	}
-	r, err := b.compare(full, overNATS, bare, overHTTP, logging)
+	r, err := b.compare(full, overNATS, bare, overHTTP, logging, s.overStockNATS())
 	if err != nil {
 		return err
 	}
 	memory, peerMemory := s.residentMB(), bareProcess.residentMB()
 	b.report.throughput("Uncounted checks over NATS", bare.name, r[0], r[1], 2, 4)
+	b.report.throughput("The same from a stock NATS client", bare.name, r[4], r[1], 0, 0)
 	rate := 0.7 * r[1].perSecond
 	paced, err := b.compare(shape{callers, rate}, overNATS, bare)
 	if err != nil {

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
@@ -29,6 +33,7 @@ type server struct {
 	b       *session
 	data    string
 	address stack.Address
+	tls     *tls.Config
 	work    work
 	tickets []*writv1.IssuedTicket
 
@@ -51,21 +56,34 @@ func (b *session) up(data string) (p process, address stack.Address, token writv
 	return p, address, token, err
 }
 
-func (b *session) startWrit(w work) (_ *server, err error) {
+func (b *session) newServer(w work) (_ *server, err error) {
 	s := &server{b: b, work: w}
-	if s.data, err = os.MkdirTemp(b.dir, "writ-"); err != nil {
+	if s.data, err = os.MkdirTemp(b.dir, "writ-"); err == nil {
+		b.stops = append(b.stops, func() { _ = os.RemoveAll(s.data) })
+	}
+	return s, err
+}
+
+func (b *session) startWrit(w work) (*server, error) {
+	s, err := b.newServer(w)
+	if err != nil {
 		return nil, err
 	}
-	b.stops = append(b.stops, func() { _ = os.RemoveAll(s.data) })
 	var root writv1.Token
 	if s.process, s.address, root, err = b.up(s.data); err != nil {
 		return nil, err
 	}
+	return s, s.enrol(root)
+}
+
+// enrol pushes the work's policy and connects its callers.
+func (s *server) enrol(root writv1.Token) (err error) {
+	b := s.b
 	if s.admin, err = s.connect(root); err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := client.Do(b.ctx, s.admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: w.policy()}); err != nil {
-		return nil, err
+	if _, err := client.Do(b.ctx, s.admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: s.work.policy()}); err != nil {
+		return err
 	}
 	for role, clients := range map[writv1.Role]*[connections]*client.Client{writv1.RoleApp: &s.apps, writv1.RoleAgent: &s.agents, writv1.RoleTool: &s.tool} {
 		request := &writv1.CredentialCreateRequest{Role: role, Name: agent}
@@ -74,22 +92,22 @@ func (b *session) startWrit(w work) (_ *server, err error) {
 		}
 		credential, err := client.Do(b.ctx, s.admin, api.CredentialCreate, request)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if role == writv1.RoleTool {
 			s.toolToken = credential.Token
 		}
 		for i := range clients {
 			if clients[i], err = s.connect(credential.Token); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func (s *server) connect(token writv1.Token) (*client.Client, error) {
-	c, err := client.Connect(s.address.NATS, token)
+	c, err := client.Connect(s.address.NATS, token, client.WithTLS(s.tls))
 	if err == nil {
 		s.b.stops = append(s.b.stops, c.Close)
 	}
@@ -123,29 +141,34 @@ func (s *server) issue(caller, n int, change terms) (writv1.ThreadID, *writv1.Is
 
 // startLoaded starts writ, issues the work's tickets and uses each once.
 func (b *session) startLoaded(w work, change terms) (s *server, firstUses float64, err error) {
-	progress("issuing %d tickets under %d rules", w.tickets, w.rules)
-	if s, err = b.startWrit(w); err != nil {
-		return nil, 0, err
+	if s, err = b.startWrit(w); err == nil {
+		firstUses, err = s.load(change)
 	}
+	return s, firstUses, err
+}
+
+func (s *server) load(change terms) (firstUses float64, err error) {
+	b, w := s.b, s.work
+	progress("issuing %d tickets under %d rules", w.tickets, w.rules)
 	s.tickets = make([]*writv1.IssuedTicket, w.tickets)
 	if err := b.each(w.tickets, setUpCallers, func(caller, n int) (err error) {
 		_, s.tickets[n], err = s.issue(caller, n, change)
 		return err
 	}); err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	if err := s.drain(2 * w.tickets); err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	start := time.Now()
 	if err := b.each(w.tickets, callers, func(caller, n int) error {
 		_, err := s.verify(caller, w.on(n, rand.New(rand.NewPCG(b.seed, uint64(n)))), s.tickets[n], "")
 		return err
 	}); err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	err = s.drain(w.tickets)
-	return s, float64(w.tickets) / time.Since(start).Seconds(), err
+	return float64(w.tickets) / time.Since(start).Seconds(), err
 }
 
 func (s *server) verify(caller int, c call, ticket *writv1.IssuedTicket, attempt writv1.AttemptID) (*writv1.VerifyReply, error) {
@@ -180,7 +203,11 @@ func (s *server) drain(events int) error {
 }
 
 func (s *server) target(name string, step func(int, *rand.Rand) error) target {
-	return target{name: name, step: step, drain: s.drain, cpu: s.cpu}
+	t := target{name: name, step: step, drain: s.drain}
+	if s.Cmd != nil {
+		t.cpu = s.cpu
+	}
+	return t
 }
 
 func (s *server) overNATS(name string) target {
@@ -191,14 +218,30 @@ func (s *server) overNATS(name string) target {
 	})
 }
 
+// overStockNATS is a client in any language: JSON, and a message for each check.
+func (s *server) overStockNATS() target {
+	subject := api.OpSubject(s.tool[0].Caller(), api.Verify.Name)
+	return s.target("writ, stock NATS client", func(caller int, random *rand.Rand) error {
+		c, reply := s.work.next(random), reasonOnly{}
+		t := s.tickets[c.ticket]
+		answer, err := s.tool[caller%connections].NATS().Request(subject, c.verifyBody(nil, t.CapID, t.CapToken), 10*time.Second)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(json.Unmarshal(answer.Data, &reply), c.checkReason(reply.Reason))
+	})
+}
+
+type reasonOnly struct {
+	Reason writv1.Reason `json:"reason"`
+}
+
 func (s *server) overHTTP() (target, error) {
 	conns, err := s.b.newWeb(s.address.HTTP, "/v1/verify", "Authorization: Bearer "+s.toolToken.Reveal()+"\r\n")
 	return s.target("writ, HTTP", func(caller int, random *rand.Rand) error {
 		c := s.work.next(random)
 		t := s.tickets[c.ticket]
-		reply, err := post[struct {
-			Reason writv1.Reason `json:"reason"`
-		}](conns, caller, c.verifyBody(nil, t.CapID, t.CapToken))
+		reply, err := post[reasonOnly](conns, caller, c.verifyBody(nil, t.CapID, t.CapToken))
 		if err != nil {
 			return err
 		}
