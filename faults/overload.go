@@ -11,6 +11,7 @@ import (
 	"github.com/writ/writ/faults/cluster"
 	"github.com/writ/writ/faults/load"
 	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -20,7 +21,7 @@ const (
 	// saturating is enough callers to fill the batches. With few, ten times their rate is simply absorbed.
 	saturating = 1024
 	// maxFloodRate bounds the traffic on a fast machine.
-	maxFloodRate = 100_000
+	maxFloodRate = 300_000
 	// maxResident is far above what the bounds on requests in flight allow.
 	maxResident = 1 << 30
 )
@@ -65,18 +66,22 @@ func (o options) overload(ctx context.Context) error {
 		}
 		rate := int(float64(len(sustained)) / measuring.Seconds())
 		fmt.Printf("the quiet tenant alone: %s\n%d callers sustain %d checks a second: %s\n", alone, saturating, rate, sustained)
-		return errors.Join(flood(ctx, c, loud, quiet, min(10*rate, maxFloodRate)), c.Died())
+		for _, together := range []int{pack.MaxRequests, 1} {
+			fmt.Printf("\nWith %d checks in a message:\n", together)
+			err = errors.Join(err, flood(ctx, c, loud, quiet, min(10*rate, maxFloodRate), together))
+		}
+		return errors.Join(err, c.Died())
 	}, o.command...)
 }
 
-func flood(ctx context.Context, c *cluster.Cluster, loud, quiet tenant, rate int) error {
+func flood(ctx context.Context, c *cluster.Cluster, loud, quiet tenant, rate, together int) error {
 	var (
 		group   errgroup.Group
 		flooded load.Flooded
 		peak    int64
 	)
 	group.Go(func() (err error) {
-		flooded, err = loud.Flood(ctx, loud.check, rate, flooding)
+		flooded, err = loud.Flood(ctx, loud.check, rate, together, flooding)
 		return err
 	})
 	group.Go(func() error {

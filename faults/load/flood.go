@@ -14,6 +14,7 @@ import (
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -58,30 +59,48 @@ type Flooded struct {
 	Answers map[writv1.Code]Timings
 }
 
+func codesOf(answer *nats.Msg, together int) []writv1.Code {
+	whole := writv1.Code(answer.Header.Get(api.HeaderError))
+	codes := slices.Repeat([]writv1.Code{whole}, together)
+	var replies writv1.Pack
+	if together > 1 && whole == "" && writv1.DecodeBinary(answer.Data, &replies) == nil {
+		for _, i := range replies.Failed {
+			codes[i] = writv1.AsFailure(api.DecodeFailure(replies.Bodies[i])).Code
+		}
+	}
+	return codes
+}
+
 // Flood sends a check at a fixed rate, whatever the answers, and then waits for as long as a caller would.
-func (c *Callers) Flood(ctx context.Context, request *writv1.VerifyRequest, rate int, lasting time.Duration) (Flooded, error) {
+// Each message holds so many checks: one from a stock client, and a full pack from a Go client at such a rate.
+func (c *Callers) Flood(ctx context.Context, request *writv1.VerifyRequest, rate, together int, lasting time.Duration) (Flooded, error) {
 	host, start := c.Hosts[0], time.Now()
 	inbox, result, answered := api.InboxPrefix(host.Caller())+".flood.", Flooded{Answers: map[writv1.Code]Timings{}}, 0
 	var mu sync.Mutex
 	sub, err := host.NATS().Subscribe(inbox+"*", func(answer *nats.Msg) {
 		sent, _ := strconv.ParseInt(strings.TrimPrefix(answer.Subject, inbox), 10, 64)
-		code := writv1.Code(answer.Header.Get(api.HeaderError))
+		took, codes := time.Since(start)-time.Duration(sent), codesOf(answer, together)
 		mu.Lock()
 		defer mu.Unlock()
-		result.Answers[code], answered = append(result.Answers[code], time.Since(start)-time.Duration(sent)), answered+1
+		for _, code := range codes {
+			result.Answers[code], answered = append(result.Answers[code], took), answered+1
+		}
 	})
 	if err != nil {
 		return result, err
 	}
-	body, err := api.JSON.Encode(request)
-	subject := api.OpSubject(host.Caller(), api.Verify.Name)
+	message := &nats.Msg{Subject: api.OpSubject(host.Caller(), api.Verify.Name)}
+	if message.Data, err = api.JSON.Encode(request); together > 1 {
+		pack.Fill(message, slices.Repeat([][]byte{message.Data}, together))
+	}
 	for err == nil && ctx.Err() == nil && time.Since(start) < lasting {
 		if result.Sent >= int(time.Since(start).Seconds()*float64(rate)) {
 			time.Sleep(time.Millisecond)
 			continue
 		}
-		err = host.NATS().PublishRequest(subject, inbox+strconv.FormatInt(int64(time.Since(start)), 10), body)
-		result.Sent++
+		message.Reply = inbox + strconv.FormatInt(int64(time.Since(start)), 10)
+		err = host.NATS().PublishMsg(message)
+		result.Sent += together
 	}
 	for end, done := time.Now().Add(7*time.Second), false; !done && time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 		mu.Lock()

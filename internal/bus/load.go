@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"sync"
+	"time"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -37,33 +38,89 @@ func laneOf(caller writv1.Caller, op *api.Spec) lane {
 type load struct {
 	limit  int
 	quotas map[writv1.Scope]int
+	now    func() time.Time
 	mu     sync.Mutex
-	lanes  map[lane]usage
+	lanes  map[lane]*usage
 }
 
-type usage struct{ requests, bytes int }
+type usage struct {
+	requests, bytes int
+	// refused and answered count from since, which is zero until the lane overflows.
+	since             time.Time
+	refused, answered int
+	// excess is how many were refused for each that was answered, in the last period.
+	excess float64
+}
 
-func (l *load) enter(in lane, size int) error {
+const (
+	floodPeriod = 250 * time.Millisecond
+	// floodLimit is what is left to a scope however hard it floods.
+	floodLimit = 8
+)
+
+// limitOf shrinks a scope's limit with the square of its excess. A full limit keeps every processor busy and every
+// queue long, at other scopes' cost. A scope that sends no more than it can be served has it back within a few periods.
+func (l *load) limitOf(in lane, u *usage) int {
 	limit := cmp.Or(l.quotas[in.scope], l.limit)
-	if in.revoking != "" {
-		limit = maxAgentRevocations
+	switch {
+	case in.revoking != "":
+		return maxAgentRevocations
+	case in.waiting || u.since.IsZero():
+		return limit
 	}
+	if now := l.now(); now.Sub(u.since) >= floodPeriod {
+		if u.excess = float64(u.refused) / float64(u.answered+1); u.refused == 0 || now.Sub(u.since) >= 2*floodPeriod {
+			u.excess, now = 0, time.Time{}
+		}
+		u.since, u.refused, u.answered = now, 0, 0
+	}
+	return max(min(limit, floodLimit), int(float64(limit)/(1+u.excess*u.excess)))
+}
+
+// enter counts a request in, unless its lane is full.
+func (l *load) enter(in lane, size int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	u := l.lanes[in]
-	if u.requests >= limit || u.bytes+size > maxBytesInFlight {
-		return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is %d, or %d MiB", cmp.Or(in.revoking, string(in.scope)), limit, maxBytesInFlight>>20)
+	if u == nil {
+		u = &usage{}
+		l.lanes[in] = u
 	}
-	l.lanes[in] = usage{u.requests + 1, u.bytes + size}
+	err := l.refusal(in, u, 1, size)
+	if err == nil {
+		u.requests, u.bytes = u.requests+1, u.bytes+size
+	}
+	return err
+}
+
+// full refuses so many requests at once if their lane has no room for any.
+func (l *load) full(in lane, requests int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if u := l.lanes[in]; u != nil {
+		return l.refusal(in, u, requests, 0)
+	}
 	return nil
+}
+
+func (l *load) refusal(in lane, u *usage, requests, size int) error {
+	limit := l.limitOf(in, u)
+	if u.requests < limit && u.bytes+size <= maxBytesInFlight {
+		return nil
+	}
+	if u.since.IsZero() {
+		u.since, u.answered = l.now(), 0
+	}
+	u.refused += requests
+	return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is now %d, or %d MiB", cmp.Or(in.revoking, string(in.scope)), limit, maxBytesInFlight>>20)
 }
 
 func (l *load) leave(in lane, size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if u := l.lanes[in]; u.requests == 1 {
+	u := l.lanes[in]
+	u.requests, u.bytes, u.answered = u.requests-1, u.bytes-size, u.answered+1
+	if u.requests == 0 && (u.since.IsZero() || in != lane{scope: in.scope}) {
 		delete(l.lanes, in)
-	} else {
-		l.lanes[in] = usage{u.requests - 1, u.bytes - size}
 	}
 }

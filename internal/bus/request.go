@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
@@ -61,7 +62,12 @@ func (r *Request) Decode(into proto.Message) error {
 	return r.encoding.DecodeRequest(body, into)
 }
 
+// serve answers in another goroutine.
 func (r *Request) serve(handler func(context.Context) (proto.Message, error)) {
+	batch.Go(func() { r.answer(handler) })
+}
+
+func (r *Request) answer(handler func(context.Context) (proto.Message, error)) {
 	ctx, cancel := context.WithTimeout(r.Watch.Context(context.Background()), max(Timeout, r.op.Patience))
 	defer cancel()
 	var reply proto.Message

@@ -38,7 +38,7 @@ type Recorder func(context.Context, writv1.Scope, ...*writv1.Event) error
 
 // NewServer makes a server with no operations. Add them, then call Ready.
 func NewServer(b *Bus, record Recorder) *Server {
-	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, lanes: map[lane]usage{}}}
+	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, now: time.Now, lanes: map[lane]*usage{}}}
 	s.refusals = batch.Queue[writv1.Scope, unrecorded]{Overlap: 1, MaxSize: maxRefusalsInBatch, Handle: s.recordRefusals}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	return s
@@ -47,7 +47,7 @@ func NewServer(b *Bus, record Recorder) *Server {
 // Handle serves a public operation, each request in a goroutine of its own.
 func Handle[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, writv1.Caller, Req) (Rep, error)) {
 	s.Accept(op.Spec, func(r *Request) {
-		go r.serve(func(ctx context.Context) (proto.Message, error) {
+		r.serve(func(ctx context.Context) (proto.Message, error) {
 			request := op.NewRequest().(Req)
 			if err := r.Decode(request); err != nil {
 				return nil, err
@@ -74,7 +74,7 @@ func CallerOf(ctx context.Context) writv1.Caller {
 func Answer[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, Req) (Rep, error)) {
 	s.Listen(s.bus.Services, internalSubject(op.Spec), func(message *nats.Msg) {
 		r := s.newRequest(s.bus.Services, op.Spec, message).begin()
-		go r.serve(func(ctx context.Context) (proto.Message, error) {
+		r.serve(func(ctx context.Context) (proto.Message, error) {
 			request := op.NewRequest().(Req)
 			if err := errors.Join(s.bus.join(ctx, message), writv1.DecodeBinary(message.Data, request)); err != nil {
 				return nil, err
@@ -94,24 +94,34 @@ func (s *Server) Accept(op *api.Spec, take func(*Request)) {
 			if !ok || (conn == s.bus.Callers && !api.InInbox(caller, message.Reply)) {
 				return
 			}
-			whole := s.newRequest(conn, op, message)
-			if whole.Caller = caller; message.Header.Get(api.HeaderPack) == "" {
-				s.admit(whole, take)
-				return
-			}
-			bodies, replies, err := pack.Open(op, message)
-			if err != nil {
-				whole.begin().Reply(nil, err)
-				return
-			}
-			requests := make([]Request, len(bodies))
-			for i, body := range bodies {
-				r := &requests[i]
-				*r = *whole
-				r.body, r.replies, r.place = body, replies, i
+			r := s.newRequest(conn, op, message)
+			if r.Caller = caller; message.Header.Get(api.HeaderPack) == "" {
 				s.admit(r, take)
+			} else {
+				s.admitPack(r, take)
 			}
 		})
+	}
+}
+
+func (s *Server) admitPack(whole *Request, take func(*Request)) {
+	bodies, replies, err := pack.Open(whole.op, whole.message)
+	if err == nil {
+		err = s.load.full(laneOf(whole.Caller, whole.op), len(bodies)) // One refusal for all keeps a flood cheap.
+	}
+	if err != nil {
+		for range len(bodies) - 1 {
+			s.bus.Watch(whole.op, whole.message.Header).End(whole.Caller.Scope, err)
+		}
+		whole.begin().Reply(nil, err)
+		return
+	}
+	requests := make([]Request, len(bodies))
+	for i, body := range bodies {
+		r := &requests[i]
+		*r = *whole
+		r.body, r.replies, r.place = body, replies, i
+		s.admit(r, take)
 	}
 }
 

@@ -18,8 +18,6 @@ type Queue[K comparable, T any] struct {
 	Stalled time.Duration
 	// MaxSize bounds the sum of the sizes in a batch. An item that is larger forms a batch alone.
 	MaxSize int
-	// Yield lets the goroutines that are ready to run add their items before a new worker takes its first batch.
-	Yield bool
 	// Handle must not panic.
 	Handle func(K, []T)
 
@@ -57,14 +55,13 @@ func (q *Queue[K, T]) start(key K, l *lane[T]) {
 	if l.running < q.Overlap && !l.starting && (l.running == 0 || time.Since(l.began) >= q.Stalled) {
 		l.running++
 		l.starting = true
-		go q.work(key, l)
+		Go(func() { q.work(key, l) })
 	}
 }
 
+// work yields before it takes a batch, so that goroutines which are ready to add to it can.
 func (q *Queue[K, T]) work(key K, l *lane[T]) {
-	if q.Yield {
-		runtime.Gosched()
-	}
+	runtime.Gosched()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l.starting = false
@@ -81,6 +78,7 @@ func (q *Queue[K, T]) work(key K, l *lane[T]) {
 		q.mu.Unlock()
 		q.Handle(key, items)
 		clear(items)
+		runtime.Gosched()
 		q.mu.Lock()
 	}
 	if l.running--; l.running == 0 {

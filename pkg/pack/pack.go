@@ -50,7 +50,7 @@ type call struct {
 // NewSender takes the function that sends a message once and gives the reply's body, or a failure, in bounded time.
 func NewSender(send func(*nats.Msg) ([]byte, error)) *Sender {
 	s := &Sender{send: send}
-	s.queue = batch.Queue[route, *call]{Overlap: math.MaxInt, MaxSize: MaxRequests, Yield: true, Handle: s.exchange}
+	s.queue = batch.Queue[route, *call]{Overlap: math.MaxInt, MaxSize: MaxRequests, Handle: s.exchange}
 	return s
 }
 
@@ -83,14 +83,13 @@ func (s *Sender) exchange(to route, calls []*call) {
 }
 
 func (s *Sender) exchangePack(message *nats.Msg, calls []*call) {
-	requests, replies := writv1.Pack{Bodies: make([][]byte, len(calls))}, writv1.Pack{}
+	bodies, replies := make([][]byte, len(calls)), writv1.Pack{}
 	for i, c := range calls {
-		requests.Bodies[i] = c.body
+		bodies[i] = c.body
 	}
-	message.Header.Set(api.HeaderPack, version)
-	message.Data, _ = requests.MarshalVT() // Bytes always encode.
+	Fill(message, bodies)
 	body, err := s.send(message)
-	if replies.Bodies = requests.Bodies[:0]; err == nil && (replies.UnmarshalVTUnsafe(body) != nil || len(replies.Bodies) != len(calls)) {
+	if replies.Bodies = bodies[:0]; err == nil && (replies.UnmarshalVTUnsafe(body) != nil || len(replies.Bodies) != len(calls)) {
 		err = writv1.Unavailable.Errorf("the answer did not come from writ")
 	}
 	for i, c := range calls {
@@ -103,6 +102,15 @@ func (s *Sender) exchangePack(message *nats.Msg, calls []*call) {
 }
 
 const version = "1"
+
+// Fill makes a message a pack of requests.
+func Fill(message *nats.Msg, bodies [][]byte) {
+	if message.Header == nil {
+		message.Header = nats.Header{}
+	}
+	message.Header.Set(api.HeaderPack, version)
+	message.Data, _ = (&writv1.Pack{Bodies: bodies}).MarshalVT() // Bytes always encode.
+}
 
 // Open gives the requests in a message that has the pack's header, and the place for their replies.
 func Open(op *api.Spec, message *nats.Msg) ([][]byte, *Replies, error) {

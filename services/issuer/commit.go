@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/decisionid"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/policy"
@@ -26,8 +27,18 @@ func (s *Service) commit(ctx context.Context, request *writv1.CommitRequest) (*w
 		}
 	}
 	reply := &writv1.CommitReply{Results: make([]*writv1.CommitReply_Result, len(request.Claims))}
-	return reply, s.ledger.writeMany(ctx, len(request.Claims), func(u *unit) error {
+	return reply, s.ledger.writeMany(bus.WithCaller(ctx, writv1.Caller{Scope: scope}), len(request.Claims), func(u *unit) error {
 		events, results := make([]writv1.Event, len(request.Claims)), make([]writv1.CommitReply_Result, len(request.Claims))
+		tickets := make([]writv1.CapID, len(events))
+		for i, claim := range request.Claims {
+			if err := writv1.DecodeBinary(claim.Event, &events[i]); err != nil {
+				return err
+			}
+			tickets[i] = events[i].CapID
+		}
+		if err := u.expect(tickets); err != nil {
+			return err
+		}
 		for i, claim := range request.Claims {
 			f := finish{unit: u, claim: claim, bundle: bundle, ids: s.decisions, event: &events[i]}
 			answer, err := f.run(scope)
@@ -57,9 +68,6 @@ type finish struct {
 // run gives the first reason that applies, in the order of the contract.
 func (f *finish) run(scope writv1.Scope) (_ *writv1.VerifyReply, err error) {
 	claim := f.claim
-	if err := writv1.DecodeBinary(claim.Event, f.event); err != nil {
-		return nil, err
-	}
 	if f.presented, err = f.chain(scope, f.event.CapID); err != nil {
 		return nil, err
 	}

@@ -87,6 +87,9 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 	reply := &writv1.LookupReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) error {
 		reply.Reset()
+		if err := u.expect(request.CapIDs); err != nil {
+			return err
+		}
 		leaves := map[writv1.CapID]ticket.Chain{}
 		for _, id := range request.CapIDs {
 			if chain, err := u.chain(anyScope, id); err == nil {

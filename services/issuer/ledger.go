@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
@@ -25,6 +29,7 @@ type ledger struct {
 	// unsure is set while the records may lack a commit that seemed to fail.
 	unsure bool
 	queue  batch.Queue[struct{}, *change]
+	rooms  sync.Map // writv1.Scope to *semaphore.Weighted
 }
 
 // change is one request's part of a transaction.
@@ -42,6 +47,10 @@ const outboxTable = "issuer_outbox"
 
 // maxBatchWeight bounds a transaction, in requests or claims, so that no scope holds the others up for long.
 const maxBatchWeight = 512
+
+// maxScopeWeight is how much of the queue one scope may take. The rest of its changes wait outside, so another
+// scope's change is in the next transaction however many they are.
+const maxScopeWeight = maxBatchWeight / 2
 
 // maxShare is how long one caller's changes may take in a transaction. The rest of them go to the back of the
 // queue, so that costly requests delay their own caller and not everyone.
@@ -77,9 +86,25 @@ func (l *ledger) write(ctx context.Context, apply func(*unit) error) error {
 }
 
 func (l *ledger) writeMany(ctx context.Context, weight int, apply func(*unit) error) error {
+	room, share := l.roomOf(bus.CallerOf(ctx).Scope), int64(min(weight, maxScopeWeight))
+	if room.Acquire(ctx, share) != nil {
+		return errBusy
+	}
 	c := &change{ctx: ctx, weight: weight, apply: apply, done: make(chan func() error, 1)}
 	l.queue.Add(struct{}{}, c, weight)
-	return (<-c.done)()
+	outcome := <-c.done
+	room.Release(share)
+	return outcome()
+}
+
+var errBusy = writv1.Unavailable.Errorf("the ledger was too busy to begin in time; nothing was changed")
+
+func (l *ledger) roomOf(scope writv1.Scope) *semaphore.Weighted {
+	room, known := l.rooms.Load(scope)
+	if !known {
+		room, _ = l.rooms.LoadOrStore(writv1.Scope(strings.Clone(string(scope))), semaphore.NewWeighted(maxScopeWeight))
+	}
+	return room.(*semaphore.Weighted)
 }
 
 func (l *ledger) run(changes []*change) {
@@ -93,7 +118,7 @@ func (l *ledger) run(changes []*change) {
 		shares := map[writv1.Caller]time.Duration{}
 		for i, c := range changes {
 			if c.ctx.Err() != nil {
-				refusals[i] = writv1.Unavailable.Errorf("the ledger was too busy to begin in time; nothing was changed")
+				refusals[i] = errBusy
 				continue
 			}
 			caller, began := bus.CallerOf(c.ctx), time.Now()

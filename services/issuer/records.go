@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,15 +32,6 @@ func idOf[T ~string](id T) (key recordID) {
 }
 
 func (id recordID) compare(other recordID) int { return bytes.Compare(id[:], other[:]) }
-
-// update writes a record to its own row.
-func (id recordID) update(tx *sqldb.Tx, record []byte) error {
-	text := string(id[:])
-	if strings.HasPrefix(text, "thr_") {
-		return tx.Exec(`UPDATE issuer_threads SET record = $1 WHERE id = $2`, record, text)
-	}
-	return tx.Exec(`UPDATE issuer_tickets SET record = $1 WHERE id = $2`, record, text)
-}
 
 // records holds the threads and tickets that are in use, for an issuer that is its database's only writer.
 //
@@ -79,6 +69,9 @@ func openRecords(ctx context.Context, db *sqldb.DB) (*records, error) {
 
 // get gives nil if the record's own row is up to date. The record must not be changed.
 func (r *records) get(id recordID) []byte {
+	if r == nil {
+		return nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	row := r.rows[id]
@@ -197,22 +190,16 @@ func (r *records) fold(ctx context.Context) error {
 	return nil
 }
 
-func (r *records) update(tx *sqldb.Tx, ids []recordID) error {
-	for _, id := range ids {
-		r.mu.Lock()
-		var record []byte
+func (r *records) update(tx *sqldb.Tx, some []recordID) error {
+	var latest writv1.RecordChanges
+	r.mu.Lock()
+	for _, id := range some {
 		if row := r.rows[id]; row != nil {
-			record = row.record
-		}
-		r.mu.Unlock()
-		if record == nil {
-			continue
-		}
-		if err := id.update(tx, record); err != nil {
-			return err
+			latest.IDs, latest.Records = append(latest.IDs, string(id[:])), append(latest.Records, row.record)
 		}
 	}
-	return nil
+	r.mu.Unlock()
+	return writeRows(tx, latest.IDs, latest.Records)
 }
 
 func (r *records) shed(folded int64, logged int) {

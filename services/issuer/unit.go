@@ -11,6 +11,7 @@ import (
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/outbox"
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -65,19 +66,50 @@ func (u *unit) store(m proto.Message, query string, args ...any) error {
 	return u.tx.Exec(query, append([]any{record}, args...)...)
 }
 
-// find reads a thread or a ticket into m. The query selects its own row by id.
-func (u *unit) find(m proto.Message, query, id string) (bool, error) {
-	var record []byte
-	if u.records != nil {
-		record = u.records.get(idOf(id))
+// rowID is a thread's or a ticket's id.
+type rowID interface {
+	~string
+	Raw() writv1.RawID
+}
+
+// find adds to known those of the threads or tickets that exist.
+func find[ID rowID, T any, M api.Message[T]](u *unit, from *table, known map[ID]M, ids ...ID) error {
+	take := func(id string, record []byte) error {
+		m := M(new(T))
+		known[ID(id)] = m
+		return writv1.DecodeBinary(record, m)
 	}
-	if record == nil {
-		if found, err := u.tx.Get(query, []any{id}, &record); !found || err != nil {
-			return false, err
+	var missing []string
+	for _, id := range ids {
+		if known[id] != nil || id.Raw() == (writv1.RawID{}) { // A thread's id must not find a record as a ticket's.
+			continue
 		}
-		u.draft.hold(id, record)
+		if record := u.records.get(idOf(id)); record == nil {
+			missing = append(missing, string(id))
+		} else if err := take(string(id), record); err != nil {
+			return err
+		}
 	}
-	return true, writv1.DecodeBinary(record, m)
+	slices.Sort(missing)
+	return from.read(u.tx, slices.Compact(missing), func(id string, record []byte) error {
+		u.draft.hold(id, record)
+		return take(id, record)
+	})
+}
+
+// expect reads the chains of many tickets in few statements.
+func (u *unit) expect(leaves []writv1.CapID) error {
+	if err := find(u, ticketRows, u.tickets, leaves...); err != nil {
+		return err
+	}
+	var ancestors []writv1.CapID
+	threads := make([]writv1.ThreadID, 0, len(leaves))
+	for _, id := range leaves {
+		if t := u.tickets[id].GetTicket(); t != nil {
+			ancestors, threads = append(ancestors, t.Ancestors...), append(threads, t.ThreadID)
+		}
+	}
+	return cmp.Or(find(u, ticketRows, u.tickets, ancestors...), find(u, threadRows, u.threads, threads...))
 }
 
 // insert stores a new thread or ticket. The statement's first arguments are m's record and its id.
@@ -94,21 +126,11 @@ func (u *unit) insert(m proto.Message, query, id string, args ...any) error {
 const anyScope writv1.Scope = ""
 
 func (u *unit) thread(scope writv1.Scope, id writv1.ThreadID) (*writv1.Thread, error) {
+	if err := find(u, threadRows, u.threads, id); err != nil {
+		return nil, err
+	}
 	thread := u.threads[id]
-	if thread == nil && id.Raw() == (writv1.RawID{}) {
-		return nil, errNoThread
-	}
-	if thread == nil {
-		thread = &writv1.Thread{}
-		found, err := u.find(thread, `SELECT record FROM issuer_threads WHERE id = $1`, string(id))
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			u.threads[id] = thread
-		}
-	}
-	if thread.ThreadID == "" || (scope != anyScope && thread.Scope != scope) {
+	if thread == nil || (scope != anyScope && thread.Scope != scope) {
 		return nil, errNoThread
 	}
 	return thread, nil
@@ -120,22 +142,13 @@ var (
 )
 
 func (u *unit) ticket(id writv1.CapID) (*writv1.TicketRecord, error) {
-	if record := u.tickets[id]; record != nil {
-		return record, nil
-	}
-	if id.Raw() == (writv1.RawID{}) { // A thread's id, say, would find the thread among the records.
-		return nil, errNoTicket
-	}
-	record := &writv1.TicketRecord{}
-	found, err := u.find(record, `SELECT record FROM issuer_tickets WHERE id = $1`, string(id))
-	if err != nil {
+	if err := find(u, ticketRows, u.tickets, id); err != nil {
 		return nil, err
 	}
-	if !found {
+	if u.tickets[id] == nil {
 		return nil, errNoTicket
 	}
-	u.tickets[id] = record
-	return record, nil
+	return u.tickets[id], nil
 }
 
 func (u *unit) chain(scope writv1.Scope, id writv1.CapID) (chain ticket.Chain, err error) {
@@ -249,10 +262,5 @@ func (u *unit) save(changes *writv1.RecordChanges) error {
 		u.draft.changes = changes
 		return u.records.log(u.tx, &u.draft)
 	}
-	for i, id := range changes.IDs {
-		if err := idOf(id).update(u.tx, changes.Records[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeRows(u.tx, changes.IDs, changes.Records)
 }

@@ -43,6 +43,8 @@ const (
 	overlap       = 3
 	stalled       = 8 * time.Millisecond
 	maxBatchBytes = 512 << 10
+	// maxBatchChecks keeps one scope's batch from holding the issuer or the journal for long. Larger ones save little.
+	maxBatchChecks = 256
 )
 
 // Start returns once the service is answering.
@@ -79,7 +81,7 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	}
 	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: s.answer}
 	s.server = bus.NewServer(s.bus, s.journal.Record)
-	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, r.Size()) })
+	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, max(r.Size(), maxBatchBytes/maxBatchChecks)) })
 	s.server.Every(10*time.Second, "clock", s.askIssuer)
 	s.server.Every(30*time.Second, "shed", func(context.Context) error {
 		s.tickets.shed(writv1.Now())
