@@ -19,7 +19,7 @@ var page string
 // Markdown is the manual page.
 func Markdown() []byte {
 	call, answer := reflect.TypeFor[writv1.CallRequest](), reflect.TypeFor[writv1.CallReply]()
-	named := namedMessages(call, answer)
+	named, described := namedMessages(call, answer), map[reflect.Type]writv1.OpName{}
 	var out bytes.Buffer
 	err := template.Must(template.New("").Funcs(template.FuncMap{
 		"operations": api.All,
@@ -31,17 +31,21 @@ func Markdown() []byte {
 		"subjects":   subjectRows,
 		"anchor":     anchor,
 		"messages":   func() []reflect.Type { return named },
-		"fields":     fieldTable,
-		"request":    func(op *api.Spec) string { return fieldTable(typeOf(op.NewRequest())) },
+		"fields":     func(message reflect.Type) string { return fieldTable("Field", message) },
+		"request":    func(op *api.Spec) string { return fieldTable("Request", typeOf(op.NewRequest())) },
 		"reply": func(op *api.Spec) string {
 			reply := typeOf(op.NewReply())
 			if slices.Contains(named, reply) {
-				return link(reply.Name()) + "."
+				return "\nReply: " + link(reply.Name()) + ".\n"
 			}
-			return fieldTable(reply)
+			if first, seen := described[reply]; seen && len(api.Fields(reply)) > 1 {
+				return fmt.Sprintf("\nReply: as for [`%s`](%s).\n", first, anchor(first))
+			}
+			described[reply] = op.Name
+			return fieldTable("Reply", reply)
 		},
-		"callRequest": func() string { return fieldTable(call) },
-		"callReply":   func() string { return fieldTable(answer) },
+		"callRequest": func() string { return fieldTable("Request", call) },
+		"callReply":   func() string { return fieldTable("Reply", answer) },
 	}).Parse(page)).Execute(&out, nil)
 	if err != nil {
 		panic(err)
@@ -72,12 +76,13 @@ func link(name string) string { return fmt.Sprintf("[%s](%s)", name, anchor(writ
 
 var markup = strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`)
 
-func fieldTable(message reflect.Type) string {
+// fieldTable begins with a blank line, and is empty for a message without fields.
+func fieldTable(title string, message reflect.Type) string {
 	fields := api.Fields(message)
 	if len(fields) == 0 {
-		return "No fields."
+		return ""
 	}
-	table := "| Field | Type | Meaning |\n|---|---|---|"
+	table := "\n| " + title + " | Type | Meaning |\n|---|---|---|"
 	for _, field := range fields {
 		kind, doc := writv1.TypeName(field.Type), markup.Replace(field.Doc)
 		if inner := messageIn(field.Type); inner != nil {
@@ -93,7 +98,7 @@ func fieldTable(message reflect.Type) string {
 		}
 		table += fmt.Sprintf("\n| `%s` | %s | %s |", field.Name, kind, doc)
 	}
-	return table
+	return table + "\n"
 }
 
 func subjectRows() [][]string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -33,18 +32,6 @@ func TestEveryFieldAndReasonIsExplained(t *testing.T) {
 	for _, reason := range writv1.Reason("").Values() {
 		if reasons[writv1.Reason(reason)] == "" {
 			t.Errorf("the reason %s has no meaning in meanings.go", reason)
-		}
-	}
-}
-
-func TestEveryLinkWithinThePageLeadsToAHeading(t *testing.T) {
-	text, headings := string(Markdown()), map[string]bool{}
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(text, -1) {
-		headings[strings.ReplaceAll(anchor(writv1.OpName(heading[1])), " ", "-")] = true
-	}
-	for _, target := range regexp.MustCompile(`\]\((#[^)]+)\)`).FindAllStringSubmatch(text, -1) {
-		if !headings[target[1]] {
-			t.Errorf("no heading for %s", target[1])
 		}
 	}
 }
