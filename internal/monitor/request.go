@@ -63,13 +63,19 @@ func (r *Request) Context(ctx context.Context) context.Context {
 	return trace.ContextWithSpan(ctx, r.span)
 }
 
-// Batch notes a verifier's batch. The calls that serve it join the trace of its first traced request, to which
-// the other traced ones get a link.
-func (m *Monitor) Batch(ctx context.Context, size int, request func(int) *Request) context.Context {
-	if m == nil {
+// Batch notes the size of a verifier's batch.
+func (m *Monitor) Batch(size int) {
+	if m != nil {
+		m.metrics.batches.Observe(float64(size))
+	}
+}
+
+// Together makes the calls that serve several requests join the trace of the first that is traced, to which the
+// other traced ones get a link.
+func (m *Monitor) Together(ctx context.Context, size int, request func(int) *Request) context.Context {
+	if m == nil || m.tracer == nil {
 		return ctx
 	}
-	m.metrics.batches.Observe(float64(size))
 	first := request(0)
 	for i := 1; i < size; i++ {
 		if r := request(i); r.traced() && first.traced() {

@@ -25,15 +25,13 @@ const maxBlockBytes = 2 * MaxLineBytes
 // ErrDamaged is wrapped by the error for stored events that cannot be read.
 var ErrDamaged = errors.New("the log is damaged")
 
-// Line gives an event's leaf, which lies in buffer until that is next used. It cannot fail, since one bad event must not stop the log: an event that is too
+// Line gives an event's leaf, in buffer if it fits. It cannot fail, since one bad event must not stop the log: an event that is too
 // long or is not JSON loses its bulky fields, in place, and its detail says so.
-func Line(e *writv1.Event, buffer *bytes.Buffer) []byte {
+func Line(e *writv1.Event, buffer []byte) []byte {
 	if e.Waited < 0 {
 		e.Waited = 1 // Two clocks disagreed, and a negative duration could not be read back.
 	}
-	buffer.Reset()
-	err := writv1.WriteJSON(buffer, e)
-	line := buffer.Bytes()
+	line, err := e.AppendJSON(buffer[:0])
 	if err == nil && len(line) <= MaxLineBytes {
 		return line
 	}

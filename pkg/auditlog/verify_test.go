@@ -37,7 +37,7 @@ func newKeeper(t testing.TB, seed string) *keeper {
 
 func leaves(n int) (lines []string) {
 	for i := range n {
-		lines = append(lines, string(Line(&writv1.Event{Index: int64(i), Kind: writv1.EventDecision, Time: 1e15, Decision: writv1.Deny, UserID: "周"}, new(bytes.Buffer))))
+		lines = append(lines, string(Line(&writv1.Event{Index: int64(i), Kind: writv1.EventDecision, Time: 1e15, Decision: writv1.Deny, UserID: "周"}, nil)))
 	}
 	return lines
 }

@@ -3,6 +3,8 @@ package writv1_test
 import (
 	"testing"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -72,4 +74,26 @@ func TestAppendingToADecodedFieldLeavesTheOthers(t *testing.T) {
 	if request.Params = append(request.Params, "      "...); request.Purpose != "support" {
 		t.Errorf("the purpose became %q", request.Purpose)
 	}
+}
+
+func FuzzGeneratedJSONIsTheLibrarys(f *testing.F) {
+	whole := fill((&writv1.Event{}).ProtoReflect()).(*writv1.Event)
+	for _, value := range []*writv1.JSON{&whole.Params, &whole.AllowedParams, &whole.Approver, &whole.User, &whole.Actor, &whole.Context} {
+		*value = writv1.JSON("{ \"a\\u0062\" :\n[1.50, \"<\\/\u2028\"] }")
+	}
+	whole.Spent, whole.Detail = writv1.Budgets{"b": "1e2", "a": "3"}, "\x00\"<\u2028\xff"
+	for _, seed := range []*writv1.Event{whole, {}, {Params: writv1.JSON(`{"a":1,"a":2}`)}, {Spent: writv1.Budgets{"a": "1,"}}, {Time: 1 << 62}} {
+		data, _ := writv1.EncodeBinary(seed)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, m := range []proto.Message{&writv1.Event{}, &writv1.VerifyReply{}} {
+			_ = writv1.DecodeBinary(data, m) // What was read before an error will do.
+			want, wantErr := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
+				json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, t writv1.Token) error { return e.WriteToken(jsontext.String(t.Reveal())) })))
+			if got, err := writv1.EncodeJSON(m); (err == nil) != (wantErr == nil) || err == nil && string(got) != string(want) {
+				t.Errorf("got %s, %v\nwant %s, %v", got, err, want, wantErr)
+			}
+		}
+	})
 }

@@ -47,25 +47,15 @@ var (
 )
 
 // EncodeJSON gives a message's JSON form as it travels, tokens included.
-func EncodeJSON(m proto.Message) ([]byte, error) { return json.Marshal(m, optionsFor(m)) }
-
-// WriteJSON is EncodeJSON into a buffer. After an error it may hold a part.
-func WriteJSON(to *bytes.Buffer, m proto.Message) error {
-	return json.MarshalWrite(to, m, optionsFor(m))
-}
-
-// optionsFor looks for tokens only where there may be one, since that slows every field.
-func optionsFor(m proto.Message) json.Options {
-	switch m := m.(type) {
-	case *Event:
-		return eventOptions
-	case *VerifyReply:
-		if m.GetCallToken() == "" {
-			return eventOptions
-		}
+func EncodeJSON(m proto.Message) ([]byte, error) {
+	if fast, ok := m.(listed); ok {
+		return appendMembers(make([]byte, 0, 384), fast)
 	}
-	return wireOptions
+	return json.Marshal(m, wireOptions)
 }
+
+// AppendJSON is EncodeJSON onto out.
+func (e *Event) AppendJSON(out []byte) ([]byte, error) { return appendMembers(out, e) }
 
 // DecodeJSON reads a reply or an event. Fields that a later release added are ignored.
 func DecodeJSON(data []byte, m proto.Message) error { return json.Unmarshal(data, m) }

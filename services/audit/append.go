@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"bytes"
-
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/writ/writ/pkg/auditlog"
@@ -30,9 +28,8 @@ type appender struct {
 
 // workspace is memory that one appender after another uses.
 type workspace struct {
-	text, packed []byte
-	line         bytes.Buffer
-	keys         keySet
+	line, text, packed []byte
+	keys               keySet
 }
 
 func newAppender(l *scopeLog, w *workspace) (*appender, error) {
@@ -54,7 +51,8 @@ func newAppender(l *scopeLog, w *workspace) (*appender, error) {
 
 func (a *appender) add(e *writv1.Event) error {
 	e.Index = a.size()
-	line := auditlog.Line(e, &a.line)
+	a.line = auditlog.Line(e, a.line)
+	line := a.line
 	if a.last == nil || e.Index-a.last.First >= blockEvents || len(a.text) >= blockBytes || e.Time > a.maxTime && e.Time > a.minTime.Add(blockSpan) {
 		if err := a.beginBlock(e.Time); err != nil {
 			return err

@@ -217,6 +217,7 @@ func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, b
 					message.Subject = api.AuditSubject(scope, "unknown")
 				}
 			}
+			giveWay(index)
 			message.Data, follows[0] = line, strconv.FormatInt(index, 10)
 			if index == end-1 {
 				_, err = s.bus.JetStream.PublishMsg(ctx, message)

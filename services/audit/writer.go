@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -73,7 +74,8 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	if err != nil {
 		return err
 	}
-	for _, encoded := range events {
+	for i, encoded := range events {
+		giveWay(int64(i))
 		e.Reset()
 		if err := writv1.DecodeBinary(encoded, e); err != nil {
 			return err
@@ -91,6 +93,14 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	}
 	watching.root, watching.used, w.watches[scope] = l.tree.Root(), now, watching
 	return a.finish()
+}
+
+// giveWay lets other goroutines run now and then. Nobody's call waits for the log, but in one process with the
+// verifier a call would wait for the processor.
+func giveWay(event int64) {
+	if event%16 == 0 {
+		runtime.Gosched()
+	}
 }
 
 // recallBytes bounds recall's memory. It cuts the recall short only if denials average over 4 KiB.

@@ -3,12 +3,12 @@ package verifier
 import (
 	"cmp"
 	"context"
-	"slices"
-	"sync"
+	"time"
 
 	"github.com/writ/writ/internal/bundles"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/monitor"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -24,25 +24,31 @@ type setting struct {
 	records policy.Records
 }
 
-// batchMemory holds the checks of finished batches, cleared. A check is large, and memory that was just used is quick.
-var batchMemory = sync.Pool{New: func() any { return new([]check) }}
+// stage batches one scope's checks for a step. While one batch waits for the disk, the next is being decided.
+type stage = batch.Queue[writv1.Scope, *check]
 
-// answer takes one scope's waiting requests through the four steps: fence, decide, record, answer.
-func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
-	ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
-	defer cancel()
-	ctx = s.bus.Monitor.Batch(ctx, len(requests), func(i int) *monitor.Request { return requests[i].Watch })
-	memory := batchMemory.Get().(*[]check)
-	*memory = slices.Grow((*memory)[:0], len(requests))[:len(requests)]
-	defer func() {
-		clear(*memory)
-		batchMemory.Put(memory)
-	}()
-	checks := make([]*check, len(requests))
-	for i, request := range requests {
-		checks[i] = &(*memory)[i]
-		checks[i].from = request
-	}
+const (
+	// overlap lets further batches pass one that has stalled on the disk, the issuer or a costly call.
+	overlap       = 3
+	stalled       = 8 * time.Millisecond
+	maxBatchBytes = 512 << 10
+	// maxBatchChecks keeps one scope's batch from holding the issuer or the journal for long. Larger ones save little.
+	maxBatchChecks = 256
+)
+
+func (s *Service) newStage(step func(context.Context, writv1.Scope, []*check)) *stage {
+	return &stage{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: func(scope writv1.Scope, checks []*check) {
+		ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
+		defer cancel()
+		step(s.bus.Monitor.Together(ctx, len(checks), func(i int) *monitor.Request { return checks[i].from.Watch }), scope, checks)
+	}}
+}
+
+func (k *check) size() int { return max(k.from.Size(), maxBatchBytes/maxBatchChecks) }
+
+// decide fences and decides, and passes each check on to be recorded and answered.
+func (s *Service) decide(ctx context.Context, scope writv1.Scope, checks []*check) {
+	s.bus.Monitor.Batch(len(checks))
 	checks = s.each(checks, (*check).parse)
 	if len(checks) == 0 {
 		return
@@ -63,27 +69,12 @@ func (s *Service) answer(scope writv1.Scope, requests []*bus.Request) {
 		return k.decide(&in)
 	})
 
-	var final, claimed []*check
 	for _, k := range checks {
-		if !k.claimed {
-			final = append(final, k)
+		if k.claimed {
+			s.committing.Add(scope, k, k.size())
 		} else {
-			claimed = append(claimed, k)
+			s.recording.Add(scope, k, k.size())
 		}
-	}
-	switch {
-	case claimed == nil:
-		s.record(ctx, scope, final)
-	case final == nil:
-		s.commit(ctx, scope, claimed)
-	default:
-		recorded := make(chan struct{})
-		go func() {
-			defer close(recorded)
-			s.record(ctx, scope, final)
-		}()
-		s.commit(ctx, scope, claimed)
-		<-recorded
 	}
 }
 
@@ -92,7 +83,7 @@ func (s *Service) each(checks []*check, step func(*check) error) []*check {
 	passed := checks[:0]
 	for _, k := range checks {
 		if err := s.bus.Guard(func() error { return step(k) }); err != nil {
-			go k.from.Reply(nil, err) // Recording a refusal must not hold up the batch.
+			go k.reply(nil, err) // Recording a refusal must not hold up the batch.
 		} else {
 			passed = append(passed, k)
 		}

@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/decisionid"
@@ -30,6 +31,15 @@ type check struct {
 	claim   writv1.Claim
 	// signer is set if an allow needs a call token. It is found before anything is spent.
 	signer *signing.Signer
+}
+
+// spareChecks holds checks that were answered, cleared. A check is large, and memory that was just used is quick.
+var spareChecks = sync.Pool{New: func() any { return new(check) }}
+
+func newCheck(from *bus.Request) *check {
+	k := spareChecks.Get().(*check)
+	k.from = from
+	return k
 }
 
 func (k *check) parse() (err error) {
@@ -139,6 +149,7 @@ func (k *check) compare(version writv1.PolicyVersion, shadow decide.Verdict) {
 	}
 }
 
+// reply ends the check, which must not be used afterwards.
 func (k *check) reply(reply *writv1.VerifyReply, err error) {
 	if err == nil && reply.Decision == writv1.Allow {
 		if reply.Params = k.verdict.Params; k.signer != nil {
@@ -149,4 +160,6 @@ func (k *check) reply(reply *writv1.VerifyReply, err error) {
 		k.from.Watch.Decided(&k.event, reply)
 	}
 	k.from.Reply(reply, err)
+	*k = check{}
+	spareChecks.Put(k)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/view"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -27,7 +26,8 @@ type Service struct {
 	bus     *bus.Bus
 	server  *bus.Server
 	journal *journal.Journal
-	queue   batch.Queue[writv1.Scope, *bus.Request]
+
+	deciding, recording, committing *stage
 
 	fence    func() error
 	tickets  *ticketCache
@@ -37,15 +37,6 @@ type Service struct {
 	records  recordCache
 	issuer   atomic.Pointer[issuerState]
 }
-
-const (
-	// overlap lets further batches pass one that has stalled on the disk, the issuer or a costly call.
-	overlap       = 3
-	stalled       = 8 * time.Millisecond
-	maxBatchBytes = 512 << 10
-	// maxBatchChecks keeps one scope's batch from holding the issuer or the journal for long. Larger ones save little.
-	maxBatchChecks = 256
-)
 
 // Start returns once the service is answering.
 func Start(ctx context.Context, config Config) (*Service, error) {
@@ -79,9 +70,12 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
 		return err
 	}
-	s.queue = batch.Queue[writv1.Scope, *bus.Request]{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: s.answer}
+	s.deciding, s.recording, s.committing = s.newStage(s.decide), s.newStage(s.record), s.newStage(s.commit)
 	s.server = bus.NewServer(s.bus, s.journal.Record)
-	s.server.Accept(api.Verify.Spec, func(r *bus.Request) { s.queue.Add(r.Caller.Scope, r, max(r.Size(), maxBatchBytes/maxBatchChecks)) })
+	s.server.Accept(api.Verify.Spec, func(r *bus.Request) {
+		k := newCheck(r)
+		s.deciding.Add(r.Caller.Scope, k, k.size())
+	})
 	s.server.Every(10*time.Second, "clock", s.askIssuer)
 	s.server.Every(30*time.Second, "shed", func(context.Context) error {
 		s.tickets.shed(writv1.Now())

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -62,7 +63,7 @@ func generate(root, glob, out string, retyped bool) error {
 		}
 	}
 	if retyped {
-		return writeCodecs(plugin, out)
+		return cmp.Or(writeJSON(plugin, out), writeCodecs(plugin, out))
 	}
 	return nil
 }
