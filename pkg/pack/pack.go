@@ -5,15 +5,12 @@ package pack
 
 import (
 	"context"
-	"math"
-	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -26,79 +23,6 @@ const maxBody = 8 << 10
 // Fits reports whether a request may share a message. One that is traced needs headers of its own.
 func Fits(ctx context.Context, op *api.Spec, body []byte) bool {
 	return op.Packs && len(body) <= maxBody && !trace.SpanContextFromContext(ctx).IsValid()
-}
-
-// Sender packs the requests of one connection.
-type Sender struct {
-	send  func(*nats.Msg) ([]byte, error)
-	queue batch.Queue[route, *call]
-}
-
-type route struct {
-	subject  string
-	encoding api.Encoding
-}
-
-// call holds the request's body until done is closed, and the reply's after that.
-type call struct {
-	ctx  context.Context
-	body []byte
-	err  error
-	done chan struct{}
-}
-
-// NewSender takes the function that sends a message once and gives the reply's body, or a failure, in bounded time.
-func NewSender(send func(*nats.Msg) ([]byte, error)) *Sender {
-	s := &Sender{send: send}
-	s.queue = batch.Queue[route, *call]{Overlap: math.MaxInt, MaxSize: MaxRequests, Handle: s.exchange}
-	return s
-}
-
-// Request gives the body of the reply to a request that Fits.
-func (s *Sender) Request(ctx context.Context, subject string, encoding api.Encoding, body []byte) ([]byte, error) {
-	c := &call{ctx: ctx, body: body, done: make(chan struct{})}
-	s.queue.Add(route{subject, encoding}, c, 1)
-	select {
-	case <-c.done:
-		return c.body, c.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s *Sender) exchange(to route, calls []*call) {
-	calls = slices.DeleteFunc(calls, func(c *call) bool { return c.ctx.Err() != nil })
-	message := &nats.Msg{Subject: to.subject, Header: to.encoding.Header()}
-	switch len(calls) {
-	case 0:
-	case 1:
-		message.Data = calls[0].body
-		calls[0].body, calls[0].err = s.send(message)
-	default:
-		s.exchangePack(message, calls)
-	}
-	for _, c := range calls {
-		close(c.done)
-	}
-}
-
-func (s *Sender) exchangePack(message *nats.Msg, calls []*call) {
-	bodies, replies := make([][]byte, len(calls)), writv1.Pack{}
-	for i, c := range calls {
-		bodies[i] = c.body
-	}
-	Fill(message, bodies)
-	body, err := s.send(message)
-	if replies.Bodies = bodies[:0]; err == nil && (replies.UnmarshalVTUnsafe(body) != nil || len(replies.Bodies) != len(calls)) {
-		err = writv1.Unavailable.Errorf("the answer did not come from writ")
-	}
-	for i, c := range calls {
-		if c.body, c.err = nil, err; err == nil && slices.Contains(replies.Failed, uint32(i)) {
-			c.err = api.DecodeFailure(replies.Bodies[i])
-		} else if err == nil {
-			c.body = replies.Bodies[i]
-		}
-	}
 }
 
 const version = "1"
