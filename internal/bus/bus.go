@@ -33,6 +33,8 @@ type Config struct {
 	// MaxBacklog limits the batches of one scope that wait in the journal.
 	MaxBacklog int64
 	Log        zerolog.Logger
+	// Roll is nil unless every service is in this process.
+	Roll *Roll
 	// Monitor is nil if nobody is watching.
 	Monitor *monitor.Monitor
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/writ/writ/internal/broker"
 	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/mcpproxy"
 	"github.com/writ/writ/internal/monitor"
 	"github.com/writ/writ/internal/preflight"
@@ -125,9 +126,10 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	}
 	s.stops, s.Failed = append(s.stops, nats.Close), nats.Failed()
 
-	compiler := &bundles.Compiler{}
+	compiler, joining := &bundles.Compiler{}, nats.BusConfig()
+	joining.Roll = &bus.Roll{}        // No other process has this bus's secret.
 	for _, name := range Services() { // They stop in the reverse order.
-		if err := s.launch(ctx, name, config, nats.BusConfig(), compiler); err != nil {
+		if err := s.launch(ctx, name, config, joining, compiler); err != nil {
 			return err
 		}
 	}

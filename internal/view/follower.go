@@ -30,13 +30,13 @@ type Follower struct {
 	sequence   uint64
 	reconnects uint64
 
-	mu     sync.Mutex
-	fences map[string]chan struct{}
+	mu      sync.Mutex
+	awaited map[string]chan struct{}
 }
 
 // Follow starts following, for as long as the bus is open.
 func Follow(ctx context.Context, b *bus.Bus, caches ...Forget) (*Follower, error) {
-	f := &Follower{bus: b, caches: caches, fences: map[string]chan struct{}{}}
+	f := &Follower{bus: b, caches: caches, awaited: map[string]chan struct{}{}}
 	f.shared = batch.Queue[struct{}, chan error]{Overlap: 1, Handle: func(_ struct{}, waiting []chan error) {
 		err := f.Fence()
 		for _, done := range waiting {
@@ -45,6 +45,13 @@ func Follow(ctx context.Context, b *bus.Bus, caches ...Forget) (*Follower, error
 	}}
 	if _, err := b.Services.Subscribe(feedPrefix+">", f.receive); err != nil {
 		return nil, err
+	}
+	if b.Roll != nil {
+		// The server must know the subscription before a writer counts on it.
+		if err := b.Services.Flush(); err != nil {
+			return nil, err
+		}
+		b.Roll.Join(f.expect)
 	}
 	return f, Create(ctx, b)
 }
@@ -58,20 +65,50 @@ func (f *Follower) receive(message *nats.Msg) {
 	}
 	f.epoch, f.sequence, f.reconnects = epoch, sequence, reconnects
 
+	nonce := string(message.Data)
 	if key != fenceKey {
 		change := &writv1.ViewChange{}
-		if key != changesKey || len(message.Data) == 0 || proto.Unmarshal(message.Data, change) != nil {
+		err := proto.Unmarshal(message.Data, change)
+		if nonce = change.Nonce; key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials) == 0 {
 			change = nil
 		}
 		f.forget(change)
-		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	select {
-	case f.fences[string(message.Data)] <- struct{}{}:
+	case f.awaited[nonce] <- struct{}{}:
 	default:
 	}
+}
+
+// await gives a channel that receives once a write with the nonce has been applied.
+func (f *Follower) await(nonce string) (passed chan struct{}, release func()) {
+	passed = make(chan struct{}, 1)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.awaited[nonce] = passed
+	return passed, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.awaited, nonce)
+	}
+}
+
+// expect is the follower's place on a roll. If the write is slow to come back, it may be lost, and a fence tells.
+func (f *Follower) expect(nonce string) (wait func() error, release func()) {
+	passed, release := f.await(nonce)
+	return func() error {
+		if f.bus.Services.IsClosed() {
+			return nil
+		}
+		select {
+		case <-passed:
+			return nil
+		case <-time.After(fencePatience):
+			return f.writeFence()
+		}
+	}, release
 }
 
 func (f *Follower) forget(change *writv1.ViewChange) {
@@ -85,19 +122,21 @@ const (
 	fencePatience = 400 * time.Millisecond
 )
 
-// Fence returns nil once the caches have forgotten all that was published before it was called. It is a write
-// and not a read, because a deposed leader still answers reads.
+// Fence returns nil once the caches have forgotten every change whose Publish returned before it was called.
+// On a roll that is at once, since Publish waits for them.
 func (f *Follower) Fence() error {
 	defer f.bus.Monitor.Fenced(f.bus.Monitor.Now())
-	nonce, passed := rand.Text(), make(chan struct{}, 1)
-	f.mu.Lock()
-	f.fences[nonce] = passed
-	f.mu.Unlock()
-	defer func() {
-		f.mu.Lock()
-		delete(f.fences, nonce)
-		f.mu.Unlock()
-	}()
+	if f.bus.Roll != nil {
+		return nil
+	}
+	return f.writeFence()
+}
+
+// writeFence is a write and not a read, because a deposed leader still answers reads.
+func (f *Follower) writeFence() error {
+	nonce := rand.Text()
+	passed, release := f.await(nonce)
+	defer release()
 	timer := time.NewTimer(fencePatience)
 	defer timer.Stop()
 	for range fenceAttempts {
@@ -119,6 +158,9 @@ func (f *Follower) Fence() error {
 
 // SharedFence is Fence for many goroutines: those that wait at the same time share one write.
 func (f *Follower) SharedFence() error {
+	if f.bus.Roll != nil {
+		return f.Fence()
+	}
 	done := make(chan error, 1)
 	f.shared.Add(struct{}{}, done, 0)
 	return <-done

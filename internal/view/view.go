@@ -5,6 +5,9 @@
 // A fence is a write of the follower's own: once that has come back, so has every change put before it.
 // A gap in the numbers, a new bucket or a new connection makes the follower forget everything, so the bucket
 // holds no history and never needs rebuilding.
+//
+// Where all followers are in one process, and so on a bus.Roll, the wait changes sides: the writer waits until each
+// has applied its change, and a check needs no write of its own.
 package view
 
 import (
@@ -60,6 +63,16 @@ func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
 		}
 		change = &writv1.ViewChange{Threads: slices.Clip(change.Threads[maxThreadsInChange:]), Policies: change.Policies, Credentials: change.Credentials}
 	}
+	var waits []func() error
+	if followers := b.Roll.Followers(); followers != nil {
+		change = proto.CloneOf(change)
+		change.Nonce = rand.Text()
+		for _, expect := range followers {
+			wait, release := expect(change.Nonce)
+			defer release()
+			waits = append(waits, wait)
+		}
+	}
 	body, err := proto.Marshal(change)
 	if err != nil {
 		return err
@@ -68,6 +81,9 @@ func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
 		if err = Create(ctx, b); err == nil {
 			_, err = b.JetStream.Publish(ctx, keyPrefix+changesKey, body)
 		}
+	}
+	for i := 0; i < len(waits) && err == nil; i++ {
+		err = waits[i]()
 	}
 	if err != nil {
 		return writv1.Unavailable.Errorf("the change is stored, but verifiers may not know of it yet; repeat the request: %v", err)

@@ -47,11 +47,6 @@ func (q *Queue[K, T]) Add(key K, item T, size int) {
 		q.lanes[key] = l
 	}
 	l.items, l.sizes = append(l.items, item), append(l.sizes, size)
-	q.start(key, l)
-}
-
-// start adds a worker if the lane may have one more.
-func (q *Queue[K, T]) start(key K, l *lane[T]) {
 	if l.running < q.Overlap && !l.starting && (l.running == 0 || time.Since(l.began) >= q.Stalled) {
 		l.running++
 		l.starting = true
@@ -72,9 +67,6 @@ func (q *Queue[K, T]) work(key K, l *lane[T]) {
 		}
 		items := l.items[:n:n]
 		l.items, l.sizes, l.began = l.items[n:], l.sizes[n:], time.Now()
-		if len(l.items) > 0 {
-			q.start(key, l)
-		}
 		q.mu.Unlock()
 		q.Handle(key, items)
 		clear(items)

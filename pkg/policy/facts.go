@@ -203,6 +203,12 @@ func (c *Call) evaluate(e *expression) (ref.Val, error) {
 }
 
 func (c *Call) holds(e *expression) (bool, error) {
+	if e.compared != nil && c.Trace == nil { // The index found the rule by this very test.
+		v, _ := c.lookUp(e.compared)
+		if text, ok := v.(string); ok && len(e.texts) == 1 && text == e.texts[0] {
+			return true, nil
+		}
+	}
 	value, err := c.evaluate(e)
 	if err != nil {
 		return false, err

@@ -91,7 +91,9 @@ type ViewChange struct {
 	// Scopes whose policy changed.
 	Policies []Scope `protobuf:"bytes,2,rep,name=policies,proto3" json:"policies,omitzero" doc:"Scopes whose policy changed."`
 	// Scopes whose credentials changed.
-	Credentials   []Scope `protobuf:"bytes,3,rep,name=credentials,proto3" json:"credentials,omitzero" doc:"Scopes whose credentials changed."`
+	Credentials []Scope `protobuf:"bytes,3,rep,name=credentials,proto3" json:"credentials,omitzero" doc:"Scopes whose credentials changed."`
+	// Set by a writer that waits for every follower.
+	Nonce         string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitzero" doc:"Set by a writer that waits for every follower."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +147,13 @@ func (x *ViewChange) GetCredentials() []Scope {
 		return x.Credentials
 	}
 	return nil
+}
+
+func (x *ViewChange) GetNonce() string {
+	if x != nil {
+		return x.Nonce
+	}
+	return ""
 }
 
 // OutboxEntry is what one transaction owes the bus.
@@ -512,8 +521,10 @@ type Claim struct {
 	Question *Question `protobuf:"bytes,8,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
 	// As it was sent. The event has it masked.
 	IdempotencyKey IdempotencyKey `protobuf:"bytes,9,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero" doc:"As it was sent. The event has it masked."`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The event is a denial that needs only to be recorded.
+	Final         bool `protobuf:"varint,10,opt,name=final,proto3" json:"final,omitzero" doc:"The event is a denial that needs only to be recorded."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
@@ -607,6 +618,13 @@ func (x *Claim) GetIdempotencyKey() IdempotencyKey {
 		return x.IdempotencyKey
 	}
 	return ""
+}
+
+func (x *Claim) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
 }
 
 type CommitRequest struct {
@@ -1411,12 +1429,13 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12\x16\n" +
-	"\x06events\x18\x03 \x03(\fR\x06events\"\x88\x01\n" +
+	"\x06events\x18\x03 \x03(\fR\x06events\"\x9e\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
 	"\bpolicies\x18\x02 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\bpolicies\x12+\n" +
-	"\vcredentials\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vcredentials\"i\n" +
+	"\vcredentials\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vcredentials\x12\x14\n" +
+	"\x05nonce\x18\x04 \x01(\tR\x05nonce\"i\n" +
 	"\vOutboxEntry\x12-\n" +
 	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12+\n" +
 	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xa6\x01\n" +
@@ -1447,7 +1466,7 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05needs\x18\x02 \x03(\v2\r.writ.v1.NeedR\x05needs\x12 \n" +
 	"\x04wait\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04wait\x12+\n" +
 	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xad\x03\n" +
+	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xc3\x03\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x1e\n" +
@@ -1460,7 +1479,9 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\arelated\x18\a \x03(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\arelated\x12-\n" +
 	"\bquestion\x18\b \x01(\v2\x11.writ.v1.QuestionR\bquestion\x12;\n" +
-	"\x0fidempotency_key\x18\t \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x1a9\n" +
+	"\x0fidempotency_key\x18\t \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12\x14\n" +
+	"\x05final\x18\n" +
+	" \x01(\bR\x05final\x1a9\n" +
 	"\vSpendsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +

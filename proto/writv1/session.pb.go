@@ -184,8 +184,8 @@ type Session struct {
 	// By the issuer's clock, as are the sign-outs that it is compared with.
 	BeganAt   Time `protobuf:"varint,5,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitzero" doc:"By the issuer's clock, as are the sign-outs that it is compared with."`
 	ExpiresAt Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero"`
-	// The hash of a secret that the browser keeps for the console's origin. If set, every form must bring the secret.
-	BrowserHash   []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of a secret that the browser keeps for the console's origin. If set, every form must bring the secret."`
+	// The hash of the key in the session's path, which every request must bring.
+	BrowserHash   []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of the key in the session's path, which every request must bring."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -177,10 +177,9 @@ func decodeBatch(data []byte) (*writv1.EventBatch, error) {
 	if err := writv1.DecodeBinary(data, batch); err != nil {
 		return nil, err
 	}
-	var e writv1.Event
+	var reader eventReader
 	for _, encoded := range batch.Events {
-		e.Reset()
-		if err := writv1.DecodeBinary(encoded, &e); err != nil {
+		if err := reader.read(encoded); err != nil {
 			return nil, err
 		}
 	}

@@ -50,6 +50,8 @@ type streams struct {
 
 	// checked holds the scopes whose streams were seen to agree with their logs. Only run uses it.
 	checked map[writv1.Scope]bool
+	// text is where run unpacks a block.
+	text []byte
 }
 
 func newStreams(b *bus.Bus, db *sqldb.DB, retention time.Duration) *streams {
@@ -201,13 +203,12 @@ func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, b
 	follows := []string{""}
 	message := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSeqHeader: follows}}
 	var kind writv1.EventKind
-	var text []byte
 	end := auditlog.End(blocks[len(blocks)-1])
 	for _, block := range blocks {
-		if text, err = auditlog.Text(block, text); err != nil {
+		if s.text, err = auditlog.Text(block, s.text); err != nil {
 			return err
 		}
-		for index, line := range auditlog.Lines(block, text) {
+		for index, line := range auditlog.Lines(block, s.text) {
 			if index < from {
 				continue
 			}
@@ -217,7 +218,6 @@ func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, b
 					message.Subject = api.AuditSubject(scope, "unknown")
 				}
 			}
-			giveWay(index)
 			message.Data, follows[0] = line, strconv.FormatInt(index, 10)
 			if index == end-1 {
 				_, err = s.bus.JetStream.PublishMsg(ctx, message)

@@ -60,10 +60,11 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	if err != nil {
 		return err
 	}
-	e, watching := &writv1.Event{}, w.watches[scope]
+	reader := &eventReader{}
+	e, watching := &reader.event, w.watches[scope]
 	delete(w.watches, scope)
 	if watching == nil || watching.root != l.tree.Root() {
-		if err := writv1.DecodeBinary(events[0], e); err != nil {
+		if err := reader.read(events[0]); err != nil {
 			return err
 		}
 		if watching, err = recall(l, e.Time); err != nil {
@@ -76,8 +77,7 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	}
 	for i, encoded := range events {
 		giveWay(int64(i))
-		e.Reset()
-		if err := writv1.DecodeBinary(encoded, e); err != nil {
+		if err := reader.read(encoded); err != nil {
 			return err
 		}
 		if err := a.add(e); err != nil {
@@ -93,6 +93,22 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	}
 	watching.root, watching.used, w.watches[scope] = l.tree.Root(), now, watching
 	return a.finish()
+}
+
+// eventReader decodes one event after another into the same memory.
+type eventReader struct {
+	event writv1.Event
+	spent writv1.Budgets
+}
+
+func (r *eventReader) read(encoded []byte) error {
+	clear(r.spent)
+	r.event = writv1.Event{Spent: r.spent}
+	err := writv1.DecodeBinary(encoded, &r.event)
+	if r.spent = r.event.Spent; len(r.spent) == 0 {
+		r.event.Spent = nil
+	}
+	return err
 }
 
 // giveWay lets other goroutines run now and then. Nobody's call waits for the log, but in one process with the

@@ -68,6 +68,9 @@ type finish struct {
 // run gives the first reason that applies, in the order of the contract.
 func (f *finish) run(scope writv1.Scope) (_ *writv1.VerifyReply, err error) {
 	claim := f.claim
+	if claim.Final {
+		return f.record(scope, f.event).Reply(claim.Hint), nil
+	}
 	if f.presented, err = f.chain(scope, f.event.CapID); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package verifier
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/writ/writ/internal/bundles"
@@ -69,7 +70,13 @@ func (s *Service) decide(ctx context.Context, scope writv1.Scope, checks []*chec
 		return k.decide(&in)
 	})
 
+	// Denials go with the claims if that saves the journal a write. An allow never needs the issuer for it.
+	together := slices.ContainsFunc(checks, func(k *check) bool { return k.claimed }) &&
+		!slices.ContainsFunc(checks, func(k *check) bool { return !k.claimed && k.passes() })
 	for _, k := range checks {
+		if together && !k.claimed {
+			k.claimed, k.claim.Final, k.claim.Hint = true, true, k.verdict.Hint
+		}
 		if k.claimed {
 			s.committing.Add(scope, k, k.size())
 		} else {
