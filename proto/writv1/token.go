@@ -32,6 +32,9 @@ func NewRootToken() Token { return NewCredentialToken(Caller{Role: RoleAdmin, Na
 
 // Claimed is the caller that a credential's token spells out. The admin of all scopes has no scope.
 func (t Token) Claimed() (Caller, error) {
+	if t == "" {
+		return Caller{}, Unauthenticated.Errorf("the token is empty")
+	}
 	parts := strings.Split(string(t), ".")
 	if len(parts) != 6 || parts[0] != "writ1" {
 		return Caller{}, Unauthenticated.Errorf("this is not a writ credential's token, which begins with writ1")

@@ -71,10 +71,12 @@ func (s *Service) takeTurn(ctx context.Context) error {
 	}
 	defer t.end(ctx, name)
 	for w := newWriter(s.db); ; {
+		began := time.Now()
 		taken, batches, err := t.gather(ctx)
 		if err != nil {
 			return err
 		}
+		w.pace = pace{leisurely: time.Since(began) >= gatherLull}
 		if err := w.store(ctx, batches, writv1.Now()); err != nil {
 			return err
 		}

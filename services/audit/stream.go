@@ -177,7 +177,7 @@ func (s *streams) feed(ctx context.Context, scope writv1.Scope) error {
 	if page.NextIndex > 0 {
 		defer s.wake(scope)
 	}
-	err = s.publish(ctx, scope, from, page.Blocks)
+	err = s.publish(ctx, scope, from, page.Blocks, pace{leisurely: page.NextIndex == 0})
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		// Another instance got there first, or a message was lost. Either way the next round starts from the truth.
 		if info, infoErr := stream.Info(ctx); infoErr == nil && int64(info.State.LastSeq) > from {
@@ -199,7 +199,7 @@ func (s *streams) trim(ctx context.Context, stream jetstream.Stream) error {
 }
 
 // publish awaits only the last message's acknowledgement, which the stream gives only if it has all the others.
-func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, blocks []*writv1.AuditBlock) (err error) {
+func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, blocks []*writv1.AuditBlock, pace pace) (err error) {
 	follows := []string{""}
 	message := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSeqHeader: follows}}
 	var kind writv1.EventKind
@@ -218,6 +218,7 @@ func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, b
 					message.Subject = api.AuditSubject(scope, "unknown")
 				}
 			}
+			pace.step()
 			message.Data, follows[0] = line, strconv.FormatInt(index, 10)
 			if index == end-1 {
 				_, err = s.bus.JetStream.PublishMsg(ctx, message)

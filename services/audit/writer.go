@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"runtime"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -19,6 +18,7 @@ import (
 type writer struct {
 	db        *sqldb.DB
 	workspace workspace
+	pace      pace
 	watches   map[writv1.Scope]*watch
 }
 
@@ -75,8 +75,8 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 	if err != nil {
 		return err
 	}
-	for i, encoded := range events {
-		giveWay(int64(i))
+	for _, encoded := range events {
+		w.pace.step()
 		if err := reader.read(encoded); err != nil {
 			return err
 		}
@@ -109,14 +109,6 @@ func (r *eventReader) read(encoded []byte) error {
 		r.event.Spent = nil
 	}
 	return err
-}
-
-// giveWay lets other goroutines run now and then. Nobody's call waits for the log, but in one process with the
-// verifier a call would wait for the processor.
-func giveWay(event int64) {
-	if event%16 == 0 {
-		runtime.Gosched()
-	}
 }
 
 // recallBytes bounds recall's memory. It cuts the recall short only if denials average over 4 KiB.

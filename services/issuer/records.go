@@ -45,7 +45,7 @@ type records struct {
 	folding sync.Mutex
 
 	mu   sync.Mutex
-	rows map[recordID]*held
+	rows map[recordID]held
 	// last is the number of the latest row of issuer_changes that rows reflects.
 	last         int64
 	size, logged int
@@ -60,11 +60,11 @@ type held struct {
 
 // openRecords folds what an earlier run left.
 func openRecords(ctx context.Context, db *sqldb.DB) (*records, error) {
-	left := &records{db: db, rows: map[recordID]*held{}}
+	left := &records{db: db, rows: map[recordID]held{}}
 	if err := db.Read(ctx, left.catchUp); err != nil {
 		return nil, err
 	}
-	return &records{db: db, rows: map[recordID]*held{}}, left.fold(ctx)
+	return &records{db: db, rows: map[recordID]held{}}, left.fold(ctx)
 }
 
 // get gives nil if the record's own row is up to date. The record must not be changed.
@@ -74,11 +74,11 @@ func (r *records) get(id recordID) []byte {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	row := r.rows[id]
-	if row == nil {
-		return nil
+	row, known := r.rows[id]
+	if known && !row.used {
+		row.used = true
+		r.rows[id] = row
 	}
-	row.used = true
 	return row.record
 }
 
@@ -147,13 +147,8 @@ func (r *records) committed(d *draft) {
 }
 
 func (r *records) put(id recordID, record []byte, change int64) {
-	row := r.rows[id]
-	if row == nil {
-		row = &held{}
-		r.rows[id] = row
-	}
-	r.size += len(record) - len(row.record)
-	*row = held{record, change, true}
+	r.size += len(record) - len(r.rows[id].record)
+	r.rows[id] = held{record, change, true}
 }
 
 func (r *records) full() bool {
@@ -194,7 +189,7 @@ func (r *records) update(tx *sqldb.Tx, some []recordID) error {
 	var latest writv1.RecordChanges
 	r.mu.Lock()
 	for _, id := range some {
-		if row := r.rows[id]; row != nil {
+		if row, known := r.rows[id]; known {
 			latest.IDs, latest.Records = append(latest.IDs, string(id[:])), append(latest.Records, row.record)
 		}
 	}
@@ -218,7 +213,7 @@ func (r *records) shed(folded int64, logged int) {
 			continue
 		}
 		row.used = false
-		r.size += len(row.record)
+		r.rows[id], r.size = row, r.size+len(row.record)
 	}
 	if len(r.rows) < before/2 { // A map never gives memory back.
 		r.rows = maps.Collect(maps.All(r.rows))
