@@ -24,6 +24,7 @@ type settings struct {
 	events  int64
 	writ    string
 	chart   string
+	short   bool
 }
 
 // part is a group of rows that share their servers.
@@ -60,10 +61,10 @@ func main() {
 	flag.StringVar(&s.writ, "writ", "", "a writ binary to measure, in place of a fresh build")
 	flag.StringVar(&s.chart, "chart", "", "a file to draw the ratios in, as SVG")
 	only := flag.String("only", "", "the parts to run, with commas: "+strings.Join(names, ", "))
-	check := flag.Bool("check", false, "use 3-second rounds, leave out the parts without a target, and fail if a required ratio is missed")
+	check := flag.Bool("check", false, "use 3-second rounds and a fifth of the tickets for the part named scale, leave out the parts without a target, and fail if a required ratio is missed")
 	flag.Parse()
 	if *check {
-		s.round = 3 * time.Second
+		s.round, s.short = 3*time.Second, true
 	}
 	chosen := slices.DeleteFunc(slices.Clone(parts), func(p part) bool {
 		return (*check && p.long) || (*only != "" && !slices.Contains(strings.Split(*only, ","), p.name))

@@ -106,7 +106,11 @@ func scale(b *session) error {
 	names := []string{"writ", "Ten times the tickets", "Ten times the rules", "Ten times the stored events"}
 	var servers []*server
 	var targets []target
-	for i, w := range []work{{b.tickets, rules}, {10 * b.tickets, rules}, {b.tickets, 10 * rules}, {b.tickets, rules}} {
+	n := b.tickets
+	if b.short {
+		n /= 5
+	}
+	for i, w := range []work{{n, rules}, {10 * n, rules}, {n, 10 * rules}, {n, rules}} {
 		s, _, err := b.startLoaded(w, uncountedTicket)
 		if err != nil {
 			return err

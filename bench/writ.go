@@ -250,25 +250,28 @@ func (s *server) overHTTP() (target, error) {
 }
 
 // task is what an application, an agent and a tool host do between them, with the attempt ids that a host sends.
+// A connection has one role, so of the four the application and the agent have one each, and the tool host two.
 func (s *server) task(caller int, random *rand.Rand) error {
+	const app, deriver = 0, 0
+	host := caller % (connections - 2)
 	ctx, n := context.Background(), random.IntN(s.work.tickets)
-	thread, root, err := s.issue(caller, n, func(r *writv1.TicketIssueRequest) { r.Uses = client.Uses(10) })
+	thread, root, err := s.issue(app, n, func(r *writv1.TicketIssueRequest) { r.Uses = client.Uses(10) })
 	if err != nil {
 		return err
 	}
-	child, err := client.Do(ctx, s.agents[caller%connections], api.TicketDerive, &writv1.TicketDeriveRequest{CapID: root.CapID, CapToken: root.CapToken})
+	child, err := s.derive(deriver, root)
 	if err != nil {
 		return err
 	}
 	for range checksInTask {
-		reply, err := s.verify(caller, s.work.on(n, random), child, writv1.NewAttemptID())
+		reply, err := s.verify(host, s.work.on(n, random), child, writv1.NewAttemptID())
 		if err == nil && reply.Decision == writv1.Allow {
-			_, err = client.Do(ctx, s.tool[caller%connections], api.Settle, &writv1.SettleRequest{DecisionID: reply.DecisionID, Outcome: writv1.OutcomeSucceeded})
+			_, err = client.Do(ctx, s.tool[host], api.Settle, &writv1.SettleRequest{DecisionID: reply.DecisionID, Outcome: writv1.OutcomeSucceeded})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	_, err = client.Do(ctx, s.apps[caller%connections], api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread})
+	_, err = client.Do(ctx, s.apps[app], api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread})
 	return err
 }
