@@ -18,10 +18,7 @@ import (
 // Stream is the journal's name in JetStream.
 const Stream = "journal"
 
-const (
-	subjectPrefix = "journal.v1."
-	maxBatchBytes = 1 << 20
-)
+const subjectPrefix = "journal.v1."
 
 // Journal appends events.
 type Journal struct{ bus *bus.Bus }
@@ -56,19 +53,6 @@ func (j *Journal) gauge(name, help string, read func(jetstream.StreamState) floa
 		}
 		return read(stream.CachedInfo().State), nil
 	})
-}
-
-// Pack splits a scope's events, in order, into batches that fit a message.
-func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBatch) {
-	encoded, size := writv1.EncodeEvents(events), maxBatchBytes
-	for i, event := range encoded {
-		if size >= maxBatchBytes {
-			batches, size = append(batches, &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: encoded[i:i]}), 0
-		}
-		last := batches[len(batches)-1]
-		last.Events, size = last.Events[:len(last.Events)+1], size+len(event)
-	}
-	return batches
 }
 
 // Record returns nil once the events are on disk. After an error they may or may not be.

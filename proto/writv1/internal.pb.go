@@ -27,7 +27,9 @@ type EventBatch struct {
 	BatchID BatchID                `protobuf:"bytes,1,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitzero"`
 	Scope   Scope                  `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitzero"`
 	// Each is an Event in its binary form.
-	Events        [][]byte `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero" doc:"Each is an Event in its binary form."`
+	Events [][]byte `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero" doc:"Each is an Event in its binary form."`
+	// In place of events: an EventBatch of nothing but them, as an S2 block.
+	Compressed    []byte `protobuf:"bytes,4,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of events: an EventBatch of nothing but them, as an S2 block."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,6 +81,13 @@ func (x *EventBatch) GetScope() Scope {
 func (x *EventBatch) GetEvents() [][]byte {
 	if x != nil {
 		return x.Events
+	}
+	return nil
+}
+
+func (x *EventBatch) GetCompressed() []byte {
+	if x != nil {
+		return x.Compressed
 	}
 	return nil
 }
@@ -1424,12 +1433,15 @@ var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"m\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x8d\x01\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12\x16\n" +
-	"\x06events\x18\x03 \x03(\fR\x06events\"\x9e\x01\n" +
+	"\x06events\x18\x03 \x03(\fR\x06events\x12\x1e\n" +
+	"\n" +
+	"compressed\x18\x04 \x01(\fR\n" +
+	"compressed\"\x9e\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +

@@ -134,7 +134,7 @@ func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*wr
 		if t.delivered++; err != nil || place.Sequence.Consumer != t.delivered {
 			return nil, nil, errors.Join(errors.New("a delivery from the journal was lost"), err)
 		}
-		batch, err := decodeBatch(message.Data())
+		batch, unpacked, err := decodeBatch(message.Data())
 		if err != nil {
 			t.bus.Log.Error().Err(err).Str("subject", message.Subject()).Msg("a message that is not a batch of events stays in the journal")
 			_ = message.NakWithDelay(time.Hour) // Otherwise it comes back sooner.
@@ -145,7 +145,7 @@ func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*wr
 			began = time.Now()
 		}
 		lull.Reset(min(gatherLull, gatherTime-time.Since(began)))
-		taken, batches, size, t.last = append(taken, message), append(batches, batch), size+len(message.Data()), place.Sequence.Stream
+		taken, batches, size, t.last = append(taken, message), append(batches, batch), size+unpacked, place.Sequence.Stream
 	}
 	return taken, batches, nil
 }
@@ -174,20 +174,12 @@ func (t *turn) acknowledge(ctx context.Context, taken []jetstream.Msg) error {
 	return nil
 }
 
-func decodeBatch(data []byte) (*writv1.EventBatch, error) {
-	batch := &writv1.EventBatch{}
-	if err := writv1.DecodeBinary(data, batch); err != nil {
-		return nil, err
-	}
+// decodeBatch also tries each event, since one that cannot be read would fail every transaction that held it.
+func decodeBatch(data []byte) (batch *writv1.EventBatch, size int, err error) {
+	batch, size, err = journal.Unpack(data)
 	var reader eventReader
-	for _, encoded := range batch.Events {
-		if err := reader.read(encoded); err != nil {
-			return nil, err
-		}
+	for i := 0; err == nil && i < len(batch.Events); i++ {
+		err = reader.read(batch.Events[i])
 	}
-	if batch.BatchID == "" {
-		return nil, errors.New("it has no batch_id")
-	}
-	_, err := writv1.ParseScope(string(batch.Scope))
-	return batch, err
+	return batch, size, err
 }
