@@ -62,6 +62,7 @@ func TestABadPackIsRefusedWhole(t *testing.T) {
 			"must be 1":           app.sendPack("thread.open", "2", packOf(open)),
 			"with a request":      app.sendPack("thread.open", "1", nil),
 			"a binary Pack":       app.sendPack("thread.open", "1", []byte(open)),
+			"and nothing else":    app.sendPack("thread.open", "1", append(packOf(open), 15<<3, 1)),
 			"does not take packs": app.sendPack("ticket.list", "1", packOf("")),
 			"the limit is 64":     app.sendPack("thread.open", "1", packOf(slices.Repeat([]string{open}, pack.MaxRequests+1)...)),
 			"requests of 8 KiB":   app.sendPack("thread.open", "1", packOf(strings.Repeat(" ", 1<<20))),

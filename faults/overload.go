@@ -66,9 +66,9 @@ func (o options) overload(ctx context.Context) error {
 		}
 		rate := int(float64(len(sustained)) / measuring.Seconds())
 		fmt.Printf("the quiet tenant alone: %s\n%d callers sustain %d checks a second: %s\n", alone, saturating, rate, sustained)
-		for _, together := range []int{pack.MaxRequests, 1} {
-			fmt.Printf("\nWith %d checks in a message:\n", together)
-			err = errors.Join(err, flood(ctx, c, loud, quiet, min(10*rate, maxFloodRate), together))
+		for _, f := range []struct{ times, together int }{{10, pack.MaxRequests}, {3, 1}, {10, 1}} {
+			fmt.Printf("\n%d times that, %d in a message:\n", f.times, f.together)
+			err = errors.Join(err, flood(ctx, c, loud, quiet, min(f.times*rate, maxFloodRate), f.together))
 		}
 		return errors.Join(err, c.Died())
 	}, o.command...)

@@ -68,7 +68,10 @@ func Connect(config Config, service string) (*Bus, error) {
 	}
 	config.Log = config.Log.With().Str("service", service).Logger()
 	b := &Bus{Config: config, service: service}
-	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) { return b.send(context.Background(), 0, message) })
+	// A pack outwaits a service's own time-out, so that one request's does not fail the rest.
+	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) {
+		return b.send(context.Background(), Timeout+time.Second, message)
+	})
 	var err error
 	if b.Services, err = b.Dial(ServicesAccount); err != nil {
 		return nil, err

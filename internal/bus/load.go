@@ -45,21 +45,28 @@ type load struct {
 
 type usage struct {
 	requests, bytes int
-	// refused and answered count from since, which is zero until the lane overflows.
-	since             time.Time
-	refused, answered int
-	// excess is how many were refused for each that was answered, in the last period.
+	flood
+}
+
+// flood is what is known of a lane since it overflowed. It is zero for one that has not.
+type flood struct {
+	began, since time.Time
+	// refused and answered count from since, and capacity is the most that were answered in a period.
+	refused, answered, capacity int
+	// excess is by how many times its capacity the last period's requests exceeded it.
 	excess float64
 }
 
 const (
 	floodPeriod = 250 * time.Millisecond
+	// floodProbe is how soon the whole limit comes back in any case, since a small one hides the true capacity.
+	floodProbe = 15 * time.Second
 	// floodLimit is what is left to a scope however hard it floods.
 	floodLimit = 8
 )
 
-// limitOf shrinks a scope's limit with the square of its excess. A full limit keeps every processor busy and every
-// queue long, at other scopes' cost. A scope that sends no more than it can be served has it back within a few periods.
+// limitOf shrinks a scope's limit with the cube of its excess. A full limit keeps every processor busy and every
+// queue long, at other scopes' cost. A scope that sends no more than it was served has it all back.
 func (l *load) limitOf(in lane, u *usage) int {
 	limit := cmp.Or(l.quotas[in.scope], l.limit)
 	switch {
@@ -68,13 +75,16 @@ func (l *load) limitOf(in lane, u *usage) int {
 	case in.waiting || u.since.IsZero():
 		return limit
 	}
-	if now := l.now(); now.Sub(u.since) >= floodPeriod {
-		if u.excess = float64(u.refused) / float64(u.answered+1); u.refused == 0 || now.Sub(u.since) >= 2*floodPeriod {
-			u.excess, now = 0, time.Time{}
-		}
+	switch now := l.now(); {
+	case now.Sub(u.since) < floodPeriod:
+	case u.refused == 0 || now.Sub(u.since) >= 2*floodPeriod || now.Sub(u.began) >= floodProbe:
+		u.flood = flood{}
+	default:
+		u.capacity = max(u.capacity, u.answered, 1)
+		u.excess = max(0, float64(u.refused+u.answered)/float64(u.capacity)-1)
 		u.since, u.refused, u.answered = now, 0, 0
 	}
-	return max(min(limit, floodLimit), int(float64(limit)/(1+u.excess*u.excess)))
+	return max(min(limit, floodLimit), int(float64(limit)/(1+u.excess*u.excess*u.excess)))
 }
 
 // enter counts a request in, unless its lane is full.
@@ -109,7 +119,7 @@ func (l *load) refusal(in lane, u *usage, requests, size int) error {
 		return nil
 	}
 	if u.since.IsZero() {
-		u.since, u.answered = l.now(), 0
+		u.flood = flood{began: l.now(), since: l.now()}
 	}
 	u.refused += requests
 	return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is now %d, or %d MiB", cmp.Or(in.revoking, string(in.scope)), limit, maxBytesInFlight>>20)

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// offered steps a load a millisecond at a time. Each request takes two, and at most ten are answered in one.
+// offered steps a load a millisecond at a time. Each request takes about 30, and at most ten are answered in one.
 type offered struct {
 	load
 	clock  time.Time
@@ -14,7 +14,7 @@ type offered struct {
 
 func (o *offered) run(in lane, perMillisecond int, lasting time.Duration, stalled bool) (refused int) {
 	for end := o.clock.Add(lasting); o.clock.Before(end); o.clock = o.clock.Add(time.Millisecond) {
-		for range min(10, (o.flight+1)/2) {
+		for range min(10, (o.flight+29)/30) {
 			if !stalled {
 				o.leave(in, 0)
 				o.flight--
@@ -47,9 +47,9 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 	}
 	for _, stall := range []time.Duration{0, 5 * time.Second} {
 		o.run(loud, 9, stall, true)
-		o.run(loud, 9, time.Second, false)
+		o.run(loud, 9, 2*time.Second, false)
 		if refused := o.run(loud, 9, time.Second, false); refused > 0 {
-			t.Errorf("%d were refused a second after the flood and a stall of %s", refused, stall)
+			t.Errorf("%d were refused two seconds after the flood and a stall of %s", refused, stall)
 		}
 	}
 }

@@ -26,6 +26,8 @@ type Request struct {
 	message  *nats.Msg
 	encoding api.Encoding
 	body     []byte
+	// held is the memory that the request keeps alive, which in a pack is all of it.
+	held int
 	// replies is set if the request came in a pack, at that place.
 	replies *pack.Replies
 	place   int
@@ -35,7 +37,7 @@ type Request struct {
 
 func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
 	encoding := api.Encoding(message.Header.Get(api.HeaderContentType) == api.ContentProtobuf)
-	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, body: message.Data}
+	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, body: message.Data, held: len(message.Data)}
 }
 
 // begin makes the server wait for the request's Reply.
@@ -83,7 +85,7 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	s := r.server
 	defer s.running.Done()
 	if r.lane != (lane{}) {
-		defer s.load.leave(r.lane, r.Size())
+		defer s.load.leave(r.lane, r.held)
 	}
 	var body []byte
 	if err == nil {

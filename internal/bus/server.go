@@ -128,7 +128,7 @@ func (s *Server) admitPack(whole *Request, take func(*Request)) {
 func (s *Server) admit(r *Request, take func(*Request)) {
 	r.begin()
 	if in := laneOf(r.Caller, r.op); in != (lane{}) {
-		if err := s.load.enter(in, r.Size()); err != nil {
+		if err := s.load.enter(in, r.held); err != nil {
 			r.Reply(nil, err)
 			return
 		}

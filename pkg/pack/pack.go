@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -45,13 +46,21 @@ func Open(op *api.Spec, message *nats.Msg) ([][]byte, *Replies, error) {
 	if len(message.Data) > MaxRequests*(maxBody+8) {
 		return nil, nil, writv1.TooLarge.Errorf("a pack holds %d requests of %d KiB", MaxRequests, maxBody>>10)
 	}
-	if message.Header.Get(api.HeaderPack) != version || requests.UnmarshalVTUnsafe(message.Data) != nil || len(requests.Bodies) == 0 {
-		return nil, nil, writv1.InvalidRequest.Errorf("%s must be %s, and the body a binary Pack with a request in it", api.HeaderPack, version)
+	bad := message.Header.Get(api.HeaderPack) != version || len(message.Data) == 0
+	// The fields are counted as they are read, since a small message can hold a great many.
+	for rest := message.Data; len(rest) > 0 && !bad; {
+		if len(requests.Bodies) == MaxRequests {
+			return nil, nil, writv1.TooLarge.Errorf("the pack has too many requests: the limit is %d", MaxRequests)
+		}
+		_, _, n := protowire.ConsumeField(rest)
+		before := len(requests.Bodies)
+		bad = n < 0 || requests.UnmarshalVTUnsafe(rest[:n]) != nil || len(requests.Bodies) == before
+		rest = rest[max(n, 0):]
+	}
+	if bad {
+		return nil, nil, writv1.InvalidRequest.Errorf("%s must be %s, and the body a binary Pack with a request in it and nothing else", api.HeaderPack, version)
 	}
 	n := len(requests.Bodies)
-	if n > MaxRequests {
-		return nil, nil, writv1.TooLarge.Errorf("the pack has %d requests and the limit is %d", n, MaxRequests)
-	}
 	return requests.Bodies, &Replies{missing: n, pack: writv1.Pack{Bodies: make([][]byte, n)}}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -71,4 +72,31 @@ func TestAWrongAnswerFailsThePackAndACancelledRequestIsNotSent(t *testing.T) {
 	if !errors.Is(first.err, writv1.Unavailable) || !errors.Is(last.err, writv1.Unavailable) || first.body != nil {
 		t.Errorf("one reply to two requests gave %q, %v and %v", first.body, first.err, last.err)
 	}
+}
+
+func TestARequestLeavesThoughOthersAreAlwaysGathering(t *testing.T) {
+	s := NewSender(func(message *nats.Msg) ([]byte, error) { return message.Data, nil })
+	s.gathering = 2 + maxPassed
+	lone := &call{ctx: t.Context(), body: []byte("0"), done: make(chan struct{})}
+	s.add(route{}, lone)
+	for range 1 + maxPassed {
+		s.gather()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) > 0 {
+		t.Error("the request still waits")
+	}
+}
+
+func FuzzOpen(f *testing.F) {
+	f.Add([]byte("\n\x02{}\n\x00"))
+	f.Add([]byte("\n\x00\x12\x01\x00"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		bodies, _, err := Open(api.Verify.Spec, &nats.Msg{Data: data, Header: nats.Header{api.HeaderPack: {version}}})
+		var whole writv1.Pack
+		if err == nil && (len(bodies) == 0 || len(bodies) > MaxRequests || whole.UnmarshalVTUnsafe(data) != nil || !proto.Equal(&whole, &writv1.Pack{Bodies: bodies})) {
+			t.Errorf("opened %q as %q", data, bodies)
+		}
+	})
 }

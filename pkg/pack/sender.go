@@ -22,7 +22,11 @@ type Sender struct {
 	waiting map[route][]*call
 	// gathering counts the goroutines that are about to look at waiting. The last of them sends it.
 	gathering int
+	// passed counts those that left it to another, which must not go on for ever.
+	passed int
 }
+
+const maxPassed = 4
 
 type route struct {
 	subject  string
@@ -73,10 +77,13 @@ func (s *Sender) gather() {
 	runtime.Gosched()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.gathering--; s.gathering == 0 {
-		for to := range s.waiting {
-			s.dispatch(to)
-		}
+	if s.gathering--; s.gathering > 0 && s.passed < maxPassed {
+		s.passed++
+		return
+	}
+	s.passed = 0
+	for to := range s.waiting {
+		s.dispatch(to)
 	}
 }
 

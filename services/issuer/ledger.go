@@ -29,7 +29,7 @@ type ledger struct {
 	// unsure is set while the records may lack a commit that seemed to fail.
 	unsure bool
 	queue  batch.Queue[struct{}, *change]
-	rooms  sync.Map // writv1.Scope to *semaphore.Weighted
+	rooms  sync.Map // writv1.Caller to *semaphore.Weighted
 }
 
 // change is one request's part of a transaction.
@@ -48,9 +48,9 @@ const outboxTable = "issuer_outbox"
 // maxBatchWeight bounds a transaction, in requests or claims, so that no scope holds the others up for long.
 const maxBatchWeight = 512
 
-// maxScopeWeight is how much of the queue one scope may take. The rest of its changes wait outside, so another
-// scope's change is in the next transaction however many they are.
-const maxScopeWeight = maxBatchWeight / 2
+// maxCallerWeight is how much of the queue one caller may take. The rest of its changes wait outside, so another
+// caller's change is in the next transaction however many they are.
+const maxCallerWeight = maxBatchWeight / 2
 
 // maxShare is how long one caller's changes may take in a transaction. The rest of them go to the back of the
 // queue, so that costly requests delay their own caller and not everyone.
@@ -86,7 +86,7 @@ func (l *ledger) write(ctx context.Context, apply func(*unit) error) error {
 }
 
 func (l *ledger) writeMany(ctx context.Context, weight int, apply func(*unit) error) error {
-	room, share := l.roomOf(bus.CallerOf(ctx).Scope), int64(min(weight, maxScopeWeight))
+	room, share := l.roomOf(bus.CallerOf(ctx)), int64(min(weight, maxCallerWeight))
 	if room.Acquire(ctx, share) != nil {
 		return errBusy
 	}
@@ -99,10 +99,11 @@ func (l *ledger) writeMany(ctx context.Context, weight int, apply func(*unit) er
 
 var errBusy = writv1.Unavailable.Errorf("the ledger was too busy to begin in time; nothing was changed")
 
-func (l *ledger) roomOf(scope writv1.Scope) *semaphore.Weighted {
-	room, known := l.rooms.Load(scope)
+func (l *ledger) roomOf(caller writv1.Caller) *semaphore.Weighted {
+	room, known := l.rooms.Load(caller)
 	if !known {
-		room, _ = l.rooms.LoadOrStore(writv1.Scope(strings.Clone(string(scope))), semaphore.NewWeighted(maxScopeWeight))
+		caller.Scope = writv1.Scope(strings.Clone(string(caller.Scope))) // It may be a slice of a whole request.
+		room, _ = l.rooms.LoadOrStore(caller, semaphore.NewWeighted(maxCallerWeight))
 	}
 	return room.(*semaphore.Weighted)
 }

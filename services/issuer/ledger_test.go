@@ -1,6 +1,7 @@
 package issuer
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,5 +38,30 @@ func TestACostlyCallerYieldsToOthers(t *testing.T) {
 	}
 	if got := strings.Join(order, " "); got != "costly other costly" {
 		t.Fatalf("the changes ran as %s", got)
+	}
+}
+
+func TestAFloodOfChangesLeavesRoomForAnotherCallersNext(t *testing.T) {
+	l, taken := &ledger{}, make(chan []*change)
+	l.queue = batch.Queue[struct{}, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ struct{}, changes []*change) {
+		taken <- slices.Clone(changes)
+	}}
+	write := func(name string) {
+		go func() { _ = l.write(bus.WithCaller(t.Context(), writv1.Caller{Scope: "a/b", Name: name}), nil) }()
+	}
+	for range 4 * maxBatchWeight {
+		write("loud")
+	}
+	var held []*change
+	for len(held) < maxCallerWeight {
+		held = append(held, <-taken...)
+	}
+	write("quiet")
+	next := <-taken
+	if len(held) != maxCallerWeight || len(next) != 1 || bus.CallerOf(next[0].ctx).Name != "quiet" {
+		t.Errorf("%d changes were let in, and then %d", len(held), len(next))
+	}
+	for _, c := range append(held, next...) {
+		t.Cleanup(func() { c.done <- func() error { return nil } })
 	}
 }
