@@ -41,6 +41,9 @@ type load struct {
 	now    func() time.Time
 	mu     sync.Mutex
 	lanes  map[lane]*usage
+	// latest is the scope of the last request, and shared the last time that one came from another.
+	latest writv1.Scope
+	shared time.Time
 }
 
 type usage struct {
@@ -61,12 +64,14 @@ const (
 	floodPeriod = 250 * time.Millisecond
 	// floodProbe is how soon the whole limit comes back in any case, since a small one hides the true capacity.
 	floodProbe = 15 * time.Second
+	// floodHalves is the excess at which the limit is halved.
+	floodHalves = 0.2
 	// floodLimit is what is left to a scope however hard it floods.
 	floodLimit = 8
 )
 
-// limitOf shrinks a scope's limit with the cube of its excess. A full limit keeps every processor busy and every
-// queue long, at other scopes' cost. A scope that sends no more than it was served has it all back.
+// limitOf shrinks a scope's limit with the cube of its excess while other scopes are active: a full limit keeps every
+// processor busy and every queue long, at their cost. A scope that sends no more than it was served has it all back.
 func (l *load) limitOf(in lane, u *usage) int {
 	limit := cmp.Or(l.quotas[in.scope], l.limit)
 	switch {
@@ -75,7 +80,8 @@ func (l *load) limitOf(in lane, u *usage) int {
 	case in.waiting || u.since.IsZero():
 		return limit
 	}
-	switch now := l.now(); {
+	now := l.now()
+	switch {
 	case now.Sub(u.since) < floodPeriod:
 	case u.refused == 0 || now.Sub(u.since) >= 2*floodPeriod || now.Sub(u.began) >= floodProbe:
 		u.flood = flood{}
@@ -84,13 +90,21 @@ func (l *load) limitOf(in lane, u *usage) int {
 		u.excess = max(0, float64(u.refused+u.answered)/float64(u.capacity)-1)
 		u.since, u.refused, u.answered = now, 0, 0
 	}
-	return max(min(limit, floodLimit), int(float64(limit)/(1+u.excess*u.excess*u.excess)))
+	if now.Sub(l.shared) > floodProbe {
+		return limit
+	}
+	times := u.excess / floodHalves
+	return max(min(limit, floodLimit), int(float64(limit)/(1+times*times*times)))
 }
 
 // enter counts a request in, unless its lane is full.
 func (l *load) enter(in lane, size int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.latest != in.scope && l.latest != "" {
+		l.shared = l.now()
+	}
+	l.latest = in.scope
 	u := l.lanes[in]
 	if u == nil {
 		u = &usage{}

@@ -37,13 +37,16 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 	if refused := o.run(loud, 9, time.Second, false); refused > 0 {
 		t.Errorf("%d were refused below capacity", refused)
 	}
-	if o.run(loud, 100, 2*time.Second, false); o.flight > DefaultMaxInFlight/32 {
-		t.Errorf("a flood of ten times the capacity has %d in flight", o.flight)
+	if o.run(loud, 30, 2*time.Second, false); o.flight < DefaultMaxInFlight {
+		t.Errorf("a flood with no other scope about has only %d in flight", o.flight)
 	}
 	for range DefaultMaxInFlight {
 		if err := o.enter(lane{scope: "quiet/test"}, 0); err != nil {
 			t.Fatal(err)
 		}
+	}
+	if o.run(loud, 30, 2*time.Second, false); o.flight > DefaultMaxInFlight/32 {
+		t.Errorf("a flood of three times the capacity has %d in flight", o.flight)
 	}
 	for _, stall := range []time.Duration{0, 5 * time.Second} {
 		o.run(loud, 9, stall, true)
