@@ -35,8 +35,9 @@ type Past struct {
 const (
 	chunkBlocks = 16
 	// reorder is how many events are held back, for those that reached the log late to go before them.
-	reorder       = 2048
-	ticketsKnown  = 8192
+	reorder = 2048
+	// ticketsKnown must exceed the tickets in use at one time, or nearly every decision costs a look-up.
+	ticketsKnown  = 1 << 17
 	ticketLookups = 2
 )
 

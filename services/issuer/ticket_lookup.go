@@ -15,9 +15,14 @@ func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, reque
 	return reply, s.ledger.read(ctx, func(u *unit) error {
 		reply.Reset()
 		size := 0
-		for _, id := range request.CapIDs {
+		for i, id := range request.CapIDs {
 			if size > maxPageBytes {
 				break
+			}
+			if i%groupRows == 0 {
+				if err := u.expect(request.CapIDs[i:min(i+groupRows, len(request.CapIDs))]); err != nil {
+					return err
+				}
 			}
 			t, err := u.shown(caller.Scope, id)
 			if err == nil {
