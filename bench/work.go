@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/writ/writ/proto/writv1"
@@ -23,9 +25,9 @@ func (w work) tools() int { return w.rules / departments }
 func (w work) toolOf(ticket int) int       { return ticket % w.tools() }
 func (w work) departmentOf(ticket int) int { return ticket / w.tools() % departments }
 
-func toolName(n int) writv1.ToolName { return writv1.ToolName(fmt.Sprintf("tool_%d", n)) }
+func toolName(n int) writv1.ToolName { return writv1.ToolName("tool_" + strconv.Itoa(n)) }
 func actionName(n int) writv1.Action { return writv1.Action(fmt.Sprintf("orders.step_%d", n)) }
-func orderID(ticket int) string      { return fmt.Sprintf("%d", 7_000_000+ticket) }
+func orderID(ticket int) string      { return strconv.Itoa(7_000_000 + ticket) }
 
 func (w work) user(ticket int) writv1.JSON {
 	return fmt.Appendf(nil, `{"id":"u%d","department":"d%d"}`, ticket, w.departmentOf(ticket))
@@ -55,7 +57,15 @@ func (w work) on(ticket int, random *rand.Rand) call {
 }
 
 func (c call) params() writv1.JSON {
-	return fmt.Appendf(nil, `{"order_id":%q,"amount":%d}`, c.order, c.amount)
+	return appendAll(make([]byte, 0, 48), `{"order_id":"`, c.order, `","amount":`, strconv.Itoa(c.amount), "}")
+}
+
+// appendAll costs less than fmt, and the load shares the cores with what it measures. No text here needs escaping.
+func appendAll(to []byte, texts ...string) []byte {
+	for _, text := range texts {
+		to = append(to, text...)
+	}
+	return to
 }
 
 // checkAllowed is for a peer, which says only yes or no.
@@ -126,5 +136,6 @@ allow if {
 
 // verifyBody is a check as JSON, which OPA takes as its input too.
 func (c call) verifyBody(body []byte, id writv1.CapID, token writv1.Token) []byte {
-	return fmt.Appendf(body, `{"cap_id":%q,"cap_token":%q,"agent":%q,"tool":%q,"params":%s}`, id, token.Reveal(), agent, toolName(c.tool), c.params())
+	return appendAll(slices.Grow(body, 192), `{"cap_id":"`, string(id), `","cap_token":"`, token.Reveal(), `","agent":"`, agent,
+		`","tool":"`, string(toolName(c.tool)), `","params":`, string(c.params()), "}")
 }

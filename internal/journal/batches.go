@@ -22,7 +22,9 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // Pack splits a scope's events, in order, into batches that fit a message.
 func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBatch) {
-	for encoded := writv1.EncodeEvents(events); len(encoded) > 0; {
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	for encoded := writv1.EncodeEvents(events, buffer); len(encoded) > 0; {
 		n := 0
 		for size := 0; n < len(encoded) && size < maxBatchBytes; n++ {
 			size += len(encoded[n])
@@ -30,6 +32,10 @@ func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBa
 		batch := &writv1.EventBatch{Events: encoded[:n]}
 		if n >= compressFrom {
 			batch.Events, batch.Compressed = nil, compress(batch)
+		} else {
+			for i, event := range batch.Events {
+				batch.Events[i] = bytes.Clone(event)
+			}
 		}
 		batch.BatchID, batch.Scope = writv1.NewBatchID(), scope
 		batches, encoded = append(batches, batch), encoded[n:]

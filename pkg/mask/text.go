@@ -39,6 +39,9 @@ func maskText(s string) string {
 		s = hide(s, "eyJ", signedToken)
 		s = hide(s, "Bearer ", bearerToken)
 	}
+	if strings.IndexByte(s, ':') < 0 && strings.IndexByte(s, '=') < 0 { // Each marker below has one.
+		return s
+	}
 	s = hide(hide(s, `":`, memberValue), " = ", assignedValue)
 	return hide(hide(s, "://", urlPassword), "=", parameterValue)
 }

@@ -13,13 +13,14 @@ func (e *Event) Begin(kind EventKind, caller Caller, now Time) *Event {
 	return e
 }
 
-// EncodeEvents gives each event's binary form, all in one allocation.
-func EncodeEvents(events []*Event) [][]byte {
+// EncodeEvents gives each event's binary form, all in buffer, which it grows if need be.
+func EncodeEvents(events []*Event, buffer *[]byte) [][]byte {
 	size := 0
 	for _, e := range events {
 		size += e.SizeVT()
 	}
-	encoded, room := make([][]byte, len(events)), make([]byte, size)
+	*buffer = slices.Grow((*buffer)[:0], size)
+	encoded, room := make([][]byte, len(events)), (*buffer)[:size]
 	for i, e := range slices.Backward(events) {
 		n, _ := e.MarshalToSizedBufferVT(room) // It writes at the end, and no field can fail.
 		room, encoded[i] = room[:len(room)-n], slices.Clip(room[len(room)-n:])

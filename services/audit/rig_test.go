@@ -81,7 +81,7 @@ func (r *rig) send(batches ...*writv1.EventBatch) {
 }
 
 func batchOf(scope writv1.Scope, events ...*writv1.Event) *writv1.EventBatch {
-	return &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: writv1.EncodeEvents(events)}
+	return &writv1.EventBatch{BatchID: writv1.NewBatchID(), Scope: scope, Events: writv1.EncodeEvents(events, new([]byte))}
 }
 
 func (r *rig) query(ctx context.Context, q *writv1.AuditQueryRequest) (*writv1.AuditQueryReply, error) {

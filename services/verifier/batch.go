@@ -132,7 +132,7 @@ func (s *Service) record(ctx context.Context, scope writv1.Scope, checks []*chec
 // commit has the issuer finish and record the checks that depend on its ledger.
 func (s *Service) commit(ctx context.Context, scope writv1.Scope, checks []*check) {
 	request := &writv1.CommitRequest{Scope: scope, Claims: make([]*writv1.Claim, len(checks))}
-	for i, event := range writv1.EncodeEvents(eventsOf(checks)) {
+	for i, event := range writv1.EncodeEvents(eventsOf(checks), new([]byte)) {
 		request.Claims[i] = &checks[i].claim
 		request.Claims[i].Event = event
 	}

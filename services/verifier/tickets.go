@@ -2,43 +2,19 @@ package verifier
 
 import (
 	"context"
-	"maps"
 	"sync"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 
-// maxCacheBytes bounds the encoded tickets and threads that a verifier keeps.
-const maxCacheBytes = 512 << 20
-
-// ticketCache keeps tickets until they expire or the view names their thread. A thread and its tickets stay
-// encoded, in one allocation, so that a full cache is small and gives the collector little to do.
+// ticketCache keeps tickets until they expire or the view names their thread.
 type ticketCache struct {
 	bus *bus.Bus
 
-	mu      sync.Mutex
-	tickets map[writv1.RawID]place
-	threads map[writv1.RawID]shelf
-	bytes   int
-	shelves uint64
+	mu sync.Mutex
+	*shelves
 	lookups map[*lookup]struct{}
-}
-
-// shelf is a thread followed by those of its tickets that have been used. It is only appended to.
-type shelf struct {
-	encoded   []byte
-	threadEnd int32
-	number    uint64
-	// expires is when the last of the tickets does.
-	expires writv1.Time
-}
-
-// place is where a ticket lies. It is void unless its thread still has the shelf of that number.
-type place struct {
-	thread     writv1.RawID
-	start, end int32
-	number     uint64
 }
 
 // lookup is a request to the issuer that is under way. What was forgotten meanwhile may be older in its reply,
@@ -49,7 +25,7 @@ type lookup struct {
 }
 
 func newTicketCache(b *bus.Bus) *ticketCache {
-	return &ticketCache{bus: b, tickets: map[writv1.RawID]place{}, threads: map[writv1.RawID]shelf{}, lookups: map[*lookup]struct{}{}}
+	return &ticketCache{bus: b, shelves: newShelves(), lookups: map[*lookup]struct{}{}}
 }
 
 // encodedTicket is empty for a ticket that does not exist.
@@ -70,15 +46,6 @@ func (t encodedTicket) decode(scope writv1.Scope, into *decodedTicket) (*writv1.
 		return nil, nil, err
 	}
 	return thread, record, writv1.DecodeBinary(t.record, record)
-}
-
-func (c *ticketCache) get(id writv1.CapID) (encodedTicket, bool) {
-	at, placed := c.tickets[id.Raw()]
-	on := c.threads[at.thread]
-	if !placed || on.number != at.number {
-		return encodedTicket{}, false
-	}
-	return encodedTicket{on.encoded[:on.threadEnd], on.encoded[at.start:at.end]}, true
 }
 
 // fill finds each check's ticket. If the issuer cannot be asked, only the checks that needed it fail.
@@ -128,36 +95,11 @@ func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) 
 	return found, err
 }
 
-func (c *ticketCache) keep(item *writv1.LookupReply_Found, thread []byte) {
-	for id := range c.threads { // Go's map order makes this eviction random.
-		if c.bytes < maxCacheBytes {
-			break
-		}
-		c.drop(id)
-	}
-	id := item.ThreadID.Raw()
-	on, known := c.threads[id]
-	if !known {
-		c.shelves++
-		c.bytes += len(thread)
-		on = shelf{encoded: append(make([]byte, 0, len(thread)+len(item.Record)), thread...), threadEnd: int32(len(thread)), number: c.shelves}
-	}
-	start := len(on.encoded)
-	on.encoded, on.expires = append(on.encoded, item.Record...), max(on.expires, item.ExpiresAt)
-	c.threads[id], c.tickets[item.CapID.Raw()] = on, place{id, int32(start), int32(len(on.encoded)), on.number}
-	c.bytes += len(item.Record)
-}
-
-func (c *ticketCache) drop(id writv1.RawID) {
-	c.bytes -= len(c.threads[id].encoded)
-	delete(c.threads, id)
-}
-
 func (c *ticketCache) forget(change *writv1.ViewChange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change == nil {
-		c.tickets, c.threads, c.bytes = map[writv1.RawID]place{}, map[writv1.RawID]shelf{}, 0
+		c.shelves = newShelves()
 	}
 	for _, id := range change.GetThreads() {
 		c.drop(id.Raw())
@@ -170,14 +112,8 @@ func (c *ticketCache) forget(change *writv1.ViewChange) {
 	}
 }
 
-// shed drops what has expired, and the places that are void.
 func (c *ticketCache) shed(now writv1.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for id, on := range c.threads {
-		if on.expires < now {
-			c.drop(id)
-		}
-	}
-	maps.DeleteFunc(c.tickets, func(_ writv1.RawID, at place) bool { return c.threads[at.thread].number != at.number })
+	c.shelves.shed(now)
 }
