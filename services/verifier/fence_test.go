@@ -45,7 +45,7 @@ type rig struct {
 	link      sync.RWMutex
 }
 
-func newRig(t *testing.T, fenced bool) *rig { return newRigOn(t, nil, fenced) }
+func newRig(t *testing.T) *rig { return newRigOn(t, nil, true) }
 
 func newRigOn(t *testing.T, roll *bus.Roll, fenced bool) *rig {
 	ctx, r := t.Context(), &rig{t: t}
@@ -162,7 +162,7 @@ func TestARestrictionIsSeenByTheVeryNextCheckOnlyBehindTheFence(t *testing.T) {
 }
 
 func TestAVerifierThatCannotFenceRefuses(t *testing.T) {
-	r := newRig(t, true)
+	r := newRig(t)
 	_, ticket := r.cached()
 	r.link.Lock()
 	reason, err := r.verify(ticket)
@@ -184,7 +184,7 @@ func TestARestrictionFailsWhileAFollowerOnTheRollIsHeldUp(t *testing.T) {
 }
 
 func TestALostBucketEmptiesTheCaches(t *testing.T) {
-	loseBucket(t, newRig(t, true))
+	loseBucket(t, newRig(t))
 	loseBucket(t, newRigOn(t, &bus.Roll{}, true))
 }
 
@@ -202,7 +202,7 @@ func loseBucket(t *testing.T, r *rig) {
 }
 
 func TestAVerifierWithAWrongClockRefuses(t *testing.T) {
-	r := newRig(t, true)
+	r := newRig(t)
 	_, ticket := r.cached()
 	for _, s := range r.verifiers {
 		s.issuer.Store(&issuerState{skew: maxSkew + 1})
@@ -213,7 +213,7 @@ func TestAVerifierWithAWrongClockRefuses(t *testing.T) {
 }
 
 func TestNoDecisionIsAnsweredWithoutItsRecord(t *testing.T) {
-	r := newRig(t, true)
+	r := newRig(t)
 	_, ticket := r.cached()
 	journal := must(r.bus.JetStream.Stream(t.Context(), "journal")).CachedInfo().Config
 	journal.MaxMsgsPerSubject = 1
