@@ -54,8 +54,7 @@ func uncounted(b *session) error {
 
 // againstPostgres gives the peer its better pool of two sizes.
 func (b *session) againstPostgres(s *server, name string, own target, peer func(*postgres) target, must, aim float64) error {
-	var best target
-	var fastest float64
+	targets := []target{own}
 	for _, size := range []int{4, 16} {
 		p, err := b.startPostgres(s, size)
 		if err != nil {
@@ -63,19 +62,18 @@ func (b *session) againstPostgres(s *server, name string, own target, peer func(
 		}
 		candidate := peer(p)
 		candidate.name += fmt.Sprintf(", pool of %d", size)
-		r, err := b.drive(candidate, full, b.round/4, 0)
-		if err != nil {
-			return err
-		}
-		if r.perSecond > fastest {
-			best, fastest = candidate, r.perSecond
-		}
+		targets = append(targets, candidate)
 	}
-	r, err := b.compare(full, own, best)
-	if err == nil {
-		b.report.throughput(name, best.name, r[0], r[1], must, aim)
+	r, err := b.compare(full, targets...)
+	if err != nil {
+		return err
 	}
-	return err
+	best := 1
+	if r[2].perSecond > r[1].perSecond {
+		best = 2
+	}
+	b.report.throughput(name, targets[best].name, r[0], r[best], must, aim)
+	return nil
 }
 
 func counted(b *session) error {
