@@ -58,7 +58,7 @@ func approvalText(a *writv1.Approval, thread *writv1.Thread, now writv1.Time) st
 	}
 	left := writv1.Duration(max(a.ExpiresAt-now, 0))
 	fact("Time left", left-left%writv1.Second)
-	return out.String()
+	return visible.InOrder(out.String())
 }
 
 func shortName(id writv1.ApprovalID) string { return string(id[len(id)-4:]) }

@@ -25,6 +25,7 @@ func (a *app) approvalWatch() *cobra.Command {
 		Long: `Show each approval that a person may decide, in full, and take their answer. It runs until Ctrl-C or Ctrl-D.
 
 An answer names the approval by its last four characters, so that nothing typed ahead can approve a call unseen.
+A ⍈ is no part of the text: it keeps right-to-left words from reordering the numbers and fields beside them.
 With --json it prints each approval on one line and asks nothing.` + roles(api.ApprovalApprove.Spec),
 		Example: `  writ approval watch --as u12` + "\n" + `  writ approval watch --as kim --attributes '{"role":"manager"}'`,
 	}
@@ -174,7 +175,7 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval, thread *wr
 			if err == nil {
 				return outcome, nil
 			}
-			fmt.Fprintln(w.stdout, visible.Line(writv1.AsFailure(err).Message))
+			fmt.Fprintln(w.stdout, visible.InOrder(visible.Line(writv1.AsFailure(err).Message)))
 		}
 	}
 }

@@ -71,7 +71,7 @@ rules: [{id: mail, effect: allow, actions: [mail.send]}]`))
 	ask := func(user string) (client.Ticket, writv1.ApprovalID) {
 		ticket := w.Issue(client.Object{"id": user}, client.Terms{Agent: "clerk", Grants: client.Grants{client.Ask("mail.send", "mailbox:*")}})
 		return ticket, w.Verify("clerk", ticket, client.Call{
-			Tool: "send", Params: writv1.JSON(`{"to":"lee@corp.example","body":"\u0061\u001b[2J\u202e\nRisk none","n":1.50}`),
+			Tool: "send", Params: writv1.JSON(`{"to":"lee@corp.example","body":"\u0061\u001b[2J\u202e\nRisk none","n":1.50,"account":"א 12 34"}`),
 			Intent: &writv1.Intent{Description: "safe\n  Risk        none"},
 		}).ApprovalID
 	}
@@ -87,7 +87,7 @@ rules: [{id: mail, effect: allow, actions: [mail.send]}]`))
 	ticket, id := ask("sam")
 	p := startInTerminal(t, watch...)
 	shown := p.readUntil(prompt)
-	for _, part := range []string{string(id), `"body": "a\u001b[2J\u202e\nRisk none"`, `"n": 1.50`, `UNVERIFIED: "safe\n`, "cannot be recalled", "mailbox:lee@corp.example", "end the whole task"} {
+	for _, part := range []string{string(id), `"body": "a\u001b[2J\u202e\nRisk none"`, `"n": 1.50`, `"account": "א⍈ 12 34"`, `UNVERIFIED: "safe\n`, "cannot be recalled", "mailbox:lee@corp.example", "end the whole task"} {
 		if !strings.Contains(shown, part) || strings.ContainsAny(shown, "\x1b\u202e") {
 			t.Errorf("%s is missing from, or a hidden character is in:\n%s", part, shown)
 		}

@@ -81,10 +81,11 @@ func (w *rowWriter) write(rows [][]string) error {
 	}
 	out := bufio.NewWriter(w.out)
 	for _, row := range rows {
+		var line strings.Builder
 		for i, text := range row[:len(row)-1] {
-			fmt.Fprintf(out, "%-*s  ", w.widths[i], text)
+			fmt.Fprintf(&line, "%-*s  ", w.widths[i], text)
 		}
-		fmt.Fprintln(out, row[len(row)-1])
+		fmt.Fprintln(out, visible.InOrder(line.String()+row[len(row)-1]))
 	}
 	return out.Flush()
 }

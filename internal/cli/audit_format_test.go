@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/csv"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,33 @@ func TestAnAgentsTextCannotForgeALineOrDriveATerminal(t *testing.T) {
 		}
 		if strings.Count(out.String(), "\n") != lines || strings.ContainsAny(out.String(), "\r\x1b\u202e\u009b") {
 			t.Errorf("%s: got %q", format, out.String())
+		}
+	}
+}
+
+func TestRightToLeftTextIsPinnedForPeopleAndUntouchedForPrograms(t *testing.T) {
+	const text, pinned = "א 12 34", "א⍈ 12 34"
+	e := &writv1.Event{Kind: writv1.EventThreadOpened, UserID: text}
+	rows := func(f format) func(*app) error {
+		return func(a *app) error { return a.eventWriter(f).events([]*writv1.Event{e}) }
+	}
+	for name, c := range map[string]struct {
+		print func(*app) error
+		want  string
+	}{
+		"a table":  {rows(formatTable), pinned},
+		"a reply":  {func(a *app) error { return a.report(e) }, pinned},
+		"a report": {func(a *app) error { return a.reportValue(e, "for "+text) }, pinned},
+		"an error": {func(a *app) error { a.started = true; a.explain(nil, errors.New(text)); return nil }, pinned},
+		"a file":   {func(a *app) error { return a.reportToCopy(e, text) }, text},
+		"CSV":      {rows(formatCSV), text},
+		"JSONL":    {rows(formatLines), text},
+		"--json":   {func(a *app) error { a.json = true; return a.report(e) }, text},
+		"--shell":  {func(a *app) error { a.shell = true; return a.report(e) }, text},
+	} {
+		var out strings.Builder
+		if err := c.print(&app{stdout: &out, stderr: &out}); err != nil || !strings.Contains(out.String(), c.want) {
+			t.Errorf("%s: got %q, %v, want %q in it", name, out.String(), err, c.want)
 		}
 	}
 }

@@ -27,7 +27,7 @@ To renew a secret or a certificate, remove it and run the command again with the
 			if written == nil {
 				text = args[0] + " is up to date.\n"
 			}
-			return a.reportValue(struct {
+			return a.reportToCopy(struct {
 				Written []string `json:"written"`
 			}{written}, text)
 		},

@@ -51,7 +51,7 @@ func (a *app) explain(cmd *cobra.Command, err error) int {
 	if code, said := errors.AsType[exitCode](err); said || err == nil {
 		return int(code)
 	}
-	fmt.Fprintln(a.stderr, "writ:", visible.Lines(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\n\t", "\n  "))))
+	fmt.Fprintln(a.stderr, "writ:", visible.InOrder(visible.Lines(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")))))
 	code, failure := exitFailed, &writv1.Failure{Code: writv1.InvalidRequest, Message: err.Error()}
 	if coded, ok := errors.AsType[*writv1.Failure](err); ok {
 		failure = coded

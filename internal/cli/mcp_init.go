@@ -206,5 +206,5 @@ While the client is running:
   see what it did      %s
 `, setup.Policy, setup.Task, oneLine(server.Name), oneLine(self), oneLine(args),
 		a.inScope("approval watch", "--as", server.User), a.inScope("console"), a.inScope("audit query"))
-	return a.reportValue(setup, text.String())
+	return a.reportToCopy(setup, text.String())
 }

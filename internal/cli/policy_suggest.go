@@ -56,7 +56,7 @@ period's allowed calls, and ` + ticketsFile + `. The draft never allows more tha
 			next = fmt.Sprintf("Wrote the draft and %s to %s. Nothing was activated. Next:\n\n  writ policy diff active %[2]s\n  writ policy check %[2]s\n  writ policy replay %[2]s",
 				ticketsFile, visible.Line(shellWord(report.Folder)))
 		}
-		return a.reportValue(report, describeSuggestion(report.Suggestion)+"\n"+next)
+		return a.reportToCopy(report, visible.InOrder(describeSuggestion(report.Suggestion))+"\n"+next)
 	}
 	return cmd
 }

@@ -53,7 +53,7 @@ func (a *app) policyGet() *cobra.Command {
 			for _, name := range slices.Sorted(maps.Keys(got.Files)) {
 				fmt.Fprintf(&text, "# version %d, %q\n%s\n", got.Version, name, plainLines.Replace(got.Files[name]))
 			}
-			return a.reportValue(got, strings.TrimSpace(text.String()))
+			return a.reportToCopy(got, strings.TrimSpace(text.String()))
 		},
 	}
 }

@@ -34,11 +34,16 @@ func (a *app) report(m proto.Message) error {
 	if writeMessage(&text, reflect.ValueOf(m), ""); text.Len() == 0 {
 		return a.print("ok")
 	}
-	return a.print(strings.TrimSuffix(text.String(), "\n"))
+	return a.print(visible.InOrder(strings.TrimSuffix(text.String(), "\n")))
 }
 
 // reportValue prints text, or with --json the value. Put users' and agents' parts of the text through visible.Line.
 func (a *app) reportValue(value any, text string) error {
+	return a.reportToCopy(value, visible.InOrder(visible.Lines(text)))
+}
+
+// reportToCopy is reportValue for the operator's own files and paths, which a pin would spoil for pasting.
+func (a *app) reportToCopy(value any, text string) error {
 	if !a.json {
 		return a.print(visible.Lines(text))
 	}

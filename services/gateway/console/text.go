@@ -44,6 +44,19 @@ func marked(s, lineFeed string) template.HTML {
 	return template.HTML(out.String() + "</bdi>")
 }
 
+// inOrder escapes s, and isolates each right-to-left phrase in it.
+func inOrder(s string) string {
+	var out strings.Builder
+	for s != "" {
+		before, phrase, after := visible.CutPhrase(s)
+		if out.WriteString(template.HTMLEscapeString(before)); phrase != "" {
+			out.WriteString("<bdi>" + template.HTMLEscapeString(phrase) + "</bdi>")
+		}
+		s = after
+	}
+	return out.String()
+}
+
 func indexOrEnd(s string, match func(rune) bool) int {
 	if i := strings.IndexFunc(s, match); i >= 0 {
 		return i
