@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/cli"
 	"github.com/writ/writ/internal/pgtest"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/internal/stack"
@@ -23,7 +24,12 @@ import (
 
 var library = os.DirFS("testdata/policy")
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	if os.Getenv(asWrit) != "" {
+		os.Exit(cli.Main())
+	}
+	os.Exit(pgtest.Main(m))
+}
 
 func start(t *testing.T, config stack.Config) (*stack.Stack, desk) {
 	config.Log = zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.ErrorLevel)
