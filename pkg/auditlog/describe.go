@@ -36,7 +36,7 @@ func Describe(e *writv1.Event) string {
 		if e.Waited > 0 {
 			p.add("after %s", max(e.Waited-e.Waited%writv1.Millisecond, writv1.Millisecond).String())
 		}
-	case writv1.EventPolicyActivated:
+	case writv1.EventPolicyActivated, writv1.EventShadowStarted, writv1.EventShadowEnded:
 		p.add("version %s", fmt.Sprint(e.PolicyVersion)).add("by %s", e.Caller).add("(%s)", e.Detail)
 	case writv1.EventCredentialCreated, writv1.EventCredentialRevoked:
 		p.add("%s", e.Subject).add("%s", e.CredentialID).add("for %s", e.UserID).add("by %s", e.Caller).add("(%s)", e.Detail)

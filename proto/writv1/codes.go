@@ -161,6 +161,8 @@ const (
 	EventApprovalApproved  EventKind = "approval_approved"
 	EventApprovalRejected  EventKind = "approval_rejected"
 	EventPolicyActivated   EventKind = "policy_activated"
+	EventShadowStarted     EventKind = "shadow_started"
+	EventShadowEnded       EventKind = "shadow_ended"
 	EventCredentialCreated EventKind = "credential_created"
 	EventCredentialRevoked EventKind = "credential_revoked"
 	EventRequestRefused    EventKind = "request_refused"
@@ -171,8 +173,8 @@ const (
 func (EventKind) Values() []string {
 	return texts(EventThreadOpened, EventThreadUpdated, EventThreadEnded, EventTicketIssued, EventTicketRevoked,
 		EventTicketExported, EventDecision, EventSettled, EventApprovalRequested, EventApprovalApproved,
-		EventApprovalRejected, EventPolicyActivated, EventCredentialCreated, EventCredentialRevoked,
-		EventRequestRefused, EventAlert)
+		EventApprovalRejected, EventPolicyActivated, EventShadowStarted, EventShadowEnded,
+		EventCredentialCreated, EventCredentialRevoked, EventRequestRefused, EventAlert)
 }
 
 // AlertKind names the pattern that raised an alert.

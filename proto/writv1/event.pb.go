@@ -60,8 +60,8 @@ type Event struct {
 	Purpose Purpose `protobuf:"bytes,17,opt,name=purpose,proto3" json:"purpose,omitzero" doc:"The call's purpose."`
 	// The rules that matched.
 	Rules []RuleID `protobuf:"bytes,18,rep,name=rules,proto3" json:"rules,omitzero" doc:"The rules that matched."`
-	// The policy version that decided or was activated.
-	PolicyVersion PolicyVersion `protobuf:"varint,19,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitzero" doc:"The policy version that decided or was activated."`
+	// The policy version that decided, was activated, or started or ended as the shadow.
+	PolicyVersion PolicyVersion `protobuf:"varint,19,opt,name=policy_version,json=policyVersion,proto3" json:"policy_version,omitzero" doc:"The policy version that decided, was activated, or started or ended as the shadow."`
 	// The arguments as asked, masked.
 	Params JSON `protobuf:"bytes,20,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments as asked, masked."`
 	// The arguments as allowed, masked.

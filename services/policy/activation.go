@@ -161,12 +161,13 @@ func (c *scopeChange) replaceActive(version writv1.PolicyVersion) error {
 		int64(replaced), string(c.caller.Scope), int64(version))
 }
 
-// save writes the versions in force, and gives the event of an activation.
+// save writes the versions in force, and gives an event for each change.
 func (c *scopeChange) save(before inForce) (events []*writv1.Event, err error) {
 	scope := string(c.caller.Scope)
 	if c.shadow == c.active {
 		c.shadow = 0
 	}
+	digests := map[writv1.PolicyVersion]writv1.Digest{}
 	for _, version := range []writv1.PolicyVersion{before.active, before.shadow, c.shadow, c.active} {
 		if version == 0 {
 			continue
@@ -181,12 +182,18 @@ func (c *scopeChange) save(before inForce) (events []*writv1.Event, err error) {
 		if !found {
 			return nil, noVersion(c.caller.Scope, version)
 		}
-		if version == c.active && version != before.active {
-			event := writv1.NewEvent(writv1.EventPolicyActivated, c.caller, c.now)
-			event.PolicyVersion, event.Digest = version, digest
-			events = []*writv1.Event{event}
+		digests[version] = digest
+	}
+	record := func(kind writv1.EventKind, version, unless writv1.PolicyVersion) {
+		if version != 0 && version != unless {
+			event := writv1.NewEvent(kind, c.caller, c.now)
+			event.PolicyVersion, event.Digest = version, digests[version]
+			events = append(events, event)
 		}
 	}
+	record(writv1.EventShadowEnded, before.shadow, c.shadow)
+	record(writv1.EventShadowStarted, c.shadow, before.shadow)
+	record(writv1.EventPolicyActivated, c.active, before.active)
 	return events, c.tx.Exec(`INSERT INTO policy_scopes (scope, active, shadow) VALUES ($1, $2, $3)
 		ON CONFLICT (scope) DO UPDATE SET active = excluded.active, shadow = excluded.shadow`, scope, int64(c.active), int64(c.shadow))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/writ/writ/internal/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -147,6 +148,34 @@ func TestAShadowIsRecordedAndHasNoEffect(t *testing.T) {
 	writtest.Do(w, w.Admin(), api.PolicyShadow, &writv1.PolicyShadowRequest{Version: 2})
 	w.Push(writtest.Policy(library(7)))
 	expectVersions(t, w, "2* 1")
+}
+
+func TestTheLogSaysWhoStartedAndEndedEachShadow(t *testing.T) {
+	w := writtest.Start(t, writtest.Policy(library(14)))
+	kim := w.Connect(w.Token(writv1.RoleAdmin, "kim"))
+	// A request that changes nothing is not recorded.
+	for _, request := range []*writv1.PolicyShadowRequest{
+		{Stop: true}, {Files: files(library(7))}, {Version: 2}, {Files: files(library(3))}, {Stop: true}, {Version: 2},
+	} {
+		writtest.Do(w, kim, api.PolicyShadow, request)
+	}
+	writtest.Do(w, kim, api.PolicyActivate, &writv1.PolicyActivateRequest{Version: 2})
+	w.Events(2, &writv1.AuditQueryRequest{Kind: writv1.EventPolicyActivated})
+
+	digests := map[writv1.PolicyVersion]writv1.Digest{2: policy.Digest(files(library(7))), 3: policy.Digest(files(library(3)))}
+	var got []string
+	for _, e := range w.Events(1, &writv1.AuditQueryRequest{}) {
+		if e.Caller != "admin/kim" {
+			continue
+		}
+		if got = append(got, fmt.Sprint(e.Kind, " ", e.PolicyVersion)); e.Digest != digests[e.PolicyVersion] {
+			t.Errorf("the digest is wrong in %v", e)
+		}
+	}
+	const want = "[shadow_started 2 shadow_ended 2 shadow_started 3 shadow_ended 3 shadow_started 2 shadow_ended 2 policy_activated 2]"
+	if fmt.Sprint(got) != want {
+		t.Errorf("the log has %v, want %s", got, want)
+	}
 }
 
 func TestRetentionKeepsWhatIsInForceAndTheHighestVersion(t *testing.T) {
