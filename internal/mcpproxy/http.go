@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/writ/writ/internal/admission"
 	"github.com/writ/writ/internal/mcplink"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -36,29 +35,15 @@ const (
 
 func (v *visit) opensURLs() bool { return strings.HasSuffix(v.header.Get(headerSession), sessionURLs) }
 
-// recheck is how often a request that waits is admitted again. With the gateway's cache of tokens, it ends the
-// requests of a revoked credential within a second.
-const recheck = 400 * time.Millisecond
-
 // whileAdmitted also ends, with that as its cause, once an HTTP request's credential is refused.
 func (p *Proxy) whileAdmitted(ctx context.Context) context.Context {
 	if ctx.Value(visitKey{}) == nil {
 		return ctx
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(recheck):
-			}
-			if _, err := p.Authority.Admit(ctx); errors.Is(err, writv1.Unauthenticated) {
-				cancel(err)
-			}
-		}
-	}()
-	return ctx
+	return admission.While(ctx, func(ctx context.Context) error {
+		_, err := p.Authority.Admit(ctx)
+		return err
+	})
 }
 
 // requestKey names a request that its client may cancel.

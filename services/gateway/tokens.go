@@ -3,12 +3,12 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/writ/writ/internal/admission"
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -35,21 +35,11 @@ func (s *Service) caller(r *http.Request) (writv1.Caller, error) {
 
 // whileValid gives a context that also ends once the request's credential is revoked or expires.
 func (s *Service) whileValid(ctx context.Context, r *http.Request) context.Context {
-	ctx, cancel := context.WithCancelCause(ctx)
 	r = r.Clone(ctx) // The handler may return first.
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(tokenLife / 2):
-			}
-			if _, err := s.caller(r); errors.Is(err, writv1.Unauthenticated) {
-				cancel(err)
-			}
-		}
-	}()
-	return ctx
+	return admission.While(ctx, func(context.Context) error {
+		_, err := s.caller(r)
+		return err
+	})
 }
 
 // tokenLife is how long the issuer's word on a token is used, counted from before it was asked. It keeps the
