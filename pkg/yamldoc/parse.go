@@ -80,7 +80,19 @@ func (r *Report) syntaxError(name, text string, err error) {
 	if strings.Contains(message, "cannot start any token") {
 		message = "this is a tab in the indentation, a code fence, or a value that begins with @, ` or % and needs quotes"
 	}
+	if strings.Contains(message, "did not find expected ','") && cutsAWord(text, at) {
+		message = `inside [...] or {...}, a value that holds a brace or a bracket needs quotes, as in ["file:{path}"]`
+	}
 	r.Errorf(at, "not valid YAML: %s", message)
+}
+
+var bracketInWord = regexp.MustCompile(`^([^\s"'][{\[]|[}\]][^\s,}\]])`)
+
+// cutsAWord reports whether the position is at a bracket that opens within a word, or just after one that closes there.
+func cutsAWord(text string, at Position) bool {
+	lines := strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n")
+	line := []rune(lines[min(at.Line, len(lines))-1])
+	return at.Column > 1 && at.Column <= len(line) && bracketInWord.MatchString(string(line[at.Column-2:at.Column]))
 }
 
 // extent is the size of a value once its aliases are written out.
