@@ -184,3 +184,18 @@ func TestCheckpointsArePublishedUnderAKeyThatLasts(t *testing.T) {
 		t.Errorf("a configured secret gave the key %s", configured)
 	}
 }
+
+func TestRetentionDoesNotSignAwayAMissingBlock(t *testing.T) {
+	// Only events 0 and 1 are past their time. Each event has a block of its own.
+	for _, missing := range []string{"number = 2", "number >= 2"} {
+		s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
+		s.put(events...)
+		_, kept := s.signed()
+		s.exec(`DELETE FROM audit_blocks WHERE ` + missing)
+		check(t, expire(t.Context(), s.db, events[2].Time.Add(writv1.Day), writv1.Day))
+		_, err := s.verify(kept)
+		if fault, ok := errors.AsType[*auditlog.Tampering](err); !ok || fault.From != 2 {
+			t.Errorf("without the blocks of %s, verifying gave %v", missing, err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -54,22 +55,20 @@ func repeat(ctx context.Context, db *sqldb.DB, step func(*sqldb.Tx) (bool, error
 
 // dropBefore drops up to a segment's worth of blocks, and reports whether there were any.
 func (l *scopeLog) dropBefore(cutoff writv1.Time) (bool, error) {
-	// kept is the first block that stays, and start its first event.
-	kept, start, seen, found := l.blocks, l.size(), 0, false
-	err := l.tx.Each(`SELECT number, start, max_time FROM audit_blocks WHERE scope = $1 ORDER BY number LIMIT $2`, l.args(int64(segmentBlocks)), func(rows *sql.Rows) error {
-		var number, first int64
+	// kept is the first block that stays, and start its first event. They never pass a block that is missing,
+	// since signing a later start would hide its loss.
+	kept, start, stopped := int64(0), l.oldest, false
+	err := l.tx.Each(`SELECT number, start, max_time, LENGTH(prints) FROM audit_blocks WHERE scope = $1 ORDER BY number LIMIT $2`, l.args(int64(segmentBlocks)), func(rows *sql.Rows) error {
+		var number, first, printBytes int64
 		var newest writv1.Time
-		err := rows.Scan(&number, &first, &newest)
-		if seen++; !found && (newest >= cutoff || seen == segmentBlocks) {
-			kept, start, found = number, first, true
-		}
-		if seen == 1 && (found || first != l.oldest) {
-			// Nothing is old enough, or blocks are missing. Signing a later start would hide their loss.
-			kept, start, found = number, l.oldest, true
+		err := rows.Scan(&number, &first, &newest, &printBytes)
+		end := first + printBytes/auditlog.PrintBytes
+		if stopped = stopped || newest >= cutoff || first != start || end > l.size(); !stopped {
+			kept, start = number+1, end
 		}
 		return err
 	})
-	if err != nil || seen == 0 || start == l.oldest {
+	if err != nil || start == l.oldest {
 		return false, err
 	}
 	for _, statement := range []string{`DELETE FROM audit_blocks WHERE scope = $1 AND number < $2`, `DELETE FROM audit_keys WHERE scope = $1 AND number < $2`} {
