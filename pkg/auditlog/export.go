@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -48,8 +49,18 @@ func (read Read) Export(ctx context.Context, w io.Writer, signed *writv1.AuditCh
 		return 0, err
 	}
 	var text []byte
-	for block, err := range read.Blocks(ctx, &writv1.AuditReadRequest{FromIndex: from}) {
-		if err == nil && block.First >= checkpoint.Size {
+	var logSize atomic.Int64
+	sized := Read(func(ctx context.Context, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
+		reply, err := read(ctx, r)
+		if err == nil {
+			logSize.Store(reply.LogSize)
+		}
+		return reply, err
+	})
+	for block, err := range sized.Blocks(ctx, &writv1.AuditReadRequest{FromIndex: from}) {
+		// What lies beyond the log's own size did not come after the checkpoint: it was planted, and is evidence.
+		planted := err == nil && End(block) > logSize.Load()
+		if err == nil && block.First >= checkpoint.Size && !planted {
 			break
 		}
 		if err == nil {
@@ -58,7 +69,10 @@ func (read Read) Export(ctx context.Context, w io.Writer, signed *writv1.AuditCh
 		if err != nil {
 			return events, err
 		}
-		end := min(End(block), checkpoint.Size)
+		end := End(block)
+		if !planted {
+			end = min(end, checkpoint.Size)
+		}
 		if err := writeLine(out, marker{block.First, block.Before, block.Prints[:(end-block.First)*PrintBytes]}); err != nil {
 			return events, err
 		}

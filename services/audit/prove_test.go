@@ -199,3 +199,22 @@ func TestRetentionDoesNotSignAwayAMissingBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestALineBeyondTheSignedSizeIsNoEvent(t *testing.T) {
+	s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allows(4)
+	s.put(events[:3]...)
+	page, err := s.blocks(t.Context(), &writv1.AuditReadRequest{})
+	check(t, err)
+	text, err := auditlog.Text(page.Blocks[0], nil)
+	check(t, err)
+	events[3].Index = 3
+	s.exec(`UPDATE audit_blocks SET lines = $1, prints = $2`,
+		auditlog.Compress(append(append(text, auditlog.Line(events[3], nil)...), '\n'), nil), append(page.Blocks[0].Prints, make([]byte, auditlog.PrintBytes)...))
+	sameLog(t, all(t, s.search, &writv1.AuditQueryRequest{}), events[:3])
+	if newest := all(t, s.search, &writv1.AuditQueryRequest{NewestFirst: true}); len(newest) != 3 {
+		t.Errorf("newest first, the log has %d events", len(newest))
+	}
+	if _, err := s.verify(); err == nil || !strings.Contains(err.Error(), "events were added") {
+		t.Errorf("verifying gave %v", err)
+	}
+}

@@ -49,6 +49,7 @@ func (l *scopeLog) find(s search) (events []*writv1.Event, more bool, err error)
 	var text []byte
 	var lines []numbered
 	var blocks, bytes int
+	s.filter.To = min(s.filter.To, l.size()) // No checkpoint covers a line that a block holds beyond this.
 	rest := *s.filter
 	done, err := l.eachBlock(s.filter, s.backward, func(b *writv1.AuditBlock) (bool, error) {
 		if blocks++; blocks > cmp.Or(s.maxBlocks, math.MaxInt) {
