@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -16,9 +17,13 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// certificate loads a pair, and issues it first if its certificate is missing. Without a signer it is the authority.
+// certificate loads a pair, and issues it first if its certificate is missing. Without a signer it is the authority,
+// whose key is kept elsewhere until there is something to sign.
 func (f *folder) certificate(name string, hosts []string, signer *tls.Certificate) *tls.Certificate {
 	cert, key := f.read(name+".pem"), f.read(name+".key")
+	if cert == nil && f.err == nil && signer != nil && signer.PrivateKey == nil {
+		f.err = fmt.Errorf("%s.pem is missing, and making it takes the authority's key: put %s.key back in the folder", name, Authority)
+	}
 	if cert == nil && f.err == nil {
 		cert, key, f.err = issue(name, hosts, signer)
 		f.write(name+".key", key)
@@ -28,12 +33,16 @@ func (f *folder) certificate(name string, hosts []string, signer *tls.Certificat
 		return nil
 	}
 	pair, err := tls.X509KeyPair(cert, key)
+	if block, _ := pem.Decode(cert); signer == nil && key == nil && block != nil {
+		pair.Leaf, err = x509.ParseCertificate(block.Bytes)
+	}
 	for _, host := range hosts {
 		if err == nil {
 			err = pair.Leaf.VerifyHostname(host)
 		}
 	}
-	if err == nil && signer != nil {
+	// The NATS servers admit each other by this authority alone. Any other certificate may be the operator's own.
+	if err == nil && signer != nil && (name == NATS || bytes.Equal(pair.Leaf.RawIssuer, signer.Leaf.RawSubject)) {
 		err = pair.Leaf.CheckSignatureFrom(signer.Leaf)
 	}
 	if err != nil {

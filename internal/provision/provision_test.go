@@ -52,3 +52,42 @@ func TestABadPlanWritesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsRenewedWithoutTheAuthoritysKey(t *testing.T) {
+	dir, plan := t.TempDir(), Plan{NATS: []string{"a", "b", "c"}}
+	if _, err := Write(dir, plan); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	_, _ = os.Remove("ca.key"), os.Remove(BusSecretFile)
+	if written, err := Write(dir, plan); err != nil || !slices.Equal(written, []string{BusSecretFile, NATSConfigFile}) {
+		t.Fatalf("wrote %v (%v)", written, err)
+	}
+	_ = os.Remove("writ.pem")
+	if written, err := Write(dir, plan); written != nil || err == nil || !strings.Contains(err.Error(), "put ca.key back") {
+		t.Errorf("renewing a certificate wrote %v (%v)", written, err)
+	}
+}
+
+func TestOnlyTheBusNeedsACertificateOfTheClustersAuthority(t *testing.T) {
+	for name, accepted := range map[string]bool{Writ: true, Database: true, NATS: false} {
+		dir, plan := t.TempDir(), Plan{NATS: []string{"a", "b", "c"}}
+		other := &folder{dir: t.TempDir()}
+		(&folder{dir: dir}).certificate(name, plan.NATS, other.certificate("corp", nil, nil))
+		if written, err := Write(dir, plan); (err == nil) != accepted || slices.Contains(written, name+".pem") {
+			t.Errorf("with one's own %s.pem it wrote %v (%v)", name, written, err)
+		}
+	}
+}
+
+func TestACertificateOfAReplacedAuthorityIsRefused(t *testing.T) {
+	dir, plan := t.TempDir(), Plan{NATS: []string{"a", "b", "c"}}
+	if _, err := Write(dir, plan); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	_, _ = os.Remove("ca.pem"), os.Remove("nats.pem")
+	if _, err := Write(dir, plan); err == nil || !strings.Contains(err.Error(), "writ.pem") {
+		t.Errorf("got %v", err)
+	}
+}
