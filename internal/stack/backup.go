@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/journal"
@@ -171,8 +173,29 @@ func moveOut(work, data string) error {
 
 // Recover is the step that must follow the restoring of a database server.
 func Recover(ctx context.Context, config Config, keepCredentials bool) (issuer.Recovered, error) {
+	if config.Database == "" {
+		return issuer.Recovered{}, errors.New("no database: give its URL with --database")
+	}
 	if err := config.private(); err != nil {
 		return issuer.Recovered{}, err
 	}
+	if err := holdsLedger(ctx, config.Database); err != nil {
+		return issuer.Recovered{}, err
+	}
 	return issuer.Recover(ctx, sqldb.Source{URL: config.Database}, keepCredentials)
+}
+
+// holdsLedger keeps a recovery from making an empty ledger in the wrong database, and reporting success.
+func holdsLedger(ctx context.Context, address string) error {
+	conn, err := pgx.Connect(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, `SELECT 1 FROM issuer_migrations LIMIT 1`)
+	const undefinedTable = "42P01"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
+		return fmt.Errorf("the database %q holds no ledger: give the one that the issuers use, once it has been restored", conn.Config().Database)
+	}
+	return err
 }

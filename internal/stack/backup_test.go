@@ -110,3 +110,16 @@ func TestADatabaseThatWentBackIsRefusedUntilItIsRecovered(t *testing.T) {
 	must(stack.Recover(t.Context(), config, false))
 	up(t, config).expect(call, writv1.ReasonRevoked)
 }
+
+func TestRecoveryNeedsADatabaseThatHoldsALedger(t *testing.T) {
+	config := stack.Config{Database: pgtest.Database(t)}
+	t.Chdir(t.TempDir())
+	for _, config := range []stack.Config{{}, config} {
+		if taken, err := stack.Recover(t.Context(), config, false); err == nil {
+			t.Errorf("recovering %q reported %+v", config.Database, taken)
+		}
+	}
+	if left := must(os.ReadDir(".")); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
