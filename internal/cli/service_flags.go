@@ -43,6 +43,9 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 	fromEnvironment(flags)
 
 	return func() (_ stack.Config, err error) {
+		if err := refuseEmpty(flags, "database", "audit-key"); err != nil {
+			return config, err
+		}
 		if config.MaxInFlight < 1 || config.MaxBacklog < 1 {
 			return config, usagef("--max-in-flight and --max-backlog must be more than zero")
 		}
