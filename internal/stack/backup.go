@@ -114,7 +114,11 @@ func Restore(ctx context.Context, path, data string, keepCredentials bool) (mani
 		return manifest, taken, errors.Join(err, fmt.Errorf("%s is not empty, and a restore replaces nothing: move it away, or give another --data", data))
 	}
 	work := filepath.Join(data, restoringDir)
-	if err = os.CopyFS(work, archive); err == nil {
+	// CopyFS lets everyone read what it makes, and the data folder may have been made by someone else.
+	if err = os.Mkdir(work, 0o700); err == nil {
+		err = os.CopyFS(work, archive)
+	}
+	if err == nil {
 		taken, err = issuer.Recover(ctx, sqldb.Source{Dir: work}, keepCredentials)
 	}
 	if err != nil {
@@ -150,8 +154,11 @@ func moveOut(work, data string) error {
 		return err
 	}
 	err := filepath.WalkDir(work, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil {
 			return err
+		}
+		if entry.IsDir() {
+			return os.Chmod(path, 0o700)
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -64,6 +65,11 @@ func TestABackupOfAStoppedServerHoldsItsLastDecisions(t *testing.T) {
 	must(stack.Backup(t.Context(), data, backup))
 	if _, _, err := stack.Restore(t.Context(), backup, restored, false); err != nil {
 		t.Fatal(err)
+	}
+	for _, path := range must(filepath.Glob(filepath.Join(restored, "*"))) {
+		if mode := must(os.Stat(path)).Mode(); mode.Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has the mode %s", path, mode)
+		}
 	}
 	if events := up(t, stack.Config{Data: restored}).logged(&writv1.AuditQueryRequest{Kind: writv1.EventDecision}, 20); len(events) != 20 {
 		t.Errorf("the log has %d decisions", len(events))
