@@ -41,7 +41,8 @@ spec:
           {{- include "writ.container" $id | nindent 10 }}
           env:
             {{- range $key, $value := mergeOverwrite $env $.Values.env ($service.env | default dict) }}
-            - {name: {{ $key }}, value: {{ quote $value }}}
+            {{- /* Helm reads every number as a float, and would write a million as 1e+06. */}}
+            - {name: {{ $key }}, value: {{ kindIs "float64" $value | ternary (toJson $value) $value | quote }}}
             {{- end }}
           ports:
             - {name: monitor, containerPort: 7421}
