@@ -33,8 +33,9 @@ type Config struct {
 	// MaxBacklog limits the batches of one scope that wait in the journal.
 	MaxBacklog int64
 	Log        zerolog.Logger
-	// Roll is nil unless every service is in this process.
-	Roll *Roll
+	// Roll and Courier are left out unless every service is in this process.
+	Roll    *Roll
+	Courier *Courier
 	// Monitor is nil if nobody is watching.
 	Monitor *monitor.Monitor
 }
@@ -68,6 +69,9 @@ func Connect(config Config, service string) (*Bus, error) {
 	}
 	config.Log = config.Log.With().Str("service", service).Logger()
 	b := &Bus{Config: config, service: service}
+	if b.Courier == nil {
+		b.Courier = &Courier{bus: b}
+	}
 	// A pack outwaits a service's own time-out, so that one request's does not fail the rest.
 	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) {
 		return b.send(context.Background(), Timeout+time.Second, message)

@@ -1,4 +1,4 @@
-// Package journal is the stream that carries every service's events to the audit service. Each message is one
+// Package journal is the stream that carries every service's events to the audit service. Each message is a
 // writv1.EventBatch. It may arrive more than once, and is removed when the audit service acknowledges it.
 package journal
 
@@ -65,23 +65,29 @@ func (j *Journal) Record(ctx context.Context, scope writv1.Scope, events ...*wri
 	return nil
 }
 
-// Send puts a batch on its way, after every batch sent before it. The function waits until it is on disk.
-func (j *Journal) Send(batch *writv1.EventBatch) func(context.Context) error {
-	var ack jetstream.PubAckFuture
-	body, err := writv1.EncodeBinary(batch)
-	if err == nil {
-		ack, err = j.bus.JetStream.PublishAsync(subjectPrefix+batch.Scope.Subject(), body)
+// Send puts a batch on its way, after every batch sent before it.
+func (j *Journal) Send(batch *writv1.EventBatch) bus.Receipt {
+	return j.post(j.bus.Courier.Send, batch.Scope, batch)
+}
+
+// Forward is Send for a batch that is on disk elsewhere, and so can wait to share a message.
+func (j *Journal) Forward(batch *writv1.EventBatch) bus.Receipt {
+	if !j.bus.Courier.Holds() {
+		return j.Send(batch)
 	}
-	scope := batch.Scope
+	// Messages that are joined end to end read as one, with the lists of them all.
+	return j.post(j.bus.Courier.Hold, batch.Scope, &writv1.EventBatch{Earlier: []*writv1.EventBatch{batch}})
+}
+
+func subject(scope writv1.Scope) string { return subjectPrefix + scope.Subject() }
+
+func (j *Journal) post(by func(string, []byte) bus.Receipt, scope writv1.Scope, message *writv1.EventBatch) bus.Receipt {
+	body, _ := message.MarshalVT() // Text and bytes always encode.
+	stored := by(subject(scope), body)
 	return func(ctx context.Context) error {
+		err := stored(ctx)
 		if err == nil {
-			select {
-			case <-ack.Ok():
-				return nil
-			case err = <-ack.Err():
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+			return nil
 		}
 		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "maximum messages per subject") {
 			return writv1.Overloaded.Errorf("%s has %d batches of events that are not yet in the audit log, which is the limit", scope, j.bus.MaxBacklog)

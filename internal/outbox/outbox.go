@@ -13,6 +13,7 @@ import (
 	"github.com/writ/writ/internal/journal"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/pkg/batch"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -71,15 +72,15 @@ func (o *Outbox) Add(tx *sqldb.Tx, owing *writv1.OutboxEntry) (Entry, error) {
 // Deliver sends the entry's events to the journal, ahead of whatever follows, and does not block. The function
 // waits until the entry's change is in the view. Whatever fails here, Sweep delivers later.
 func (o *Outbox) Deliver(entry Entry) (inView func() error) {
-	inView, all := o.send(entry)
-	go func() { _ = all() }()
+	inView, all := o.send(entry, o.journal.Forward)
+	batch.Go(func() { _ = all() })
 	return inView
 }
 
-func (o *Outbox) send(entry Entry) (inView, all func() error) {
-	var acks []func(context.Context) error
-	for _, batch := range entry.owing.Batches {
-		acks = append(acks, o.journal.Send(batch))
+func (o *Outbox) send(entry Entry, post func(*writv1.EventBatch) bus.Receipt) (inView, all func() error) {
+	var acks []bus.Receipt
+	for _, events := range entry.owing.Batches {
+		acks = append(acks, post(events))
 	}
 	inView = sync.OnceValue(func() error {
 		if entry.owing.Change == nil {
@@ -157,10 +158,10 @@ func (o *Outbox) redeliver(ctx context.Context, before time.Time) error {
 			if len(entry.owing.Batches) == 1 && stuck[entry.owing.Batches[0].Scope] && entry.owing.Change == nil {
 				continue
 			}
-			_, all := o.send(entry)
+			_, all := o.send(entry, o.journal.Send)
 			if err := all(); errors.Is(err, writv1.Overloaded) {
-				for _, batch := range entry.owing.Batches {
-					stuck[batch.Scope] = o.Backlog(batch.Scope) != nil
+				for _, events := range entry.owing.Batches {
+					stuck[events.Scope] = o.Backlog(events.Scope) != nil
 				}
 			} else if err != nil {
 				return err

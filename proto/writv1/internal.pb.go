@@ -29,7 +29,9 @@ type EventBatch struct {
 	// Each is an Event in its binary form.
 	Events [][]byte `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero" doc:"Each is an Event in its binary form."`
 	// In place of events: an EventBatch of nothing but them, as an S2 block.
-	Compressed    []byte `protobuf:"bytes,4,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of events: an EventBatch of nothing but them, as an S2 block."`
+	Compressed []byte `protobuf:"bytes,4,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of events: an EventBatch of nothing but them, as an S2 block."`
+	// In a message of the journal: batches that come before this one, which may then be empty.
+	Earlier       []*EventBatch `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitzero" doc:"In a message of the journal: batches that come before this one, which may then be empty."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -88,6 +90,13 @@ func (x *EventBatch) GetEvents() [][]byte {
 func (x *EventBatch) GetCompressed() []byte {
 	if x != nil {
 		return x.Compressed
+	}
+	return nil
+}
+
+func (x *EventBatch) GetEarlier() []*EventBatch {
+	if x != nil {
+		return x.Earlier
 	}
 	return nil
 }
@@ -229,7 +238,10 @@ type TicketRecord struct {
 	// Whether the ticket or an ancestor has uses.
 	Counted bool `protobuf:"varint,4,opt,name=counted,proto3" json:"counted,omitzero" doc:"Whether the ticket or an ancestor has uses."`
 	// Whether the ticket, an ancestor or the thread has budgets.
-	Budgeted      bool `protobuf:"varint,5,opt,name=budgeted,proto3" json:"budgeted,omitzero" doc:"Whether the ticket, an ancestor or the thread has budgets."`
+	Budgeted bool `protobuf:"varint,5,opt,name=budgeted,proto3" json:"budgeted,omitzero" doc:"Whether the ticket, an ancestor or the thread has budgets."`
+	// While holds_attempts is set: this ticket's allows that have an attempt id and no idempotency key.
+	Attempts      []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitzero" doc:"While holds_attempts is set: this ticket's allows that have an attempt id and no idempotency key."`
+	HoldsAttempts bool       `protobuf:"varint,7,opt,name=holds_attempts,json=holdsAttempts,proto3" json:"holds_attempts,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +311,81 @@ func (x *TicketRecord) GetBudgeted() bool {
 	return false
 }
 
+func (x *TicketRecord) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *TicketRecord) GetHoldsAttempts() bool {
+	if x != nil {
+		return x.HoldsAttempts
+	}
+	return false
+}
+
+// Attempt is a CallRecord that stands in its ticket's record.
+type Attempt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitzero"`
+	DecisionID    DecisionID             `protobuf:"bytes,2,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero"`
+	Outcome       Outcome                `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitzero"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return redacted(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Attempt) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attempt) GetDecisionID() DecisionID {
+	if x != nil {
+		return x.DecisionID
+	}
+	return ""
+}
+
+func (x *Attempt) GetOutcome() Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
 type LookupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	CapIDs        []CapID                `protobuf:"bytes,1,rep,name=cap_ids,json=capIds,proto3" json:"cap_ids,omitzero"`
@@ -308,7 +395,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	mi := &file_writ_v1_internal_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +407,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	mi := &file_writ_v1_internal_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +420,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{4}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LookupRequest) GetCapIDs() []CapID {
@@ -353,7 +440,7 @@ type LookupReply struct {
 
 func (x *LookupReply) Reset() {
 	*x = LookupReply{}
-	mi := &file_writ_v1_internal_proto_msgTypes[5]
+	mi := &file_writ_v1_internal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +452,7 @@ func (x *LookupReply) String() string {
 func (*LookupReply) ProtoMessage() {}
 
 func (x *LookupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[5]
+	mi := &file_writ_v1_internal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +465,7 @@ func (x *LookupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply.ProtoReflect.Descriptor instead.
 func (*LookupReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{5}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LookupReply) GetFound() []*LookupReply_Found {
@@ -399,7 +486,7 @@ type Need struct {
 
 func (x *Need) Reset() {
 	*x = Need{}
-	mi := &file_writ_v1_internal_proto_msgTypes[6]
+	mi := &file_writ_v1_internal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +498,7 @@ func (x *Need) String() string {
 func (*Need) ProtoMessage() {}
 
 func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[6]
+	mi := &file_writ_v1_internal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +511,7 @@ func (x *Need) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Need.ProtoReflect.Descriptor instead.
 func (*Need) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Need) GetAction() Action {
@@ -455,7 +542,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_writ_v1_internal_proto_msgTypes[7]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +554,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[7]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +567,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{7}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Question) GetApproval() *Approval {
@@ -538,7 +625,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +637,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +650,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Claim) GetEvent() []byte {
@@ -646,7 +733,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +745,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +758,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CommitRequest) GetScope() Scope {
@@ -698,7 +785,7 @@ type CommitReply struct {
 
 func (x *CommitReply) Reset() {
 	*x = CommitReply{}
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +797,7 @@ func (x *CommitReply) String() string {
 func (*CommitReply) ProtoMessage() {}
 
 func (x *CommitReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +810,7 @@ func (x *CommitReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitReply.ProtoReflect.Descriptor instead.
 func (*CommitReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CommitReply) GetResults() []*CommitReply_Result {
@@ -752,7 +839,7 @@ type ApprovalRecord struct {
 
 func (x *ApprovalRecord) Reset() {
 	*x = ApprovalRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +851,7 @@ func (x *ApprovalRecord) String() string {
 func (*ApprovalRecord) ProtoMessage() {}
 
 func (x *ApprovalRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +864,7 @@ func (x *ApprovalRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRecord.ProtoReflect.Descriptor instead.
 func (*ApprovalRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApprovalRecord) GetApproval() *Approval {
@@ -844,7 +931,7 @@ type CallRecord struct {
 
 func (x *CallRecord) Reset() {
 	*x = CallRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +943,7 @@ func (x *CallRecord) String() string {
 func (*CallRecord) ProtoMessage() {}
 
 func (x *CallRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +956,7 @@ func (x *CallRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRecord.ProtoReflect.Descriptor instead.
 func (*CallRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CallRecord) GetDecisionID() DecisionID {
@@ -927,7 +1014,7 @@ type KeyRecord struct {
 
 func (x *KeyRecord) Reset() {
 	*x = KeyRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1026,7 @@ func (x *KeyRecord) String() string {
 func (*KeyRecord) ProtoMessage() {}
 
 func (x *KeyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1039,7 @@ func (x *KeyRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRecord.ProtoReflect.Descriptor instead.
 func (*KeyRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *KeyRecord) GetDecisionID() DecisionID {
@@ -978,7 +1065,7 @@ type AuthenticateRequest struct {
 
 func (x *AuthenticateRequest) Reset() {
 	*x = AuthenticateRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1077,7 @@ func (x *AuthenticateRequest) String() string {
 func (*AuthenticateRequest) ProtoMessage() {}
 
 func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1090,7 @@ func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateRequest.ProtoReflect.Descriptor instead.
 func (*AuthenticateRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{14}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AuthenticateRequest) GetTokenHash() []byte {
@@ -1028,7 +1115,7 @@ type Keys struct {
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1127,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1140,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Keys) GetDecision() []byte {
@@ -1088,7 +1175,7 @@ type BundleRequest struct {
 
 func (x *BundleRequest) Reset() {
 	*x = BundleRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1187,7 @@ func (x *BundleRequest) String() string {
 func (*BundleRequest) ProtoMessage() {}
 
 func (x *BundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1200,7 @@ func (x *BundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
 func (*BundleRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BundleRequest) GetScope() Scope {
@@ -1143,7 +1230,7 @@ type StoredBundle struct {
 
 func (x *StoredBundle) Reset() {
 	*x = StoredBundle{}
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1242,7 @@ func (x *StoredBundle) String() string {
 func (*StoredBundle) ProtoMessage() {}
 
 func (x *StoredBundle) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1255,7 @@ func (x *StoredBundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredBundle.ProtoReflect.Descriptor instead.
 func (*StoredBundle) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StoredBundle) GetVersion() PolicyVersion {
@@ -1204,7 +1291,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1303,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1316,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Pack) GetBodies() [][]byte {
@@ -1248,16 +1335,18 @@ func (x *Pack) GetFailed() []uint32 {
 
 // RecordChanges is one transaction's new versions of threads and tickets: each a Thread or a TicketRecord.
 type RecordChanges struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	IDs           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitzero"`
-	Records       [][]byte               `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitzero"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	IDs     []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitzero"`
+	Records [][]byte               `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitzero"`
+	// In place of those: a RecordChanges as an S2 block.
+	Compressed    []byte `protobuf:"bytes,3,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of those: a RecordChanges as an S2 block."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecordChanges) Reset() {
 	*x = RecordChanges{}
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1358,7 @@ func (x *RecordChanges) String() string {
 func (*RecordChanges) ProtoMessage() {}
 
 func (x *RecordChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1371,7 @@ func (x *RecordChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordChanges.ProtoReflect.Descriptor instead.
 func (*RecordChanges) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RecordChanges) GetIDs() []string {
@@ -1295,6 +1384,13 @@ func (x *RecordChanges) GetIDs() []string {
 func (x *RecordChanges) GetRecords() [][]byte {
 	if x != nil {
 		return x.Records
+	}
+	return nil
+}
+
+func (x *RecordChanges) GetCompressed() []byte {
+	if x != nil {
+		return x.Compressed
 	}
 	return nil
 }
@@ -1314,7 +1410,7 @@ type LookupReply_Found struct {
 
 func (x *LookupReply_Found) Reset() {
 	*x = LookupReply_Found{}
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1422,7 @@ func (x *LookupReply_Found) String() string {
 func (*LookupReply_Found) ProtoMessage() {}
 
 func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1435,7 @@ func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply_Found.ProtoReflect.Descriptor instead.
 func (*LookupReply_Found) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{5, 0}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *LookupReply_Found) GetCapID() CapID {
@@ -1387,7 +1483,7 @@ type CommitReply_Result struct {
 
 func (x *CommitReply_Result) Reset() {
 	*x = CommitReply_Result{}
-	mi := &file_writ_v1_internal_proto_msgTypes[22]
+	mi := &file_writ_v1_internal_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1495,7 @@ func (x *CommitReply_Result) String() string {
 func (*CommitReply_Result) ProtoMessage() {}
 
 func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[22]
+	mi := &file_writ_v1_internal_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1508,7 @@ func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitReply_Result.ProtoReflect.Descriptor instead.
 func (*CommitReply_Result) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10, 0}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *CommitReply_Result) GetReply() *VerifyReply {
@@ -1433,7 +1529,7 @@ var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x8d\x01\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\xbc\x01\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
@@ -1441,7 +1537,8 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\fR\x06events\x12\x1e\n" +
 	"\n" +
 	"compressed\x18\x04 \x01(\fR\n" +
-	"compressed\"\x9e\x01\n" +
+	"compressed\x12-\n" +
+	"\aearlier\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\aearlier\"\x9e\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
@@ -1450,14 +1547,22 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05nonce\x18\x04 \x01(\tR\x05nonce\"i\n" +
 	"\vOutboxEntry\x12-\n" +
 	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12+\n" +
-	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xa6\x01\n" +
+	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xfb\x01\n" +
 	"\fTicketRecord\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.writ.v1.TicketR\x06ticket\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x02 \x01(\fR\ttokenHash\x12\x18\n" +
 	"\arevoked\x18\x03 \x01(\bR\arevoked\x12\x18\n" +
 	"\acounted\x18\x04 \x01(\bR\acounted\x12\x1a\n" +
-	"\bbudgeted\x18\x05 \x01(\bR\bbudgeted\"3\n" +
+	"\bbudgeted\x18\x05 \x01(\bR\bbudgeted\x12,\n" +
+	"\battempts\x18\x06 \x03(\v2\x10.writ.v1.AttemptR\battempts\x12%\n" +
+	"\x0eholds_attempts\x18\a \x01(\bR\rholdsAttempts\"u\n" +
+	"\aAttempt\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\vdecision_id\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"DecisionIDR\n" +
+	"decisionId\x12%\n" +
+	"\aoutcome\x18\x03 \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\"3\n" +
 	"\rLookupRequest\x12\"\n" +
 	"\acap_ids\x18\x01 \x03(\tB\t\x8a\xb5\x18\x05CapIDR\x06capIds\"\xef\x01\n" +
 	"\vLookupReply\x120\n" +
@@ -1554,10 +1659,13 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"6\n" +
 	"\x04Pack\x12\x16\n" +
 	"\x06bodies\x18\x01 \x03(\fR\x06bodies\x12\x16\n" +
-	"\x06failed\x18\x02 \x03(\rR\x06failed\";\n" +
+	"\x06failed\x18\x02 \x03(\rR\x06failed\"[\n" +
 	"\rRecordChanges\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x18\n" +
-	"\arecords\x18\x02 \x03(\fR\arecordsB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\arecords\x18\x02 \x03(\fR\arecords\x12\x1e\n" +
+	"\n" +
+	"compressed\x18\x03 \x01(\fR\n" +
+	"compressedB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_internal_proto_rawDescOnce sync.Once
@@ -1571,60 +1679,63 @@ func file_writ_v1_internal_proto_rawDescGZIP() []byte {
 	return file_writ_v1_internal_proto_rawDescData
 }
 
-var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
 	(*ViewChange)(nil),          // 1: writ.v1.ViewChange
 	(*OutboxEntry)(nil),         // 2: writ.v1.OutboxEntry
 	(*TicketRecord)(nil),        // 3: writ.v1.TicketRecord
-	(*LookupRequest)(nil),       // 4: writ.v1.LookupRequest
-	(*LookupReply)(nil),         // 5: writ.v1.LookupReply
-	(*Need)(nil),                // 6: writ.v1.Need
-	(*Question)(nil),            // 7: writ.v1.Question
-	(*Claim)(nil),               // 8: writ.v1.Claim
-	(*CommitRequest)(nil),       // 9: writ.v1.CommitRequest
-	(*CommitReply)(nil),         // 10: writ.v1.CommitReply
-	(*ApprovalRecord)(nil),      // 11: writ.v1.ApprovalRecord
-	(*CallRecord)(nil),          // 12: writ.v1.CallRecord
-	(*KeyRecord)(nil),           // 13: writ.v1.KeyRecord
-	(*AuthenticateRequest)(nil), // 14: writ.v1.AuthenticateRequest
-	(*Keys)(nil),                // 15: writ.v1.Keys
-	(*BundleRequest)(nil),       // 16: writ.v1.BundleRequest
-	(*StoredBundle)(nil),        // 17: writ.v1.StoredBundle
-	(*Pack)(nil),                // 18: writ.v1.Pack
-	(*RecordChanges)(nil),       // 19: writ.v1.RecordChanges
-	(*LookupReply_Found)(nil),   // 20: writ.v1.LookupReply.Found
-	nil,                         // 21: writ.v1.Claim.SpendsEntry
-	(*CommitReply_Result)(nil),  // 22: writ.v1.CommitReply.Result
-	nil,                         // 23: writ.v1.CallRecord.SpentEntry
-	nil,                         // 24: writ.v1.StoredBundle.FilesEntry
-	(*Ticket)(nil),              // 25: writ.v1.Ticket
-	(*Approval)(nil),            // 26: writ.v1.Approval
-	(*VerifyReply)(nil),         // 27: writ.v1.VerifyReply
-	(*Failure)(nil),             // 28: writ.v1.Failure
+	(*Attempt)(nil),             // 4: writ.v1.Attempt
+	(*LookupRequest)(nil),       // 5: writ.v1.LookupRequest
+	(*LookupReply)(nil),         // 6: writ.v1.LookupReply
+	(*Need)(nil),                // 7: writ.v1.Need
+	(*Question)(nil),            // 8: writ.v1.Question
+	(*Claim)(nil),               // 9: writ.v1.Claim
+	(*CommitRequest)(nil),       // 10: writ.v1.CommitRequest
+	(*CommitReply)(nil),         // 11: writ.v1.CommitReply
+	(*ApprovalRecord)(nil),      // 12: writ.v1.ApprovalRecord
+	(*CallRecord)(nil),          // 13: writ.v1.CallRecord
+	(*KeyRecord)(nil),           // 14: writ.v1.KeyRecord
+	(*AuthenticateRequest)(nil), // 15: writ.v1.AuthenticateRequest
+	(*Keys)(nil),                // 16: writ.v1.Keys
+	(*BundleRequest)(nil),       // 17: writ.v1.BundleRequest
+	(*StoredBundle)(nil),        // 18: writ.v1.StoredBundle
+	(*Pack)(nil),                // 19: writ.v1.Pack
+	(*RecordChanges)(nil),       // 20: writ.v1.RecordChanges
+	(*LookupReply_Found)(nil),   // 21: writ.v1.LookupReply.Found
+	nil,                         // 22: writ.v1.Claim.SpendsEntry
+	(*CommitReply_Result)(nil),  // 23: writ.v1.CommitReply.Result
+	nil,                         // 24: writ.v1.CallRecord.SpentEntry
+	nil,                         // 25: writ.v1.StoredBundle.FilesEntry
+	(*Ticket)(nil),              // 26: writ.v1.Ticket
+	(*Approval)(nil),            // 27: writ.v1.Approval
+	(*VerifyReply)(nil),         // 28: writ.v1.VerifyReply
+	(*Failure)(nil),             // 29: writ.v1.Failure
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
-	0,  // 0: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
-	1,  // 1: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
-	25, // 2: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
-	20, // 3: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
-	26, // 4: writ.v1.Question.approval:type_name -> writ.v1.Approval
-	6,  // 5: writ.v1.Question.needs:type_name -> writ.v1.Need
-	21, // 6: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
-	7,  // 7: writ.v1.Claim.question:type_name -> writ.v1.Question
-	8,  // 8: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
-	22, // 9: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
-	26, // 10: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
-	6,  // 11: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
-	23, // 12: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
-	24, // 13: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
-	27, // 14: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
-	28, // 15: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	0,  // 0: writ.v1.EventBatch.earlier:type_name -> writ.v1.EventBatch
+	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
+	1,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
+	26, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
+	4,  // 4: writ.v1.TicketRecord.attempts:type_name -> writ.v1.Attempt
+	21, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
+	27, // 6: writ.v1.Question.approval:type_name -> writ.v1.Approval
+	7,  // 7: writ.v1.Question.needs:type_name -> writ.v1.Need
+	22, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
+	8,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
+	9,  // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
+	23, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
+	27, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
+	7,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
+	24, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
+	25, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
+	28, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
+	29, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_internal_proto_init() }
@@ -1644,7 +1755,7 @@ func file_writ_v1_internal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_internal_proto_rawDesc), len(file_writ_v1_internal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -134,7 +134,7 @@ func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*wr
 		if t.delivered++; err != nil || place.Sequence.Consumer != t.delivered {
 			return nil, nil, errors.Join(errors.New("a delivery from the journal was lost"), err)
 		}
-		batch, unpacked, err := decodeBatch(message.Data())
+		found, unpacked, err := decodeBatches(message.Data())
 		if err != nil {
 			t.bus.Log.Error().Err(err).Str("subject", message.Subject()).Msg("a message that is not a batch of events stays in the journal")
 			_ = message.NakWithDelay(time.Hour) // Otherwise it comes back sooner.
@@ -145,7 +145,7 @@ func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*wr
 			began = time.Now()
 		}
 		lull.Reset(min(gatherLull, gatherTime-time.Since(began)))
-		taken, batches, size, t.last = append(taken, message), append(batches, batch), size+unpacked, place.Sequence.Stream
+		taken, batches, size, t.last = append(taken, message), append(batches, found...), size+unpacked, place.Sequence.Stream
 	}
 	return taken, batches, nil
 }
@@ -174,12 +174,14 @@ func (t *turn) acknowledge(ctx context.Context, taken []jetstream.Msg) error {
 	return nil
 }
 
-// decodeBatch also tries each event, since one that cannot be read would fail every transaction that held it.
-func decodeBatch(data []byte) (batch *writv1.EventBatch, size int, err error) {
-	batch, size, err = journal.Unpack(data)
+// decodeBatches also tries each event, since one that cannot be read would fail every transaction that held it.
+func decodeBatches(data []byte) (batches []*writv1.EventBatch, size int, err error) {
+	batches, size, err = journal.Unpack(data)
 	var reader eventReader
-	for i := 0; err == nil && i < len(batch.Events); i++ {
-		err = reader.read(batch.Events[i])
+	for _, batch := range batches {
+		for i := 0; err == nil && i < len(batch.Events); i++ {
+			err = reader.read(batch.Events[i])
+		}
 	}
-	return batch, size, err
+	return batches, size, err
 }
