@@ -95,3 +95,43 @@ func TestADecisionIsSettledByItsOwnCaller(t *testing.T) {
 		}
 	})
 }
+
+func TestAttemptsAreKeptHoweverManyATicketMakes(t *testing.T) {
+	run(t, func(d desk) {
+		const calls = 20
+		h := d.issue("desk", anyBook+fmt.Sprintf(`,"uses":%d`, calls))
+		attempt := func(i int) string { return fmt.Sprintf(`"attempt_id":"a%d"`, i) }
+		var first []*writv1.VerifyReply
+		for i := range calls {
+			first = append(first, d.expect(writv1.ReasonOK, h, "get_book", bookOne, attempt(i)))
+			if i%2 == 1 {
+				d.settle(first[i], writv1.OutcomeSucceeded)
+			}
+			for j := i; j >= 0; j-- {
+				if j%2 == 1 {
+					refused(d, writv1.AlreadyDecided, d.ToolHost(), api.Settle, `"decision_id":%q,"outcome":"failed"`, first[j].DecisionID)
+				} else {
+					equal(d, "the decision", d.expect(writv1.ReasonOK, h, "get_book", bookOne, attempt(j)).DecisionID, first[j].DecisionID)
+				}
+			}
+		}
+		d.settle(first[0], writv1.OutcomeSucceeded)
+		d.expect(writv1.ReasonExhausted, h, "get_book", bookOne, attempt(0))
+	})
+}
+
+func TestAnApprovedAttemptStandsBesideTheOthers(t *testing.T) {
+	run(t, func(d desk) {
+		h := d.issue("cashier", `"grants":[{"actions":["fines.prepare","fines.waive"],"resources":["member:ann"]}],"uses":3`)
+		do(d, d.App(), api.ApprovalApprove, byAnn, d.ask(h, "refund_fine", fiveEuro))
+		calls := [][]string{{"waive_fine", `"attempt_id":"a"`}, {"waive_fine", `"attempt_id":"a","idempotency_key":"k"`}, {"refund_fine", `"attempt_id":"a"`}}
+		var first []writv1.DecisionID
+		for _, call := range calls {
+			first = append(first, d.expect(writv1.ReasonOK, h, call[0], fiveEuro, call[1]).DecisionID)
+			for i, id := range first {
+				equal(d, "the decision", d.expect(writv1.ReasonOK, h, calls[i][0], fiveEuro, calls[i][1]).DecisionID, id)
+			}
+		}
+		d.expect(writv1.ReasonExhausted, h, "waive_fine", fiveEuro, `"attempt_id":"b"`)
+	})
+}

@@ -119,6 +119,7 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 // slimTicket and slimThread take out, in place, what a verifier has no use for.
 func slimTicket(record *writv1.TicketRecord) *writv1.TicketRecord {
 	t := record.Ticket
+	record.Attempts, record.HoldsAttempts = nil, false
 	t.CapID, t.ThreadID, t.Origin, t.Parent, t.Ancestors, t.DerivedBy, t.IssuedAt = "", "", "", "", nil, "", 0
 	t.Uses, t.UsesLeft, t.Budgets, t.BudgetsLeft = nil, nil, nil, nil
 	return record

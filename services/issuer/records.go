@@ -4,21 +4,12 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/squeeze"
 	"github.com/writ/writ/proto/writv1"
-)
-
-const (
-	foldInterval = 10 * time.Second
-	// foldRows is how many rows one transaction of a fold updates, while the ledger's own wait.
-	foldRows = 256
-	// maxRecordBytes is how much may be held, or logged, before the ledger waits for a fold.
-	maxRecordBytes = 128 << 20
 )
 
 // recordID is a thread's or a ticket's id.
@@ -49,6 +40,10 @@ type records struct {
 	// last is the number of the latest row of issuer_changes that rows reflects.
 	last         int64
 	size, logged int
+
+	// Only foldIfDue uses these: when it last folded, and the last that it saw.
+	folded time.Time
+	seen   int64
 }
 
 type held struct {
@@ -64,7 +59,7 @@ func openRecords(ctx context.Context, db *sqldb.DB) (*records, error) {
 	if err := db.Read(ctx, left.catchUp); err != nil {
 		return nil, err
 	}
-	return &records{db: db, rows: map[recordID]held{}}, left.fold(ctx)
+	return &records{db: db, rows: map[recordID]held{}, folded: time.Now()}, left.fold(ctx)
 }
 
 // get gives nil if the record's own row is up to date. The record must not be changed.
@@ -88,14 +83,17 @@ func (r *records) catchUp(tx *sqldb.Tx) error {
 	return tx.Each(`SELECT number, record FROM issuer_changes WHERE number > $1 ORDER BY number`, []any{r.latest()}, func(rows *sql.Rows) error {
 		var number int64
 		var encoded []byte
-		var changes writv1.RecordChanges
+		changes := &writv1.RecordChanges{}
 		if err := rows.Scan(&number, &encoded); err != nil {
 			return err
 		}
-		if err := writv1.DecodeBinary(encoded, &changes); err != nil {
+		if err := writv1.DecodeBinary(encoded, changes); err != nil {
 			return err
 		}
-		r.committed(&draft{number: number, changes: &changes})
+		if _, err := squeeze.Expand(changes.Compressed, changes); err != nil {
+			return err
+		}
+		r.committed(&draft{number: number, changes: changes, logged: len(encoded)})
 		return nil
 	})
 }
@@ -111,7 +109,9 @@ type draft struct {
 	// stored is the records that it read from their own rows, or wrote there.
 	stored  writv1.RecordChanges
 	changes *writv1.RecordChanges
+	// number and logged are the row of issuer_changes that has the changes, and its size.
 	number  int64
+	logged  int
 	deleted []writv1.ThreadID
 }
 
@@ -121,11 +121,15 @@ func (d *draft) hold(id string, record []byte) {
 
 // log stores a transaction's changes.
 func (r *records) log(tx *sqldb.Tx, d *draft) error {
-	encoded, err := writv1.EncodeBinary(d.changes)
+	row := d.changes
+	if len(row.IDs) >= squeeze.From {
+		row = &writv1.RecordChanges{Compressed: squeeze.Compress(row)}
+	}
+	encoded, err := writv1.EncodeBinary(row)
 	if err != nil {
 		return err
 	}
-	d.number = r.latest() + 1
+	d.number, d.logged = r.latest()+1, len(encoded)
 	return tx.Exec(`INSERT INTO issuer_changes (number, record) VALUES ($1, $2)`, d.number, encoded)
 }
 
@@ -138,84 +142,14 @@ func (r *records) committed(d *draft) {
 	}
 	for i, id := range d.changes.GetIDs() {
 		r.put(idOf(id), d.changes.Records[i], d.number)
-		r.logged += len(d.changes.Records[i])
 	}
 	for _, id := range d.deleted {
 		delete(r.rows, idOf(id)) // Its tickets cannot be found without it.
 	}
-	r.last = max(r.last, d.number)
+	r.last, r.logged = max(r.last, d.number), r.logged+d.logged
 }
 
 func (r *records) put(id recordID, record []byte, change int64) {
 	r.size += len(record) - len(r.rows[id].record)
 	r.rows[id] = held{record, change, true}
-}
-
-func (r *records) full() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return max(r.size, r.logged) > maxRecordBytes
-}
-
-// fold brings every row up to date, and lets go of the records that were not used since the last fold.
-func (r *records) fold(ctx context.Context) error {
-	r.folding.Lock()
-	defer r.folding.Unlock()
-	r.mu.Lock()
-	upTo, logged := r.last, r.logged
-	var behind []recordID
-	for id, row := range r.rows {
-		if row.change > 0 {
-			behind = append(behind, id)
-		}
-	}
-	r.mu.Unlock()
-	slices.SortFunc(behind, recordID.compare)
-	for some := range slices.Chunk(behind, foldRows) {
-		if err := r.db.Write(ctx, func(tx *sqldb.Tx) error { return r.update(tx, some) }); err != nil {
-			return err
-		}
-	}
-	if logged > 0 {
-		if err := r.db.Write(ctx, func(tx *sqldb.Tx) error { return tx.Exec(`DELETE FROM issuer_changes WHERE number <= $1`, upTo) }); err != nil {
-			return err
-		}
-	}
-	r.shed(upTo, logged)
-	return nil
-}
-
-func (r *records) update(tx *sqldb.Tx, some []recordID) error {
-	var latest writv1.RecordChanges
-	r.mu.Lock()
-	for _, id := range some {
-		if row, known := r.rows[id]; known {
-			latest.IDs, latest.Records = append(latest.IDs, string(id[:])), append(latest.Records, row.record)
-		}
-	}
-	r.mu.Unlock()
-	return writeRows(tx, latest.IDs, latest.Records)
-}
-
-func (r *records) shed(folded int64, logged int) {
-	r.reading.Lock()
-	defer r.reading.Unlock()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	before, crowded := len(r.rows), r.size > maxRecordBytes/2
-	r.size, r.logged = 0, r.logged-logged
-	for id, row := range r.rows {
-		if row.change <= folded {
-			row.change = 0
-		}
-		if row.change == 0 && (crowded || !row.used) {
-			delete(r.rows, id)
-			continue
-		}
-		row.used = false
-		r.rows[id], r.size = row, r.size+len(row.record)
-	}
-	if len(r.rows) < before/2 { // A map never gives memory back.
-		r.rows = maps.Collect(maps.All(r.rows))
-	}
 }

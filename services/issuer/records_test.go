@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/squeeze"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -22,14 +23,16 @@ func (c *counters) add(u *unit) (writv1.ThreadID, error) {
 	return id, u.insert(&writv1.Thread{ThreadID: id}, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, '', '', '', 0)`, string(id))
 }
 
-func count(u *unit, id writv1.ThreadID) error {
-	thread, err := u.thread(anyScope, id)
-	if err != nil {
-		return err
+func count(u *unit, ids ...writv1.ThreadID) error {
+	for _, id := range ids {
+		thread, err := u.thread(anyScope, id)
+		if err != nil {
+			return err
+		}
+		thread.TicketCount++
+		u.changedThreads[id] = true
 	}
-	thread.TicketCount++
-	u.changedThreads[id] = true
-	_, err = u.flush(nil)
+	_, err := u.flush(nil)
 	return err
 }
 
@@ -53,14 +56,14 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 		}
 		restart(t)
 		must(c.transact(ctx, func(u *unit) error {
-			for range 3 {
+			for range squeeze.From {
 				id, err := c.add(u)
 				must(err)
 				c.ids = append(c.ids, id)
 			}
 			return nil
 		}))
-		pick := func(t *rapid.T) writv1.ThreadID { return c.ids[rapid.IntRange(0, 2).Draw(t, "thread")] }
+		pick := func(t *rapid.T) writv1.ThreadID { return c.ids[rapid.IntRange(0, len(c.ids)-1).Draw(t, "thread")] }
 		t.Repeat(map[string]func(*rapid.T){
 			"crash": restart,
 			"fold":  func(*rapid.T) { must(c.records.fold(ctx)) },
@@ -69,6 +72,13 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 				must(c.transact(ctx, func(u *unit) error { return count(u, id) }))
 				c.counts[id]++
 			},
+			"commit many": func(*rapid.T) {
+				must(c.transact(ctx, func(u *unit) error { return count(u, c.ids...) }))
+				for _, id := range c.ids {
+					c.counts[id]++
+				}
+			},
+			"fold if due": func(*rapid.T) { must(c.records.foldIfDue(ctx)) },
 			"roll back": func(t *rapid.T) {
 				if id := pick(t); !errors.Is(c.transact(ctx, func(u *unit) error { return errors.Join(count(u, id), refused) }), refused) {
 					t.Fatal("the transaction did not fail")

@@ -2,35 +2,19 @@ package issuer
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"strings"
 
 	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 
-// attemptOf names one execution of one call by one tool host. It is empty if the host gave no attempt id.
-func attemptOf(claim *writv1.Claim, asked *writv1.Event) string {
-	if claim.AttemptID == "" {
-		return ""
-	}
-	sum := sha256.Sum256([]byte(strings.Join([]string{
-		string(asked.Caller), string(claim.AttemptID), string(claim.Call), string(asked.CapID), string(claim.IdempotencyKey),
-	}, "\x00")))
-	return writv1.IDEncoding.EncodeToString(sum[:20])
-}
-
 // replay gives an attempt its first answer again, if that call is unsettled and still passes but for its own spending.
 func (f *finish) replay() (*writv1.VerifyReply, error) {
-	attempt, thread := f.attempt, f.presented.Thread
-	if attempt == "" {
+	if f.attempt == "" {
 		return nil, nil
 	}
-	call := &writv1.CallRecord{}
-	found, err := f.load(call, `SELECT record FROM issuer_calls WHERE thread_id = $1 AND attempt = $2 AND attempt <> '' ORDER BY decision_id DESC LIMIT 1`,
-		string(thread.ThreadID), attempt)
-	if !found || call.Outcome != "" || (f.claim.Question != nil && call.Approved == "") {
+	call, err := f.lastAttempt()
+	if call == nil || call.Outcome != "" || (f.claim.Question != nil && call.Approved == "") {
 		return nil, err
 	}
 	if call.Approved != "" {
@@ -40,7 +24,7 @@ func (f *finish) replay() (*writv1.VerifyReply, error) {
 		}
 		f.event.CapID = call.Approved
 	}
-	extend(f.unit, thread, &thread.Marks, f.claim.Marks)
+	extend(f.unit, f.presented.Thread, &f.presented.Thread.Marks, f.claim.Marks)
 	f.event.Decide(writv1.ReasonOK)
 	f.event.DecisionID = call.DecisionID
 	return f.event.Reply(""), nil
@@ -48,16 +32,15 @@ func (f *finish) replay() (*writv1.VerifyReply, error) {
 
 // remember keeps an allow that can be asked for again or given back, and takes its key.
 func (f *finish) remember(call *writv1.CallRecord, key *writv1.KeyRecord) error {
-	attempt, thread := f.attempt, f.presented.Thread
-	if call.IdempotencyKey != "" {
-		key.DecisionID = call.DecisionID
-		if err := f.storeKey(thread, call.IdempotencyKey, key); err != nil {
-			return err
-		}
-	} else if attempt == "" {
-		return nil
+	thread := f.presented.Thread
+	if call.IdempotencyKey == "" {
+		return f.keepAttempt(call)
 	}
-	return f.storeCall(thread, call, attempt)
+	key.DecisionID = call.DecisionID
+	if err := f.storeKey(thread, call.IdempotencyKey, key); err != nil {
+		return err
+	}
+	return f.storeCall(thread, call, f.attempt)
 }
 
 // key gives an empty record for a key that is new or left out.
@@ -73,7 +56,7 @@ func (u *unit) storeKey(thread *writv1.Thread, name writv1.IdempotencyKey, key *
 		ON CONFLICT (thread_id, name) DO UPDATE SET record = excluded.record`, string(thread.ThreadID), string(name))
 }
 
-// call gives an empty record for an allow that left none.
+// call finds an allow that had a key or an approval. It gives an empty record for one that left none.
 func (u *unit) call(thread *writv1.Thread, id writv1.DecisionID) (*writv1.CallRecord, error) {
 	call := &writv1.CallRecord{DecisionID: id}
 	_, err := u.load(call, `SELECT record FROM issuer_calls WHERE thread_id = $1 AND decision_id = $2`, string(thread.ThreadID), string(id))
@@ -100,7 +83,7 @@ func (s *Service) settle(ctx context.Context, caller writv1.Caller, request *wri
 		if !authentic {
 			return refusal(chain, writv1.Forbidden.Errorf("a decision is settled by the caller that asked for it"))
 		}
-		call, err := u.call(chain.Thread, request.DecisionID)
+		call, err := u.callOn(chain, request.DecisionID)
 		if err != nil {
 			return err
 		}
@@ -116,7 +99,7 @@ func (s *Service) settle(ctx context.Context, caller writv1.Caller, request *wri
 		if call.Approved != "" {
 			event.PresentedCapID = call.Presented
 		}
-		return u.storeCall(chain.Thread, call, "")
+		return u.storeOutcome(chain, call)
 	})
 }
 

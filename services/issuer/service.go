@@ -152,7 +152,7 @@ func (s *Service) route() {
 	s.server.Every(time.Second, "lapse approvals", s.lapseApprovals)
 	s.server.Every(evictionInterval, "evict", s.evictRevoked)
 	if s.ledger.records != nil {
-		s.server.Every(foldInterval, "fold", s.ledger.records.fold)
+		s.server.Every(foldTick, "fold", s.ledger.records.foldIfDue)
 	}
 	if s.config.Retention > 0 {
 		s.server.Every(min(time.Minute, s.config.Retention), "retention", s.prune)

@@ -49,6 +49,7 @@ func (u *unit) add(caller writv1.Caller, record *writv1.TicketRecord) error {
 	t := record.Ticket
 	thread := u.threads[t.ThreadID]
 	thread.TicketCount++
+	record.HoldsAttempts = true
 	u.changedThreads[t.ThreadID], u.tickets[t.CapID] = true, record
 
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(t)
