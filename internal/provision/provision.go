@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"text/template"
 
@@ -63,7 +64,10 @@ func Write(dir string, plan Plan) (written []string, err error) {
 	secret := f.secret(BusSecretFile, string(bus.NewSecret()))
 	f.secret(AdminTokenFile, writv1.NewRootToken().Reveal())
 	f.secret(AuditKeyFile, rand.Text()+rand.Text())
-	f.secret(PassFile, "*:*:*:*:"+string(bytes.TrimSpace(f.secret(PasswordFile, rand.Text()))))
+	password := f.secret(PasswordFile, rand.Text())
+	if pass := fmt.Appendf(nil, "*:*:*:*:%s\n", bytes.TrimSpace(password)); f.read(PassFile) == nil || slices.Contains(f.written, PasswordFile) {
+		f.write(PassFile, pass)
+	}
 	authority := f.certificate(Authority, nil, nil)
 	f.certificate(NATS, hosts, authority)
 	f.certificate(Writ, plan.Writ, authority)

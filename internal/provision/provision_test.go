@@ -31,6 +31,8 @@ func TestOnlyWhatIsMissingIsMade(t *testing.T) {
 	write("writ.key", "writ.pem")
 	_ = os.Remove(BusSecretFile)
 	write(BusSecretFile, NATSConfigFile)
+	_ = os.Remove(PasswordFile)
+	write(PasswordFile, PassFile)
 
 	config, _ := os.ReadFile(NATSConfigFile)
 	secret, _ := os.ReadFile(BusSecretFile)
