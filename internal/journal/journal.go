@@ -25,10 +25,19 @@ type Journal struct{ bus *bus.Bus }
 
 // Open creates the stream if need be.
 func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
+	// JetStream meets a lower limit by deleting the oldest batches, so it is lowered only while few are waiting.
+	limit := b.MaxBacklog
+	if stream, err := b.JetStream.Stream(ctx, Stream); err == nil {
+		if info := stream.CachedInfo(); info.State.Msgs > uint64(limit)/2 {
+			limit = max(limit, info.Config.MaxMsgsPerSubject)
+		}
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("reading the journal: %w", err)
+	}
 	_, err := b.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: Stream, Subjects: []string{subjectPrefix + ">"}, Replicas: b.Replicas,
 		Storage: jetstream.FileStorage, Retention: jetstream.WorkQueuePolicy,
-		MaxMsgsPerSubject: b.MaxBacklog, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		MaxMsgsPerSubject: limit, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("creating the journal: %w", err)
