@@ -20,6 +20,8 @@ type target struct {
 	step func(caller int, random *rand.Rand) error
 	// drain, if set, returns once the work that the steps left behind is done. It is on the clock.
 	drain func(steps int) error
+	// rest, if set, returns once the server has done the work that it put off, which must not slow another's round.
+	rest func()
 	// cpu, if set, is the server's processor time so far.
 	cpu func() time.Duration
 }
@@ -47,6 +49,9 @@ func (b *session) compare(s shape, targets ...target) ([]result, error) {
 			r, err := b.drive(t, s, length, uint64(round+1))
 			if err != nil {
 				return nil, err
+			}
+			if t.rest != nil {
+				t.rest()
 			}
 			if round >= 0 {
 				rounds[i] = append(rounds[i], r)

@@ -54,6 +54,7 @@ func uncounted(b *session) error {
 
 // againstPostgres gives the peer its better pool of two sizes.
 func (b *session) againstPostgres(s *server, name string, own target, peer func(*postgres) target, must, aim float64) error {
+	own.rest = s.rest
 	targets := []target{own}
 	for _, size := range []int{4, 16} {
 		p, err := b.startPostgres(s, size)

@@ -122,6 +122,17 @@ func (p process) cpu() time.Duration {
 	return time.Duration(p.stat(14)+p.stat(15)) * 10 * time.Millisecond
 }
 
+// rest returns once the process has been nearly idle for longer than the issuer waits before it folds.
+func (p process) rest() {
+	const tick, ticks = 250 * time.Millisecond, 9
+	for idle := 0; idle < ticks; idle++ {
+		before := p.cpu()
+		if time.Sleep(tick); p.cpu()-before > tick/5 {
+			idle = -1
+		}
+	}
+}
+
 func (p process) residentMB() float64 { return float64(p.stat(24)*int64(os.Getpagesize())) / 1e6 }
 
 // until polls until done says so.
