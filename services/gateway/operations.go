@@ -7,14 +7,10 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
-
-// bodyPatience is how long a caller may take to send its body.
-const bodyPatience = time.Minute
 
 // operation passes a body to its service unread, on the subject of the caller that the token proves.
 func (s *Service) operation(op *api.Spec) http.HandlerFunc {
@@ -53,9 +49,6 @@ func (s *Service) operation(op *api.Spec) http.HandlerFunc {
 }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error) {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyPatience))
-	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, int64(limit)))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {

@@ -68,7 +68,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	}
 	s.server = &http.Server{
 		Handler: s.routes(), ErrorLog: log.New(b.Log, "", 0),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	go func() {
 		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

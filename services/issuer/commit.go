@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/writ/writ/internal/bus"
 	"github.com/writ/writ/internal/decisionid"
@@ -27,8 +28,11 @@ func (s *Service) commit(ctx context.Context, request *writv1.CommitRequest) (*w
 		}
 	}
 	reply := &writv1.CommitReply{Results: make([]*writv1.CommitReply_Result, len(request.Claims))}
+	events := takeEvents(len(request.Claims))
+	defer spareEvents.Put(events)
 	return reply, s.ledger.writeMany(bus.WithCaller(ctx, writv1.Caller{Scope: scope}), len(request.Claims), func(u *unit) error {
-		events, results := make([]writv1.Event, len(request.Claims)), make([]writv1.CommitReply_Result, len(request.Claims))
+		events, results := *events, make([]writv1.CommitReply_Result, len(request.Claims))
+		clear(events)
 		tickets := make([]writv1.CapID, len(events))
 		for i, claim := range request.Claims {
 			if err := writv1.DecodeBinary(claim.Event, &events[i]); err != nil {
@@ -50,6 +54,15 @@ func (s *Service) commit(ctx context.Context, request *writv1.CommitRequest) (*w
 		}
 		return nil
 	})
+}
+
+// spareEvents holds the events of earlier batches. An event is large, and memory that was just used is quick.
+var spareEvents = sync.Pool{New: func() any { return new([]writv1.Event) }}
+
+func takeEvents(n int) *[]writv1.Event {
+	events := spareEvents.Get().(*[]writv1.Event)
+	*events = slices.Grow((*events)[:0], n)[:n]
+	return events
 }
 
 // finish is the ledger's part of one decision.

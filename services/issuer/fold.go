@@ -1,11 +1,12 @@
 package issuer
 
 import (
+	"bytes"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/writ/writ/internal/arena"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -24,7 +25,7 @@ const (
 
 func (r *records) foldIfDue(ctx context.Context) error {
 	r.mu.Lock()
-	due := time.Since(r.folded) >= foldInterval || max(r.size, r.logged) > foldBytes || (r.logged > 0 && r.last == r.seen)
+	due := time.Since(r.folded) >= foldInterval || max(r.data.Size(), r.logged) > foldBytes || (r.logged > 0 && r.last == r.seen)
 	r.seen = r.last
 	r.mu.Unlock()
 	if !due {
@@ -37,7 +38,7 @@ func (r *records) foldIfDue(ctx context.Context) error {
 func (r *records) full() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return max(r.size, r.logged) > maxRecordBytes
+	return max(r.data.Size(), r.logged) > maxRecordBytes
 }
 
 // fold brings every row up to date, and lets go of the records that were not used since the last fold.
@@ -73,7 +74,7 @@ func (r *records) update(tx *sqldb.Tx, some []recordID) error {
 	r.mu.Lock()
 	for _, id := range some {
 		if row, known := r.rows[id]; known {
-			latest.IDs, latest.Records = append(latest.IDs, string(id[:])), append(latest.Records, row.record)
+			latest.IDs, latest.Records = append(latest.IDs, string(id[:])), append(latest.Records, bytes.Clone(r.data.At(row.record)))
 		}
 	}
 	r.mu.Unlock()
@@ -85,8 +86,8 @@ func (r *records) shed(folded int64, logged int) {
 	defer r.reading.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, crowded := len(r.rows), r.size > maxRecordBytes/2
-	r.size, r.logged = 0, r.logged-logged
+	before, live, crowded := len(r.rows), 0, r.data.Size() > foldBytes
+	r.logged -= logged
 	for id, row := range r.rows {
 		if row.change <= folded {
 			row.change = 0
@@ -96,9 +97,19 @@ func (r *records) shed(folded int64, logged int) {
 			continue
 		}
 		row.used = false
-		r.rows[id], r.size = row, r.size+len(row.record)
+		r.rows[id], live = row, live+row.record.Len()
 	}
-	if len(r.rows) < before/2 { // A map never gives memory back.
-		r.rows = maps.Collect(maps.All(r.rows))
+	if crowded || len(r.rows) < before/2 || live < r.data.Size()/2 {
+		r.compact()
 	}
+}
+
+// compact gives memory back, which neither a map nor an arena does by itself.
+func (r *records) compact() {
+	rows, data := make(map[recordID]held, len(r.rows)), arena.Arena{}
+	for id, row := range r.rows {
+		row.record = data.Add(r.data.At(row.record))
+		rows[id] = row
+	}
+	r.rows, r.data = rows, data
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/writ/writ/internal/arena"
 	"github.com/writ/writ/internal/sqldb"
 	"github.com/writ/writ/internal/squeeze"
 	"github.com/writ/writ/proto/writv1"
@@ -37,9 +38,11 @@ type records struct {
 
 	mu   sync.Mutex
 	rows map[recordID]held
+	data arena.Arena
 	// last is the number of the latest row of issuer_changes that rows reflects.
-	last         int64
-	size, logged int
+	last int64
+	// logged is the size of issuer_changes.
+	logged int
 
 	// Only foldIfDue uses these: when it last folded, and the last that it saw.
 	folded time.Time
@@ -47,7 +50,7 @@ type records struct {
 }
 
 type held struct {
-	record []byte
+	record arena.Span
 	// change is the row of issuer_changes that has this record, or 0 if its own row does.
 	change int64
 	used   bool
@@ -62,7 +65,7 @@ func openRecords(ctx context.Context, db *sqldb.DB) (*records, error) {
 	return &records{db: db, rows: map[recordID]held{}, folded: time.Now()}, left.fold(ctx)
 }
 
-// get gives nil if the record's own row is up to date. The record must not be changed.
+// get gives nil if the record's own row is up to date.
 func (r *records) get(id recordID) []byte {
 	if r == nil {
 		return nil
@@ -70,11 +73,14 @@ func (r *records) get(id recordID) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	row, known := r.rows[id]
-	if known && !row.used {
+	if !known {
+		return nil
+	}
+	if !row.used {
 		row.used = true
 		r.rows[id] = row
 	}
-	return row.record
+	return bytes.Clone(r.data.At(row.record))
 }
 
 // catchUp takes in the changes that it lacks: those of an earlier run, or of a commit that seemed to fail.
@@ -150,6 +156,5 @@ func (r *records) committed(d *draft) {
 }
 
 func (r *records) put(id recordID, record []byte, change int64) {
-	r.size += len(record) - len(r.rows[id].record)
-	r.rows[id] = held{record, change, true}
+	r.rows[id] = held{r.data.Replace(r.rows[id].record, record), change, true}
 }

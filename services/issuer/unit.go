@@ -99,6 +99,9 @@ func find[ID rowID, T any, M api.Message[T]](u *unit, from *table, known map[ID]
 
 // expect reads the chains of many tickets in few statements.
 func (u *unit) expect(leaves []writv1.CapID) error {
+	if n := len(leaves); len(u.threads) == 0 && len(u.tickets) == 0 { // Growing costs more than filling.
+		u.threads, u.tickets, u.changedTickets = make(map[writv1.ThreadID]*writv1.Thread, n), make(map[writv1.CapID]*writv1.TicketRecord, n), make(map[writv1.CapID]bool, n)
+	}
 	if err := find(u, ticketRows, u.tickets, leaves...); err != nil {
 		return err
 	}
@@ -162,6 +165,7 @@ func (u *unit) chain(scope writv1.Scope, id writv1.CapID) (chain ticket.Chain, e
 	if scope != anyScope && chain.Thread.Scope != scope {
 		return ticket.Chain{}, errNoTicket
 	}
+	chain.Records = make([]*writv1.TicketRecord, 0, len(leaf.Ticket.Ancestors)+1)
 	for _, id := range leaf.Ticket.Ancestors {
 		ancestor, err := u.ticket(id)
 		if err != nil {
@@ -247,7 +251,10 @@ func (u *unit) flush(box *outbox.Outbox) (*outbox.Entry, error) {
 
 // addChanged keeps to a fixed order, which keeps instances from deadlocking.
 func addChanged[ID ~string, M proto.Message](changes *writv1.RecordChanges, changed map[ID]bool, all map[ID]M) error {
-	for _, id := range slices.Sorted(maps.Keys(changed)) {
+	ids := slices.AppendSeq(make([]ID, 0, len(changed)), maps.Keys(changed))
+	slices.Sort(ids)
+	changes.IDs, changes.Records = slices.Grow(changes.IDs, len(ids)), slices.Grow(changes.Records, len(ids))
+	for _, id := range ids {
 		record, err := writv1.EncodeBinary(all[id])
 		if err != nil {
 			return err
@@ -258,7 +265,7 @@ func addChanged[ID ~string, M proto.Message](changes *writv1.RecordChanges, chan
 }
 
 func (u *unit) save(changes *writv1.RecordChanges) error {
-	if u.records != nil && changes.IDs != nil {
+	if u.records != nil && len(changes.IDs) > 0 {
 		u.draft.changes = changes
 		return u.records.log(u.tx, &u.draft)
 	}

@@ -101,6 +101,7 @@ func (k *check) makeClaim() {
 	v, claim := &k.verdict, &k.claim
 	k.claimed, claim.Hint, claim.Related, claim.IdempotencyKey = true, v.Hint, v.Related, k.request.IdempotencyKey
 	if k.passes() {
+		k.event.Spent = nil // The issuer says what was drawn.
 		claim.AttemptID, claim.Spends, claim.Marks, claim.Question = k.request.AttemptID, v.Spends, v.Marks, v.Question
 		if claim.AttemptID != "" || claim.Question != nil {
 			claim.Call = v.Digest()

@@ -3,17 +3,14 @@ package verifier
 import (
 	"maps"
 
+	"github.com/writ/writ/internal/arena"
 	"github.com/writ/writ/proto/writv1"
 )
 
-const (
-	// maxCacheBytes bounds the encoded tickets and threads that a verifier keeps. As much again may wait to be compacted.
-	maxCacheBytes = 512 << 20
-	chunkBytes    = 256 << 10
-)
+// maxCacheBytes bounds the encoded tickets and threads that a verifier keeps. As much again may wait to be compacted.
+const maxCacheBytes = 512 << 20
 
-// shelves holds encoded tickets by their threads. Only chunks has pointers, so the collector has nothing to do
-// however many there are.
+// shelves holds encoded tickets by their threads. Its maps and lists hold no pointers.
 type shelves struct {
 	tickets map[writv1.RawID]place
 	// threads gives places in all, and free lists the others.
@@ -22,16 +19,14 @@ type shelves struct {
 	free    []int32
 	made    uint64
 
-	// chunks are only appended to, since checks under way hold slices of them.
-	chunks       [][]byte
-	live, stored int
+	// records are never replaced, since checks under way hold slices of them.
+	records arena.Arena
+	live    int
 }
-
-type span struct{ chunk, start, end int32 }
 
 // shelf is a thread, and stands for those of its tickets that have been used.
 type shelf struct {
-	thread span
+	thread arena.Span
 	bytes  int32
 	number uint64
 	// expires is when the last of the tickets does.
@@ -40,7 +35,7 @@ type shelf struct {
 
 // place is where a ticket lies. It is void unless its shelf still has that number.
 type place struct {
-	record span
+	record arena.Span
 	shelf  int32
 	number uint64
 }
@@ -49,25 +44,12 @@ func newShelves() *shelves {
 	return &shelves{tickets: map[writv1.RawID]place{}, threads: map[writv1.RawID]int32{}}
 }
 
-func read(chunks [][]byte, at span) []byte { return chunks[at.chunk][at.start:at.end:at.end] }
-
-func (s *shelves) write(data []byte) span {
-	last := len(s.chunks) - 1
-	if last < 0 || len(data) > cap(s.chunks[last])-len(s.chunks[last]) {
-		s.chunks, last = append(s.chunks, make([]byte, 0, max(chunkBytes, len(data)))), last+1
-	}
-	s.stored += len(data)
-	start := len(s.chunks[last])
-	s.chunks[last] = append(s.chunks[last], data...)
-	return span{int32(last), int32(start), int32(start + len(data))}
-}
-
 func (s *shelves) get(id writv1.CapID) (encodedTicket, bool) {
 	at, placed := s.tickets[id.Raw()]
 	if !placed || s.all[at.shelf].number != at.number {
 		return encodedTicket{}, false
 	}
-	return encodedTicket{read(s.chunks, s.all[at.shelf].thread), read(s.chunks, at.record)}, true
+	return encodedTicket{s.records.At(s.all[at.shelf].thread), s.records.At(at.record)}, true
 }
 
 // keep adds a ticket that is not there.
@@ -78,7 +60,7 @@ func (s *shelves) keep(item *writv1.LookupReply_Found, thread []byte) {
 		}
 		s.drop(id)
 	}
-	if s.stored > 2*s.live+32*chunkBytes {
+	if s.records.Size() > 2*s.live+32*arena.ChunkBytes {
 		s.compact()
 	}
 	id, added := item.ThreadID.Raw(), len(item.Record)
@@ -90,11 +72,11 @@ func (s *shelves) keep(item *writv1.LookupReply_Found, thread []byte) {
 			i, s.all = int32(len(s.all)), append(s.all, shelf{})
 		}
 		s.made++
-		s.threads[id], s.all[i], added = i, shelf{thread: s.write(thread), number: s.made}, added+len(thread)
+		s.threads[id], s.all[i], added = i, shelf{thread: s.records.Add(thread), number: s.made}, added+len(thread)
 	}
 	on := &s.all[i]
 	on.expires, on.bytes, s.live = max(on.expires, item.ExpiresAt), on.bytes+int32(added), s.live+added
-	s.tickets[item.CapID.Raw()] = place{s.write(item.Record), i, on.number}
+	s.tickets[item.CapID.Raw()] = place{s.records.Add(item.Record), i, on.number}
 }
 
 func (s *shelves) drop(thread writv1.RawID) {
@@ -112,7 +94,7 @@ func (s *shelves) shed(now writv1.Time) {
 			s.drop(id)
 		}
 	}
-	if s.stored > 2*s.live+chunkBytes {
+	if s.records.Size() > 2*s.live+arena.ChunkBytes {
 		s.compact()
 	} else {
 		s.dropVoid()
@@ -123,16 +105,16 @@ func (s *shelves) dropVoid() {
 	maps.DeleteFunc(s.tickets, func(_ writv1.RawID, at place) bool { return s.all[at.shelf].number != at.number })
 }
 
-// compact copies what is live to new chunks.
+// compact copies what is live to a new arena.
 func (s *shelves) compact() {
 	s.dropVoid()
-	old := s.chunks
-	s.chunks, s.stored = nil, 0
+	old := s.records
+	s.records = arena.Arena{}
 	for _, i := range s.threads {
-		s.all[i].thread = s.write(read(old, s.all[i].thread))
+		s.all[i].thread = s.records.Add(old.At(s.all[i].thread))
 	}
 	for id, at := range s.tickets {
-		at.record = s.write(read(old, at.record))
+		at.record = s.records.Add(old.At(at.record))
 		s.tickets[id] = at
 	}
 }

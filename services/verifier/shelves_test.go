@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/writ/writ/internal/arena"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -18,7 +19,7 @@ func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s, kept, versions := newShelves(), map[int][]byte{}, map[int][]byte{}
 		text := func(t *rapid.T) []byte {
-			return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{1, 200, chunkBytes/2 + 1, chunkBytes + 1}).Draw(t, "size"))
+			return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{1, 200, arena.ChunkBytes/2 + 1, arena.ChunkBytes + 1}).Draw(t, "size"))
 		}
 		forget := func(thread int) {
 			delete(versions, thread)
