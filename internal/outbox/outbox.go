@@ -59,7 +59,7 @@ type Entry struct {
 	owing *writv1.OutboxEntry
 }
 
-// Add stores what the transaction owes. Call Deliver after it commits.
+// Add stores what the transaction owes. Call Deliver or Forward after it commits.
 func (o *Outbox) Add(tx *sqldb.Tx, owing *writv1.OutboxEntry) (Entry, error) {
 	body, err := writv1.EncodeBinary(owing)
 	if err != nil {
@@ -71,8 +71,16 @@ func (o *Outbox) Add(tx *sqldb.Tx, owing *writv1.OutboxEntry) (Entry, error) {
 
 // Deliver sends the entry's events to the journal, ahead of whatever follows, and does not block. The function
 // waits until the entry's change is in the view. Whatever fails here, Sweep delivers later.
-func (o *Outbox) Deliver(entry Entry) (inView func() error) {
-	inView, all := o.send(entry, o.journal.Forward)
+func (o *Outbox) Deliver(entry Entry) (inView func() error) { return o.deliver(entry, o.journal.Send) }
+
+// Forward is Deliver for events that may wait a moment to share a message. Only one service may use it: after a
+// crash the outboxes are delivered one by one, which would lose the order between what each had waiting.
+func (o *Outbox) Forward(entry Entry) (inView func() error) {
+	return o.deliver(entry, o.journal.Forward)
+}
+
+func (o *Outbox) deliver(entry Entry, post func(*writv1.EventBatch) bus.Receipt) (inView func() error) {
+	inView, all := o.send(entry, post)
 	batch.Go(func() { _ = all() })
 	return inView
 }

@@ -145,7 +145,7 @@ func (l *ledger) run(changes []*change) {
 	}
 	inView := func() error { return nil }
 	if err == nil && entry != nil {
-		inView = l.outbox.Deliver(*entry)
+		inView = l.outbox.Forward(*entry)
 		l.announce(u.news)
 	}
 	for i, c := range changes {

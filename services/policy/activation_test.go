@@ -1,0 +1,64 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/internal/broker"
+	"github.com/writ/writ/internal/bundles"
+	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+	"github.com/writ/writ/services/policy"
+)
+
+// An activation that was held at a crash would be delivered again before the issuer's earlier events.
+func TestAnActivationIsNotHeldBackFromTheJournal(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	nats, err := broker.Start(t.TempDir(), "127.0.0.1:0", zerolog.Nop())
+	check(err)
+	defer nats.Close()
+	config := nats.BusConfig()
+	b, err := bus.Connect(config, "test")
+	check(err)
+	defer b.Close()
+	config.Courier, err = bus.SharedCourier(config)
+	check(err)
+	defer config.Courier.Close()
+	shared, err := bus.Connect(config, "test")
+	check(err)
+	defer shared.Close()
+	service, err := policy.Start(t.Context(), policy.Config{Bus: config, Database: sqldb.Source{Dir: t.TempDir()}, Compiler: &bundles.Compiler{}})
+	check(err)
+	defer service.Close()
+
+	admin := writv1.Caller{Scope: "acme/prod", Role: writv1.RoleAdmin, Name: "ada"}
+	for days := range 2 { // The first also makes the view, which outlasts a hold.
+		_, err = bus.Call(t.Context(), b, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files(library(days))})
+		check(err)
+		if days == 0 {
+			_, err = journal.Waiting(t.Context(), shared, admin.Scope)
+			check(err)
+		}
+	}
+	config.Courier.Close()
+
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		stream, err := b.JetStream.Stream(t.Context(), journal.Stream)
+		check(err)
+		if n := stream.CachedInfo().State.Msgs; n >= 2 {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("the journal has %d of 2 activations", n)
+		}
+	}
+}
