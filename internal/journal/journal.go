@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -29,7 +30,9 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 	limit := b.MaxBacklog
 	if stream, err := b.JetStream.Stream(ctx, Stream); err == nil {
 		if info := stream.CachedInfo(); info.State.Msgs > uint64(limit)/2 {
-			limit = max(limit, info.Config.MaxMsgsPerSubject)
+			if limit = max(limit, info.Config.MaxMsgsPerSubject); info.Config.MaxMsgsPerSubject <= 0 {
+				limit = math.MaxInt64 // An operator has lifted it.
+			}
 		}
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("reading the journal: %w", err)

@@ -99,3 +99,22 @@ func TestEveryBatchOfARefusedMessageHearsOfIt(t *testing.T) {
 		}
 	}
 }
+
+func TestOpenDropsNothingFromAJournalWhoseLimitWasLifted(t *testing.T) {
+	const held = 10
+	b, journals := twoServices(t, 3)
+	stream, err := b.JetStream.Stream(t.Context(), journal.Stream)
+	check(t, err)
+	config := stream.CachedInfo().Config
+	config.MaxMsgsPerSubject, config.DiscardNewPerSubject = -1, false
+	_, err = b.JetStream.UpdateStream(t.Context(), config)
+	check(t, err)
+	for range held {
+		check(t, journals[0].Send(batchOf(1, "answered"))(t.Context()))
+	}
+	_, err = journal.Open(t.Context(), b)
+	check(t, err)
+	if info, err := stream.Info(t.Context()); err != nil || info.State.Msgs != held {
+		t.Fatalf("the journal kept %d of %d batches: %v", info.State.Msgs, held, err)
+	}
+}
