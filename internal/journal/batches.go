@@ -38,14 +38,13 @@ func Pack(scope writv1.Scope, events []*writv1.Event) (batches []*writv1.EventBa
 
 // Unpack reads a message of the journal, and gives its batches with their Events, and their size.
 func Unpack(data []byte) (batches []*writv1.EventBatch, size int, err error) {
-	last := &writv1.EventBatch{}
-	if err := writv1.DecodeBinary(data, last); err != nil {
+	message := &writv1.JournalMessage{}
+	if err := writv1.DecodeBinary(data, message); err != nil {
 		return nil, 0, err
 	}
-	if batches, last.Earlier = last.Earlier, nil; batches == nil || last.SizeVT() > 0 {
-		batches = append(batches, last)
+	if batches, size = message.Batches, len(data); len(batches) == 0 {
+		return nil, 0, errors.New("it has no batch")
 	}
-	size = len(data)
 	for _, batch := range batches {
 		grown, err := expand(batch)
 		if err != nil {

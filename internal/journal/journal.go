@@ -1,5 +1,5 @@
 // Package journal is the stream that carries every service's events to the audit service. Each message is a
-// writv1.EventBatch. It may arrive more than once, and is removed when the audit service acknowledges it.
+// writv1.JournalMessage. It may arrive more than once, and is removed when the audit service acknowledges it.
 package journal
 
 import (
@@ -79,7 +79,7 @@ func (j *Journal) Record(ctx context.Context, scope writv1.Scope, events ...*wri
 
 // Send puts a batch on its way, after every batch sent before it.
 func (j *Journal) Send(batch *writv1.EventBatch) bus.Receipt {
-	return j.post(j.bus.Courier.Send, batch.Scope, batch)
+	return j.post(j.bus.Courier.Send, batch)
 }
 
 // Forward is Send for a batch that is on disk elsewhere, and so can wait to share a message.
@@ -87,14 +87,14 @@ func (j *Journal) Forward(batch *writv1.EventBatch) bus.Receipt {
 	if !j.bus.Courier.Holds() {
 		return j.Send(batch)
 	}
-	// Messages that are joined end to end read as one, with the lists of them all.
-	return j.post(j.bus.Courier.Hold, batch.Scope, &writv1.EventBatch{Earlier: []*writv1.EventBatch{batch}})
+	return j.post(j.bus.Courier.Hold, batch)
 }
 
 func subject(scope writv1.Scope) string { return subjectPrefix + scope.Subject() }
 
-func (j *Journal) post(by func(string, []byte) bus.Receipt, scope writv1.Scope, message *writv1.EventBatch) bus.Receipt {
-	body, _ := message.MarshalVT() // Text and bytes always encode.
+func (j *Journal) post(by func(string, []byte) bus.Receipt, batch *writv1.EventBatch) bus.Receipt {
+	scope := batch.Scope
+	body, _ := (&writv1.JournalMessage{Batches: []*writv1.EventBatch{batch}}).MarshalVT() // Text and bytes always encode.
 	stored := by(subject(scope), body)
 	return func(ctx context.Context) error {
 		err := stored(ctx)

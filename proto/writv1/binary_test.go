@@ -41,7 +41,7 @@ func fill(m protoreflect.Message) proto.Message {
 func FuzzGeneratedCodecsAgreeWithTheLibrary(f *testing.F) {
 	kinds := []proto.Message{
 		&writv1.VerifyRequest{}, &writv1.Pack{}, &writv1.Event{}, &writv1.CommitRequest{}, &writv1.CommitReply{}, &writv1.LookupReply{},
-		&writv1.Thread{}, &writv1.TicketRecord{}, &writv1.CallRecord{}, &writv1.OutboxEntry{}, &writv1.RecordChanges{},
+		&writv1.Thread{}, &writv1.TicketRecord{}, &writv1.CallRecord{}, &writv1.OutboxEntry{}, &writv1.RecordChanges{}, &writv1.JournalMessage{},
 	}
 	for i, kind := range kinds {
 		whole, read := fill(kind.ProtoReflect().New()), kind.ProtoReflect().New().Interface()

@@ -29,9 +29,7 @@ type EventBatch struct {
 	// Each is an Event in its binary form.
 	Events [][]byte `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitzero" doc:"Each is an Event in its binary form."`
 	// In place of events: an EventBatch of nothing but them, as an S2 block.
-	Compressed []byte `protobuf:"bytes,4,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of events: an EventBatch of nothing but them, as an S2 block."`
-	// In a message of the journal: batches that come before this one, which may then be empty.
-	Earlier       []*EventBatch `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitzero" doc:"In a message of the journal: batches that come before this one, which may then be empty."`
+	Compressed    []byte `protobuf:"bytes,4,opt,name=compressed,proto3" json:"compressed,omitzero" doc:"In place of events: an EventBatch of nothing but them, as an S2 block."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,9 +92,47 @@ func (x *EventBatch) GetCompressed() []byte {
 	return nil
 }
 
-func (x *EventBatch) GetEarlier() []*EventBatch {
+// JournalMessage is batches of one scope, in order. Messages that are joined end to end read as one.
+type JournalMessage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Batches       []*EventBatch          `protobuf:"bytes,5,rep,name=batches,proto3" json:"batches,omitzero"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JournalMessage) Reset() {
+	*x = JournalMessage{}
+	mi := &file_writ_v1_internal_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JournalMessage) String() string {
+	return redacted(x)
+}
+
+func (*JournalMessage) ProtoMessage() {}
+
+func (x *JournalMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_internal_proto_msgTypes[1]
 	if x != nil {
-		return x.Earlier
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JournalMessage.ProtoReflect.Descriptor instead.
+func (*JournalMessage) Descriptor() ([]byte, []int) {
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *JournalMessage) GetBatches() []*EventBatch {
+	if x != nil {
+		return x.Batches
 	}
 	return nil
 }
@@ -118,7 +154,7 @@ type ViewChange struct {
 
 func (x *ViewChange) Reset() {
 	*x = ViewChange{}
-	mi := &file_writ_v1_internal_proto_msgTypes[1]
+	mi := &file_writ_v1_internal_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -130,7 +166,7 @@ func (x *ViewChange) String() string {
 func (*ViewChange) ProtoMessage() {}
 
 func (x *ViewChange) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[1]
+	mi := &file_writ_v1_internal_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -143,7 +179,7 @@ func (x *ViewChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewChange.ProtoReflect.Descriptor instead.
 func (*ViewChange) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{1}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ViewChange) GetThreads() []ThreadID {
@@ -185,7 +221,7 @@ type OutboxEntry struct {
 
 func (x *OutboxEntry) Reset() {
 	*x = OutboxEntry{}
-	mi := &file_writ_v1_internal_proto_msgTypes[2]
+	mi := &file_writ_v1_internal_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +233,7 @@ func (x *OutboxEntry) String() string {
 func (*OutboxEntry) ProtoMessage() {}
 
 func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[2]
+	mi := &file_writ_v1_internal_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +246,7 @@ func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxEntry.ProtoReflect.Descriptor instead.
 func (*OutboxEntry) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{2}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OutboxEntry) GetBatches() []*EventBatch {
@@ -248,7 +284,7 @@ type TicketRecord struct {
 
 func (x *TicketRecord) Reset() {
 	*x = TicketRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[3]
+	mi := &file_writ_v1_internal_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +296,7 @@ func (x *TicketRecord) String() string {
 func (*TicketRecord) ProtoMessage() {}
 
 func (x *TicketRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[3]
+	mi := &file_writ_v1_internal_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +309,7 @@ func (x *TicketRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketRecord.ProtoReflect.Descriptor instead.
 func (*TicketRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{3}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TicketRecord) GetTicket() *Ticket {
@@ -337,7 +373,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	mi := &file_writ_v1_internal_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +385,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[4]
+	mi := &file_writ_v1_internal_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +398,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{4}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Attempt) GetName() string {
@@ -395,7 +431,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[5]
+	mi := &file_writ_v1_internal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +443,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[5]
+	mi := &file_writ_v1_internal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +456,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{5}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LookupRequest) GetCapIDs() []CapID {
@@ -440,7 +476,7 @@ type LookupReply struct {
 
 func (x *LookupReply) Reset() {
 	*x = LookupReply{}
-	mi := &file_writ_v1_internal_proto_msgTypes[6]
+	mi := &file_writ_v1_internal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +488,7 @@ func (x *LookupReply) String() string {
 func (*LookupReply) ProtoMessage() {}
 
 func (x *LookupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[6]
+	mi := &file_writ_v1_internal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +501,7 @@ func (x *LookupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply.ProtoReflect.Descriptor instead.
 func (*LookupReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LookupReply) GetFound() []*LookupReply_Found {
@@ -486,7 +522,7 @@ type Need struct {
 
 func (x *Need) Reset() {
 	*x = Need{}
-	mi := &file_writ_v1_internal_proto_msgTypes[7]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +534,7 @@ func (x *Need) String() string {
 func (*Need) ProtoMessage() {}
 
 func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[7]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +547,7 @@ func (x *Need) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Need.ProtoReflect.Descriptor instead.
 func (*Need) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{7}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Need) GetAction() Action {
@@ -542,7 +578,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +590,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +603,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Question) GetApproval() *Approval {
@@ -625,7 +661,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +673,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +686,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Claim) GetEvent() []byte {
@@ -733,7 +769,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +781,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +794,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CommitRequest) GetScope() Scope {
@@ -785,7 +821,7 @@ type CommitReply struct {
 
 func (x *CommitReply) Reset() {
 	*x = CommitReply{}
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +833,7 @@ func (x *CommitReply) String() string {
 func (*CommitReply) ProtoMessage() {}
 
 func (x *CommitReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +846,7 @@ func (x *CommitReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitReply.ProtoReflect.Descriptor instead.
 func (*CommitReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CommitReply) GetResults() []*CommitReply_Result {
@@ -839,7 +875,7 @@ type ApprovalRecord struct {
 
 func (x *ApprovalRecord) Reset() {
 	*x = ApprovalRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +887,7 @@ func (x *ApprovalRecord) String() string {
 func (*ApprovalRecord) ProtoMessage() {}
 
 func (x *ApprovalRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +900,7 @@ func (x *ApprovalRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRecord.ProtoReflect.Descriptor instead.
 func (*ApprovalRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApprovalRecord) GetApproval() *Approval {
@@ -931,7 +967,7 @@ type CallRecord struct {
 
 func (x *CallRecord) Reset() {
 	*x = CallRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +979,7 @@ func (x *CallRecord) String() string {
 func (*CallRecord) ProtoMessage() {}
 
 func (x *CallRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +992,7 @@ func (x *CallRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRecord.ProtoReflect.Descriptor instead.
 func (*CallRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallRecord) GetDecisionID() DecisionID {
@@ -1014,7 +1050,7 @@ type KeyRecord struct {
 
 func (x *KeyRecord) Reset() {
 	*x = KeyRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1062,7 @@ func (x *KeyRecord) String() string {
 func (*KeyRecord) ProtoMessage() {}
 
 func (x *KeyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
+	mi := &file_writ_v1_internal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1075,7 @@ func (x *KeyRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRecord.ProtoReflect.Descriptor instead.
 func (*KeyRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{14}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KeyRecord) GetDecisionID() DecisionID {
@@ -1065,7 +1101,7 @@ type AuthenticateRequest struct {
 
 func (x *AuthenticateRequest) Reset() {
 	*x = AuthenticateRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1113,7 @@ func (x *AuthenticateRequest) String() string {
 func (*AuthenticateRequest) ProtoMessage() {}
 
 func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
+	mi := &file_writ_v1_internal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1126,7 @@ func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateRequest.ProtoReflect.Descriptor instead.
 func (*AuthenticateRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AuthenticateRequest) GetTokenHash() []byte {
@@ -1115,7 +1151,7 @@ type Keys struct {
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1163,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1176,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Keys) GetDecision() []byte {
@@ -1175,7 +1211,7 @@ type BundleRequest struct {
 
 func (x *BundleRequest) Reset() {
 	*x = BundleRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1223,7 @@ func (x *BundleRequest) String() string {
 func (*BundleRequest) ProtoMessage() {}
 
 func (x *BundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1236,7 @@ func (x *BundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
 func (*BundleRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BundleRequest) GetScope() Scope {
@@ -1230,7 +1266,7 @@ type StoredBundle struct {
 
 func (x *StoredBundle) Reset() {
 	*x = StoredBundle{}
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1278,7 @@ func (x *StoredBundle) String() string {
 func (*StoredBundle) ProtoMessage() {}
 
 func (x *StoredBundle) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1291,7 @@ func (x *StoredBundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredBundle.ProtoReflect.Descriptor instead.
 func (*StoredBundle) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StoredBundle) GetVersion() PolicyVersion {
@@ -1291,7 +1327,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1339,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1352,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pack) GetBodies() [][]byte {
@@ -1346,7 +1382,7 @@ type RecordChanges struct {
 
 func (x *RecordChanges) Reset() {
 	*x = RecordChanges{}
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1394,7 @@ func (x *RecordChanges) String() string {
 func (*RecordChanges) ProtoMessage() {}
 
 func (x *RecordChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1407,7 @@ func (x *RecordChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordChanges.ProtoReflect.Descriptor instead.
 func (*RecordChanges) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{20}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RecordChanges) GetIDs() []string {
@@ -1410,7 +1446,7 @@ type LookupReply_Found struct {
 
 func (x *LookupReply_Found) Reset() {
 	*x = LookupReply_Found{}
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1458,7 @@ func (x *LookupReply_Found) String() string {
 func (*LookupReply_Found) ProtoMessage() {}
 
 func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1471,7 @@ func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply_Found.ProtoReflect.Descriptor instead.
 func (*LookupReply_Found) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{6, 0}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *LookupReply_Found) GetCapID() CapID {
@@ -1483,7 +1519,7 @@ type CommitReply_Result struct {
 
 func (x *CommitReply_Result) Reset() {
 	*x = CommitReply_Result{}
-	mi := &file_writ_v1_internal_proto_msgTypes[23]
+	mi := &file_writ_v1_internal_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1531,7 @@ func (x *CommitReply_Result) String() string {
 func (*CommitReply_Result) ProtoMessage() {}
 
 func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[23]
+	mi := &file_writ_v1_internal_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1544,7 @@ func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitReply_Result.ProtoReflect.Descriptor instead.
 func (*CommitReply_Result) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11, 0}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *CommitReply_Result) GetReply() *VerifyReply {
@@ -1529,7 +1565,7 @@ var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\xbc\x01\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x8d\x01\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
@@ -1537,8 +1573,9 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\fR\x06events\x12\x1e\n" +
 	"\n" +
 	"compressed\x18\x04 \x01(\fR\n" +
-	"compressed\x12-\n" +
-	"\aearlier\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\aearlier\"\x9e\x01\n" +
+	"compressed\"E\n" +
+	"\x0eJournalMessage\x12-\n" +
+	"\abatches\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\abatchesJ\x04\b\x01\x10\x05\"\x9e\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
@@ -1679,58 +1716,59 @@ func file_writ_v1_internal_proto_rawDescGZIP() []byte {
 	return file_writ_v1_internal_proto_rawDescData
 }
 
-var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
-	(*ViewChange)(nil),          // 1: writ.v1.ViewChange
-	(*OutboxEntry)(nil),         // 2: writ.v1.OutboxEntry
-	(*TicketRecord)(nil),        // 3: writ.v1.TicketRecord
-	(*Attempt)(nil),             // 4: writ.v1.Attempt
-	(*LookupRequest)(nil),       // 5: writ.v1.LookupRequest
-	(*LookupReply)(nil),         // 6: writ.v1.LookupReply
-	(*Need)(nil),                // 7: writ.v1.Need
-	(*Question)(nil),            // 8: writ.v1.Question
-	(*Claim)(nil),               // 9: writ.v1.Claim
-	(*CommitRequest)(nil),       // 10: writ.v1.CommitRequest
-	(*CommitReply)(nil),         // 11: writ.v1.CommitReply
-	(*ApprovalRecord)(nil),      // 12: writ.v1.ApprovalRecord
-	(*CallRecord)(nil),          // 13: writ.v1.CallRecord
-	(*KeyRecord)(nil),           // 14: writ.v1.KeyRecord
-	(*AuthenticateRequest)(nil), // 15: writ.v1.AuthenticateRequest
-	(*Keys)(nil),                // 16: writ.v1.Keys
-	(*BundleRequest)(nil),       // 17: writ.v1.BundleRequest
-	(*StoredBundle)(nil),        // 18: writ.v1.StoredBundle
-	(*Pack)(nil),                // 19: writ.v1.Pack
-	(*RecordChanges)(nil),       // 20: writ.v1.RecordChanges
-	(*LookupReply_Found)(nil),   // 21: writ.v1.LookupReply.Found
-	nil,                         // 22: writ.v1.Claim.SpendsEntry
-	(*CommitReply_Result)(nil),  // 23: writ.v1.CommitReply.Result
-	nil,                         // 24: writ.v1.CallRecord.SpentEntry
-	nil,                         // 25: writ.v1.StoredBundle.FilesEntry
-	(*Ticket)(nil),              // 26: writ.v1.Ticket
-	(*Approval)(nil),            // 27: writ.v1.Approval
-	(*VerifyReply)(nil),         // 28: writ.v1.VerifyReply
-	(*Failure)(nil),             // 29: writ.v1.Failure
+	(*JournalMessage)(nil),      // 1: writ.v1.JournalMessage
+	(*ViewChange)(nil),          // 2: writ.v1.ViewChange
+	(*OutboxEntry)(nil),         // 3: writ.v1.OutboxEntry
+	(*TicketRecord)(nil),        // 4: writ.v1.TicketRecord
+	(*Attempt)(nil),             // 5: writ.v1.Attempt
+	(*LookupRequest)(nil),       // 6: writ.v1.LookupRequest
+	(*LookupReply)(nil),         // 7: writ.v1.LookupReply
+	(*Need)(nil),                // 8: writ.v1.Need
+	(*Question)(nil),            // 9: writ.v1.Question
+	(*Claim)(nil),               // 10: writ.v1.Claim
+	(*CommitRequest)(nil),       // 11: writ.v1.CommitRequest
+	(*CommitReply)(nil),         // 12: writ.v1.CommitReply
+	(*ApprovalRecord)(nil),      // 13: writ.v1.ApprovalRecord
+	(*CallRecord)(nil),          // 14: writ.v1.CallRecord
+	(*KeyRecord)(nil),           // 15: writ.v1.KeyRecord
+	(*AuthenticateRequest)(nil), // 16: writ.v1.AuthenticateRequest
+	(*Keys)(nil),                // 17: writ.v1.Keys
+	(*BundleRequest)(nil),       // 18: writ.v1.BundleRequest
+	(*StoredBundle)(nil),        // 19: writ.v1.StoredBundle
+	(*Pack)(nil),                // 20: writ.v1.Pack
+	(*RecordChanges)(nil),       // 21: writ.v1.RecordChanges
+	(*LookupReply_Found)(nil),   // 22: writ.v1.LookupReply.Found
+	nil,                         // 23: writ.v1.Claim.SpendsEntry
+	(*CommitReply_Result)(nil),  // 24: writ.v1.CommitReply.Result
+	nil,                         // 25: writ.v1.CallRecord.SpentEntry
+	nil,                         // 26: writ.v1.StoredBundle.FilesEntry
+	(*Ticket)(nil),              // 27: writ.v1.Ticket
+	(*Approval)(nil),            // 28: writ.v1.Approval
+	(*VerifyReply)(nil),         // 29: writ.v1.VerifyReply
+	(*Failure)(nil),             // 30: writ.v1.Failure
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
-	0,  // 0: writ.v1.EventBatch.earlier:type_name -> writ.v1.EventBatch
+	0,  // 0: writ.v1.JournalMessage.batches:type_name -> writ.v1.EventBatch
 	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
-	1,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
-	26, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
-	4,  // 4: writ.v1.TicketRecord.attempts:type_name -> writ.v1.Attempt
-	21, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
-	27, // 6: writ.v1.Question.approval:type_name -> writ.v1.Approval
-	7,  // 7: writ.v1.Question.needs:type_name -> writ.v1.Need
-	22, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
-	8,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
-	9,  // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
-	23, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
-	27, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
-	7,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
-	24, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
-	25, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
-	28, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
-	29, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
+	2,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
+	27, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
+	5,  // 4: writ.v1.TicketRecord.attempts:type_name -> writ.v1.Attempt
+	22, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
+	28, // 6: writ.v1.Question.approval:type_name -> writ.v1.Approval
+	8,  // 7: writ.v1.Question.needs:type_name -> writ.v1.Need
+	23, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
+	9,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
+	10, // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
+	24, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
+	28, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
+	8,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
+	25, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
+	26, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
+	29, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
+	30, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
 	18, // [18:18] is the sub-list for method output_type
 	18, // [18:18] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
@@ -1755,7 +1793,7 @@ func file_writ_v1_internal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_internal_proto_rawDesc), len(file_writ_v1_internal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

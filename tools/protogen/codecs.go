@@ -18,7 +18,7 @@ import (
 // hot is the messages that every check encodes or decodes. They and their parts get generated codecs.
 var hot = []string{
 	"Pack", "VerifyRequest", "CommitRequest", "CommitReply", "LookupReply", "Thread", "TicketRecord", "CallRecord",
-	"RecordChanges", "OutboxEntry", "Event",
+	"RecordChanges", "OutboxEntry", "JournalMessage", "Event",
 }
 
 // conversions let vtprotobuf's assignments reach fields of named types, through proto/writv1/binary.go.
