@@ -87,9 +87,6 @@ func (v *visit) following() bool { return v.r.Header.Get(versionHeader) != "" }
 
 func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) {
 	v := &visit{Console: c, ctx: r.Context(), w: w, r: r, root: Prefix}
-	if r.Method == http.MethodPost {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
-	}
 	waiting, cancel := context.WithTimeout(v.ctx, followFor)
 	defer cancel()
 	defer v.stopNews()
