@@ -22,7 +22,10 @@ const Stream = "journal"
 const subjectPrefix = "journal.v1."
 
 // Journal appends events.
-type Journal struct{ bus *bus.Bus }
+type Journal struct {
+	bus   *bus.Bus
+	limit int64
+}
 
 // Open creates the stream if need be.
 func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
@@ -45,7 +48,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the journal: %w", err)
 	}
-	j := &Journal{b}
+	j := &Journal{b, limit}
 	// Every service that writes reports these, so that they are there when the audit service is not.
 	j.gauge("writ_journal_batches", "Batches of events that are not yet in the audit log.", func(state jetstream.StreamState) float64 { return float64(state.Msgs) })
 	j.gauge("writ_audit_lag_seconds", "The age of the oldest of those batches.", func(state jetstream.StreamState) float64 {
@@ -102,7 +105,7 @@ func (j *Journal) post(by func(string, []byte) bus.Receipt, batch *writv1.EventB
 			return nil
 		}
 		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "maximum messages per subject") {
-			return writv1.Overloaded.Errorf("%s has %d batches of events that are not yet in the audit log, which is the limit", scope, j.bus.MaxBacklog)
+			return writv1.Overloaded.Errorf("%s has %d batches of events that are not yet in the audit log, which is the limit", scope, j.limit)
 		}
 		return writv1.Unavailable.Errorf("the journal did not take the record: %v", err)
 	}
