@@ -33,7 +33,7 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 	a.token = given // Standard input can be read only once.
 	url, token := a.server, writv1.Token(given)
 	if url == "" {
-		local, admin, err := stack.Find(a.data)
+		local, admin, err := awaitLocal(a.data)
 		if errors.Is(err, stack.ErrNotRunning) {
 			return nil, writv1.Unavailable.Errorf(`no writ is running on %s: start one with "writ up", or name another with --data or --server`, a.data)
 		}
@@ -53,6 +53,19 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 		return nil, err
 	}
 	return client.Connect(url, token, client.WithScope(writv1.Scope(a.scope)), client.WithTLS(config))
+}
+
+// startPatience lets a command follow "writ up &" at once, as it does in a script or a pasted example.
+const startPatience = 2 * time.Second
+
+// awaitLocal is stack.Find for a server that may still be starting.
+func awaitLocal(data string) (stack.Address, writv1.Token, error) {
+	for deadline := time.Now().Add(startPatience); ; time.Sleep(50 * time.Millisecond) {
+		address, token, err := stack.Find(data)
+		if !errors.Is(err, stack.ErrNotRunning) || time.Now().After(deadline) {
+			return address, token, err
+		}
+	}
 }
 
 // tlsConfig is nil if no TLS setting was given.
