@@ -12,17 +12,24 @@ import (
 
 func (a *app) auditShow() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show INDEX|EVENT_ID", Short: "Show every field of one event", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "show INDEX|EVENT_ID|DECISION_ID", Short: "Show every field of one event", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		Long:    `Show every field of one event. Its index is the first column of "writ audit query", "tail" and "trace".` + roles(api.AuditQuery.Spec),
 		Example: "  writ audit show 42\n" + `  eval "$(writ audit show 42 --shell)" && writ policy explain "$DECISION_ID"`,
 	}
 	a.shellFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := &writv1.AuditQueryRequest{Limit: 1}
-		if index, err := strconv.ParseInt(args[0], 10, 64); err == nil && index >= 0 {
+		index, err := strconv.ParseInt(args[0], 10, 64)
+		byIndex := err == nil && index >= 0
+		switch {
+		case byIndex:
 			request.FromIndex = index
-		} else if request.EventID = writv1.EventID(args[0]); !strings.HasPrefix(args[0], "evt_") {
-			return usagef("give an event's index, or its id, which begins with evt_")
+		case strings.HasPrefix(args[0], "evt_"):
+			request.EventID = writv1.EventID(args[0])
+		case strings.HasPrefix(args[0], "dec_"):
+			request.DecisionID, request.Kind = writv1.DecisionID(args[0]), writv1.EventDecision
+		default:
+			return usagef("give an event's index, or an id that begins with evt_ or dec_")
 		}
 		c, err := a.connectToLog(cmd.Context())
 		if err != nil {
@@ -34,7 +41,7 @@ func (a *app) auditShow() *cobra.Command {
 				return err
 			}
 			// Where retention has dropped the event, the query gives the first that is left.
-			if request.EventID != "" || e.Index == request.FromIndex {
+			if !byIndex || e.Index == index {
 				return a.report(e)
 			}
 		}

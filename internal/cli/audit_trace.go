@@ -14,13 +14,14 @@ import (
 
 func (a *app) auditTrace() *cobra.Command {
 	return &cobra.Command{
-		Use: "trace CAP_ID|THREAD_ID", Short: "Tell a ticket's story", ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "trace CAP_ID|THREAD_ID|DECISION_ID", Short: "Tell a ticket's story", ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Tell a ticket's story: the login or the click that created it, the tickets that it came from and that came
-from it, and each call with its uses and its outcome. For a thread, tell that of all its tickets.` + roles(api.AuditQuery.Spec),
+from it, and each call with its uses and its outcome. For a thread, tell that of all its tickets.
+For a decision, tell that of the ticket behind it.` + roles(api.AuditQuery.Spec),
 		Example: `  writ audit trace "$CAP_ID"` + "\n" + `  writ audit trace "$THREAD_ID" --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
-				return usagef("give one ticket's or thread's id")
+				return usagef("give one ticket's, thread's or decision's id")
 			}
 			return nil
 		},
@@ -31,15 +32,18 @@ from it, and each call with its uses and its outcome. For a thread, tell that of
 			}
 			defer c.Close()
 			var story *auditlog.Story
-			if strings.HasPrefix(args[0], "thr_") {
+			switch {
+			case strings.HasPrefix(args[0], "thr_"):
 				story, err = c.AuditQuery().ThreadStory(cmd.Context(), writv1.ThreadID(args[0]))
-			} else {
+			case strings.HasPrefix(args[0], "dec_"):
+				story, err = c.AuditQuery().DecisionStory(cmd.Context(), writv1.DecisionID(args[0]))
+			default:
 				story, err = c.AuditQuery().Trace(cmd.Context(), writv1.CapID(args[0]))
 			}
 			if err != nil {
 				return err
 			}
-			t := &storyText{focus: writv1.CapID(args[0])}
+			t := &storyText{focus: args[0]}
 			t.story(story)
 			return a.reportValue(story, strings.Join(t.lines, "\n"))
 		},
@@ -47,7 +51,7 @@ from it, and each call with its uses and its outcome. For a thread, tell that of
 }
 
 type storyText struct {
-	focus writv1.CapID
+	focus string // The id that was asked about.
 	lines []string
 }
 
@@ -56,6 +60,9 @@ func (t *storyText) line(e *writv1.Event, depth int, format string, args ...any)
 	index, time := "", ""
 	if e != nil {
 		index, time = fmt.Sprint(e.Index), e.Time.String()
+		if e.Kind == writv1.EventDecision && string(e.DecisionID) == t.focus {
+			format += "  <- this decision"
+		}
 	}
 	t.lines = append(t.lines, fmt.Sprintf("%8s  %-20s  %s%s", index, time, strings.Repeat("  ", min(depth, 20)), visible.Line(fmt.Sprintf(format, args...))))
 }
@@ -82,7 +89,7 @@ func (t *storyText) story(s *auditlog.Story) {
 
 func (t *storyText) ticket(ticket *auditlog.TicketStory, depth int) {
 	mark := ""
-	if ticket.CapID == t.focus {
+	if string(ticket.CapID) == t.focus {
 		mark = "  <- this ticket"
 	}
 	t.line(ticket.Issued, depth, "ticket %s %s%s", ticket.CapID, creation(ticket.Issued), mark)

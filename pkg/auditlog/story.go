@@ -67,6 +67,20 @@ func (query Query) ThreadStory(ctx context.Context, id writv1.ThreadID) (*Story,
 	return story, err
 }
 
+// DecisionStory is Trace for the ticket behind a decision.
+func (query Query) DecisionStory(ctx context.Context, id writv1.DecisionID) (*Story, error) {
+	e, err := query.first(ctx, &writv1.AuditQueryRequest{DecisionID: id, Kind: writv1.EventDecision})
+	switch {
+	case err != nil:
+		return nil, err
+	case e == nil || id == "":
+		return nil, writv1.NotFound.Errorf("the audit log knows no decision %.100q", id)
+	case e.ThreadID == "":
+		return nil, writv1.NotFound.Errorf("that decision (event %d, %s) belongs to no thread", e.Index, e.Reason)
+	}
+	return query.tell(ctx, e.ThreadID, e.CapID)
+}
+
 func (query Query) first(ctx context.Context, q *writv1.AuditQueryRequest) (*writv1.Event, error) {
 	q.Limit = 1
 	for e, err := range query.Events(ctx, q) {
