@@ -115,6 +115,20 @@ type fileDiff struct {
 	Diff string `json:"diff"`
 }
 
+// diffFile is empty if the texts are the same. It does not let an editor's line endings hide the lines that changed.
+func diffFile(oldName, oldText, newName, newText string) string {
+	if oldText == newText {
+		return ""
+	}
+	lines := func(text string) []byte {
+		return []byte(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
+	}
+	if _, body, differs := strings.Cut(string(diff.Diff(oldName, lines(oldText), newName, lines(newText))), "\n"); differs {
+		return body
+	}
+	return fmt.Sprintf("%s and %s differ only in line endings or a byte-order mark\n", oldName, newName)
+}
+
 func (a *app) policyDiff() *cobra.Command {
 	return &cobra.Command{
 		Use: "diff [OLD] NEW", Short: "Show what differs between two versions or folders", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: completeFolder,
@@ -139,8 +153,7 @@ Each is a version's number, "active" or a folder. OLD defaults to the active ver
 			var diffs []fileDiff
 			var text strings.Builder
 			for _, name := range slices.Compact(names) {
-				changes := diff.Diff(args[0]+":"+name, []byte(sides[0][name]), args[1]+":"+name, []byte(sides[1][name]))
-				if _, body, differs := strings.Cut(string(changes), "\n"); differs {
+				if body := diffFile(args[0]+":"+name, sides[0][name], args[1]+":"+name, sides[1][name]); body != "" {
 					diffs = append(diffs, fileDiff{name, body})
 					text.WriteString(plainLines.Replace(body))
 				}
