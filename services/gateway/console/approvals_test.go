@@ -155,6 +155,7 @@ func TestRightToLeftLettersDoNotReorderWhatIsAroundThem(t *testing.T) {
 		return letters.sort((a, b) => a[0] - b[0]).map(letter => letter[1]).join("");
 	}).join(" ")`
 	holds(t, evaluate[string](b, leftToRight), "א123456", "ב7ג8", "דה", "םלועםולש")
+	holds(t, b.text(".arguments"), "Start at the left")
 	b.survey("right-to-left")
 }
 

@@ -70,6 +70,8 @@ type argument struct {
 	Value      template.HTML
 	// Mixed is set if a word mixes alphabets whose letters look alike.
 	Mixed bool
+	// Phrased is set if a reader who starts at the right would meet the value's parts in the wrong order.
+	Phrased bool
 }
 
 var kindNames = map[jsontext.Kind]string{'"': "text", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '[': "list", '{': "object"}
@@ -106,6 +108,7 @@ func arguments(params writv1.JSON) (all []argument, err error) {
 			return nil, err
 		}
 		a.Kind, a.Value, a.Mixed = kindNames[value.Kind()], marked(shown, lineFeed), mixesAlphabets(a.Name) || mixesAlphabets(shown)
+		a.Phrased = inPhrases(shown)
 		all = append(all, a)
 	}
 	return all, nil
@@ -116,7 +119,13 @@ const maxArgumentRows = 1000
 
 func whole(params writv1.JSON) []argument {
 	shown := visible.Layout(params)
-	return []argument{{Name: "(all)", Kind: "JSON", Value: marked(shown, "\n"), Mixed: mixesAlphabets(shown)}}
+	return []argument{{Name: "(all)", Kind: "JSON", Value: marked(shown, "\n"), Mixed: mixesAlphabets(shown), Phrased: inPhrases(shown)}}
+}
+
+// inPhrases reports whether s has a right-to-left phrase, and words or numbers outside it.
+func inPhrases(s string) bool {
+	before, phrase, after := visible.CutPhrase(s)
+	return phrase != "" && strings.ContainsFunc(before+after, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
 }
 
 func mixesAlphabets(s string) bool {

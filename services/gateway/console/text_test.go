@@ -68,3 +68,11 @@ func TestAnInboxIsNotCalledEmptyBeforeItsLastPage(t *testing.T) {
 		t.Errorf("%s: %v", &out, err)
 	}
 }
+
+func TestOnlyTextInSeveralPhrasesIsToldWhereToStart(t *testing.T) {
+	for s, want := range map[string]bool{"": false, "pay 100 to 200": false, "שלום, עולם!": false, "העבר 100 אל 200": true, "35 دولار": true} {
+		if got := inPhrases(s); got != want {
+			t.Errorf("%q: got %t", s, got)
+		}
+	}
+}
