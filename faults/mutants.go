@@ -27,6 +27,9 @@ var mutants = []mutant{
 		{File: "internal/sqldb/open.go", Old: "ISOLATION LEVEL SERIALIZABLE", New: "ISOLATION LEVEL READ COMMITTED"},
 		{File: "internal/sqldb/tx.go", Old: "IN EXCLUSIVE MODE", New: "IN ACCESS SHARE MODE"},
 	}},
+	{"the spending of an approval", history.Approval, "pause issuer", []cluster.Patch{
+		{File: "services/issuer/commit.go", Old: "append(slices.Clip(account.Records), approved.Leaf())", New: "slices.Clip(account.Records)"},
+	}},
 	{"the log's test for a batch that it already has", history.Record, "kill (issuer|audit)", []cluster.Patch{
 		{File: "services/audit/writer.go", Old: "added > 0", New: "added >= 0"},
 	}},
