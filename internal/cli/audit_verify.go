@@ -172,13 +172,13 @@ func (v *verification) export(text io.Reader, settings auditlog.Verification) er
 		summary = fmt.Sprintf("intact: %s has no events as of the checkpoint of %s", signed.Scope, signed.Time)
 	}
 	if signed.First > 0 {
-		v.notes = append(v.notes, fmt.Sprintf("The server signed that retention dropped the %d events before index %d.", signed.First, signed.First))
+		v.notes = append(v.notes, fmt.Sprintf("The server signed that retention dropped the %s before index %d.", counted(int(signed.First), "event"), signed.First))
 	}
 	switch {
 	case len(settings.Outside) == 0:
 		v.notes = append(v.notes, "Without an outside checkpoint this cannot vouch for the end: an older export, or a log that was cut short and signed again, would pass too. Give one with --checkpoint.")
 	case log.Vouched < signed.Size:
-		v.notes = append(v.notes, fmt.Sprintf("The outside checkpoint vouches for the first %d events. It cannot vouch for the %d after them.", log.Vouched, signed.Size-log.Vouched))
+		v.notes = append(v.notes, fmt.Sprintf("The outside checkpoint vouches for the first %s. It cannot vouch for the %d that came later.", counted(int(log.Vouched), "event"), signed.Size-log.Vouched))
 	default:
 		v.notes = append(v.notes, "The outside checkpoint vouches for all of them.")
 	}
