@@ -25,6 +25,9 @@ import (
 type Source struct {
 	URL string
 	Dir string
+	// Appends says that pages are seldom written twice. SQLite then gains nothing by putting off a checkpoint, and a
+	// large one holds up every other fsync on the disk.
+	Appends bool
 }
 
 // DB is one service's tables.
@@ -44,7 +47,7 @@ func Open(ctx context.Context, source Source, service string, migrations fs.FS) 
 	var err error
 	if source.URL == "" {
 		dialect = goose.DialectSQLite3
-		err = db.openSQLite(filepath.Join(source.Dir, service+".db"))
+		err = db.openSQLite(filepath.Join(source.Dir, service+".db"), source.Appends)
 	} else {
 		var locker lock.Locker
 		if locker, err = lock.NewPostgresTableLocker(lock.WithTableName(service+"_migration_lock"), lock.WithTableLockTimeout(time.Second, 300)); err == nil {
@@ -62,7 +65,7 @@ func Open(ctx context.Context, source Source, service string, migrations fs.FS) 
 	return db, nil
 }
 
-func (db *DB) openSQLite(path string) error {
+func (db *DB) openSQLite(path string, appends bool) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -72,7 +75,11 @@ func (db *DB) openSQLite(path string) error {
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		_ = file.Close()
 	}
-	settings := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "wal_autocheckpoint(8000)"}}
+	checkpoint := "wal_autocheckpoint(8000)"
+	if appends {
+		checkpoint = "wal_autocheckpoint(1000)"
+	}
+	settings := url.Values{"_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", checkpoint}}
 	db.handle, err = sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
 	db.readers = newPool(db.handle, 4, "BEGIN", false)
 	db.writers = newPool(db.handle, 1, "BEGIN IMMEDIATE", false)

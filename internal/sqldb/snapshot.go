@@ -11,7 +11,7 @@ func Snapshot(ctx context.Context, from, to string) error {
 		return err
 	}
 	db := &DB{}
-	if err := db.openSQLite(from); err != nil {
+	if err := db.openSQLite(from, false); err != nil {
 		return err
 	}
 	defer db.Close()

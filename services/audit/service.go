@@ -54,6 +54,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 func openDatabase(ctx context.Context, source sqldb.Source) (*sqldb.DB, error) {
 	files, _ := fs.Sub(migrations, "migrations") // The name is valid.
+	source.Appends = true
 	return sqldb.Open(ctx, source, "audit", files)
 }
 
