@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,10 @@ func (b *session) compare(s shape, targets ...target) ([]result, error) {
 			length := b.round
 			if round < 0 {
 				length /= 10 // Warming up.
+			}
+			// What the last server left for the kernel to write would hold up this one's fsyncs.
+			if err := exec.CommandContext(b.ctx, "sync").Run(); err != nil {
+				return nil, err
 			}
 			r, err := b.drive(t, s, length, uint64(round+1))
 			if err != nil {
