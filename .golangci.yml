@@ -13,21 +13,19 @@ linters:
     depguard:
       rules:
         pure:
-          files:
-            - "**/pkg/{api,auditlog,decide,jsonvalue,mask,policy,policytest,recent,resource,sqlguard,ticket,traceparent,track,yamldoc}/**"
-            - "**/internal/{mcptool,visible}/**"
-            - "**/proto/**"
-            - "!$test"
+          files: ["**/internal/domain/**", "**/internal/mcp/mcptool/**", "**/pkg/{api,auditlog}/**", "**/proto/**", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: pure packages do not use the bus}
             - {pkg: database/sql, desc: pure packages do not use a database}
             - {pkg: net/http, desc: pure packages do not use HTTP}
-            - {pkg: github.com/writ/writ/internal, desc: pure packages do not use plumbing}
+            - {pkg: github.com/writ/writ/internal/platform, desc: pure packages do not use the platform}
+            - {pkg: github.com/writ/writ/internal/server, desc: pure packages do not use services}
             - {pkg: github.com/writ/writ/services, desc: pure packages do not use services}
         linked:
-          files: ["**/pkg/{backend,client,learn}/**", "!$test"]
+          files: ["**/pkg/{backend,client}/**", "**/internal/cli/learn/**", "!$test"]
           deny:
-            - {pkg: github.com/writ/writ/internal, desc: users' programs do not link the servers}
+            - {pkg: github.com/writ/writ/internal/platform/bus, desc: users' programs do not link the servers}
+            - {pkg: github.com/writ/writ/internal/server, desc: users' programs do not link the servers}
             - {pkg: github.com/writ/writ/services, desc: users' programs do not link the servers}
         services:
           files: ["**/services/**", "!$test"]

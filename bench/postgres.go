@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/writ/writ/internal/pgtest"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/proto/writv1"
 )
 

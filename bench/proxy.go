@@ -10,7 +10,7 @@ import (
 
 // proxyWaits reports the MCP proxy's own benchmark, which has the MCP server and the task files that it needs.
 func proxyWaits(b *session) error {
-	output, err := exec.CommandContext(b.ctx, "go", "test", "./internal/mcpproxy", "-run", "^$", "-bench", "AddedLatency", "-benchtime", "100x").CombinedOutput()
+	output, err := exec.CommandContext(b.ctx, "go", "test", "./internal/mcp/mcpproxy", "-run", "^$", "-bench", "AddedLatency", "-benchtime", "100x").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}

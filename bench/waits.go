@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

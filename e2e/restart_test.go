@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/writ/writ/faults/cluster"
-	"github.com/writ/writ/internal/provision"
+	"github.com/writ/writ/internal/server/provision"
 )
 
 // attach runs a cluster for as long as a command, which gets pkg/writtest's variables, or else until a signal.

@@ -10,10 +10,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/writ/writ/faults/cluster"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/stack"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/server/stack"
 )
 
 // fault breaks one thing. heal only takes the cause away, as a supervisor or a network would: the rest is up to writ.
@@ -49,7 +49,7 @@ func catalog(c *cluster.Cluster, b *bus.Bus) (all []fault) {
 			return c.Services[name][instance], nil
 		})
 	}
-	for _, stream := range [][2]string{{"journal", journal.Stream}, {"view", "KV_" + view.Bucket}} {
+	for _, stream := range [][2]string{{"journal", journal.Stream}, {"view", "KV_" + invalidation.Bucket}} {
 		both("NATS "+stream[0]+" leader", "nats", 22*time.Second, func(ctx context.Context, _ int) (*cluster.Process, error) { return leader(ctx, c, b, stream[1]) })
 	}
 	return append(all,
@@ -68,7 +68,7 @@ func catalog(c *cluster.Cluster, b *bus.Bus) (all []fault) {
 		fault{"delete view bucket", "view", time.Second, func(ctx context.Context, _ int) (func() error, error) {
 			ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 			defer cancel()
-			return always(func() {}), b.JetStream.DeleteKeyValue(ctx, view.Bucket)
+			return always(func() {}), b.JetStream.DeleteKeyValue(ctx, invalidation.Bucket)
 		}},
 	)
 }

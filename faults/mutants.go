@@ -20,12 +20,12 @@ type mutant struct {
 
 var mutants = []mutant{
 	{"the fence", history.Revocation, "(pause|cut off) verifier", []cluster.Patch{
-		{File: "internal/view/follower.go", Old: "func (f *Follower) Fence() error {", New: "func (f *Follower) Fence() error {\n\treturn nil"},
+		{File: "internal/platform/invalidation/follower.go", Old: "func (f *Follower) Fence() error {", New: "func (f *Follower) Fence() error {\n\treturn nil"},
 	}},
 	// A spend is conditional because its transaction fails, or waits, if another issuer is changing what it reads.
 	{"the conditional spend", history.Counting, "pause issuer", []cluster.Patch{
-		{File: "internal/sqldb/open.go", Old: "ISOLATION LEVEL SERIALIZABLE", New: "ISOLATION LEVEL READ COMMITTED"},
-		{File: "internal/sqldb/tx.go", Old: "IN EXCLUSIVE MODE", New: "IN ACCESS SHARE MODE"},
+		{File: "internal/platform/sqldb/open.go", Old: "ISOLATION LEVEL SERIALIZABLE", New: "ISOLATION LEVEL READ COMMITTED"},
+		{File: "internal/platform/sqldb/tx.go", Old: "IN EXCLUSIVE MODE", New: "IN ACCESS SHARE MODE"},
 	}},
 	{"the spending of an approval", history.Approval, "pause issuer", []cluster.Patch{
 		{File: "services/issuer/commit.go", Old: "append(slices.Clip(account.Records), approved.Leaf())", New: "slices.Clip(account.Records)"},

@@ -10,8 +10,8 @@ import (
 
 	"github.com/writ/writ/faults/cluster"
 	"github.com/writ/writ/faults/load"
+	"github.com/writ/writ/internal/platform/pack"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/writ/writ/faults/cluster"
 	"github.com/writ/writ/faults/load"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/provision"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/server/provision"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"

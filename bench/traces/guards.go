@@ -1,8 +1,8 @@
 package main
 
 import (
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"
 )

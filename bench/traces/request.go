@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/writ/writ/pkg/resource"
+	"github.com/writ/writ/internal/domain/resource"
 	"github.com/writ/writ/proto/writv1"
 )
 

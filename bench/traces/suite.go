@@ -14,10 +14,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writ/writ/internal/policydir"
-	"github.com/writ/writ/pkg/jsonvalue"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/yamldoc"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/yamldoc"
+	"github.com/writ/writ/internal/platform/policydir"
 	"github.com/writ/writ/proto/writv1"
 )
 

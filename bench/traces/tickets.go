@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/writ/writ/internal/domain/resource"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/resource"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/internal/domain/jsonvalue"
 )
 
 const examples = "../../examples/traces"

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 )
 
 func TestEachPagesSessionPrintsWhatThePageShows(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/writ/writ/internal/pgtest"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"

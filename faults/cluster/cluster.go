@@ -21,10 +21,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/provision"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/server/provision"
+	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/proto/writv1"
 )
 

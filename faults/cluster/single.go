@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 )
 
 // StartSingle runs "writ up" on a data folder, with its log in dir.

@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/writ/writ/internal/platform/pack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/pack"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/services/issuer"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/provision"
+	"github.com/writ/writ/internal/server/provision"
 )
 
 func (a *app) clusterInit() *cobra.Command {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/stack"
-	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/visible"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"
 )

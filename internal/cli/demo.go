@@ -6,7 +6,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/demo"
+	"github.com/writ/writ/internal/cli/demo"
 )
 
 func (a *app) demo() *cobra.Command {

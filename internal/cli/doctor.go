@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ/writ/internal/cli/learn"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/learn"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -18,13 +18,13 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/mcpdesk"
-	"github.com/writ/writ/internal/mcpinit"
-	"github.com/writ/writ/internal/mcplink"
-	"github.com/writ/writ/internal/mcpproxy"
-	"github.com/writ/writ/internal/pathguard"
-	"github.com/writ/writ/internal/stack"
-	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/internal/domain/visible"
+	"github.com/writ/writ/internal/mcp/mcpdesk"
+	"github.com/writ/writ/internal/mcp/mcpinit"
+	"github.com/writ/writ/internal/mcp/mcplink"
+	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/platform/pathguard"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/mcpdesk"
-	"github.com/writ/writ/internal/mcplink"
-	"github.com/writ/writ/internal/mcpproxy"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/mcp/mcpdesk"
+	"github.com/writ/writ/internal/mcp/mcplink"
+	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"

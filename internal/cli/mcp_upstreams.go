@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/writ/writ/internal/mcpproxy"
-	"github.com/writ/writ/internal/pathguard"
-	"github.com/writ/writ/internal/policydir"
+	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/platform/pathguard"
+	"github.com/writ/writ/internal/platform/policydir"
 )
 
 // upstreamsFlag declares --mcp if the command runs the gateway. Call the result when the flags have been parsed.

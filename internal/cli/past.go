@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/pkg/learn"
+	"github.com/writ/writ/internal/cli/learn"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/visible"
-	"github.com/writ/writ/pkg/policytest"
+	"github.com/writ/writ/internal/domain/policytest"
+	"github.com/writ/writ/internal/domain/visible"
 )
 
 func (a *app) policyTest() *cobra.Command {

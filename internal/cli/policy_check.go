@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/width"
 
-	"github.com/writ/writ/internal/policydir"
-	"github.com/writ/writ/internal/visible"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/policytest"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/policytest"
+	"github.com/writ/writ/internal/domain/visible"
+	"github.com/writ/writ/internal/platform/policydir"
 )
 
 // policyFolder is a bundle on disk, with its tests. Bundle is nil if it does not load.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/internal/domain/policy"
 )
 
 //go:embed starter

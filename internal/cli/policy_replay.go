@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/internal/cli/learn"
+	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/learn"
 )
 
 func (a *app) policyReplay() *cobra.Command {

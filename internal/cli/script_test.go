@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 )
 
 func TestMain(m *testing.M) {

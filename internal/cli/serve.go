@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/policydir"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/policydir"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"

@@ -13,7 +13,7 @@ import (
 	"encoding/hex"
 	"time"
 
-	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -87,7 +87,7 @@ func (c *Claims) claims() *Claims { return c }
 
 // Digest is the SHA-256, in hexadecimal, of arguments written as JSON without spaces: keys sorted by code point,
 // strings escaped as in RFC 8785, and numbers exactly as they were written.
-func Digest(params jsonvalue.Object) writv1.Digest {
+func Digest(params map[string]any) writv1.Digest {
 	sum := sha256.Sum256(jsonvalue.Encode(params))
 	return writv1.Digest(hex.EncodeToString(sum[:]))
 }

@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/writ/writ/internal/scripttest"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/testing/scripttest"
 	"github.com/writ/writ/pkg/backend"
-	"github.com/writ/writ/pkg/jsonvalue"
 )
 
 func values(depth int) *rapid.Generator[any] {

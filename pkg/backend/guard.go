@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -14,13 +14,13 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/signing"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/platform/signing"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/backend"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"
 )

@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/platform/pack"
+	"github.com/writ/writ/internal/platform/traceparent"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/pack"
-	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"
@@ -30,7 +30,7 @@ func TestTheClientLinksNoServerDatabaseOrCEL(t *testing.T) {
 	if !strings.Contains(string(out), "nats-io/nats.go") {
 		t.Fatalf("this is not the list of dependencies: %s", out)
 	}
-	if heavy := regexp.MustCompile(`.*(nats-server|sqlite|jackc|cel-go|wazero|cobra|writ/(internal|services)/).*`).FindAll(out, -1); heavy != nil {
+	if heavy := regexp.MustCompile(`.*(nats-server|sqlite|jackc|cel-go|wazero|cobra|writ/(internal/(server|cli|platform/(bus|sqldb))|services)).*`).FindAll(out, -1); heavy != nil {
 		t.Errorf("the client links %s", heavy)
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/writ/writ/internal/platform/traceparent"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/traceparent"
 	"github.com/writ/writ/proto/writv1"
 )
 

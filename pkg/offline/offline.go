@@ -8,11 +8,11 @@ import (
 	"context"
 	"io/fs"
 
-	"github.com/writ/writ/internal/policydir"
+	"github.com/writ/writ/internal/domain/decide"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/policydir"
 	"github.com/writ/writ/pkg/backend"
-	"github.com/writ/writ/pkg/decide"
-	"github.com/writ/writ/pkg/jsonvalue"
-	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -23,11 +23,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/writ/writ/internal/policydir"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/platform/policydir"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -3,9 +3,9 @@ package audit
 import (
 	"testing"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -3,7 +3,7 @@ package audit
 import (
 	"context"
 
-	"github.com/writ/writ/internal/preflight"
+	"github.com/writ/writ/internal/server/preflight"
 	"github.com/writ/writ/proto/writv1"
 )
 

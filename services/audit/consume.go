@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"

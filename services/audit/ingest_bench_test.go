@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
 )
 
 func cpuTime(b *testing.B) time.Duration {

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )

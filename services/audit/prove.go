@@ -12,7 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"

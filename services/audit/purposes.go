@@ -3,8 +3,8 @@ package audit
 import (
 	"context"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 

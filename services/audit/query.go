@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )

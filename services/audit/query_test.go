@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )

@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
+	"github.com/writ/writ/internal/domain/track"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
-	"github.com/writ/writ/pkg/track"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/writ/writ/internal/broker"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/broker"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"

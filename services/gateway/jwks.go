@@ -6,8 +6,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/signing"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/signing"
 	"github.com/writ/writ/proto/writv1"
 )
 

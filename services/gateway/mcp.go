@@ -12,13 +12,13 @@ import (
 	"github.com/rs/zerolog"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/mcpproxy"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -35,7 +35,7 @@ type upstream struct {
 	bus      *bus.Bus
 	writ     *client.Client
 	fence    func() error
-	policies *view.ScopeCache[bundles.Active]
+	policies *invalidation.ScopeCache[bundles.Active]
 }
 
 type upstreams map[string]*upstream
@@ -45,7 +45,7 @@ func startUpstreams(ctx context.Context, b *bus.Bus, config Config) (upstreams, 
 		return nil, nil
 	}
 	policies := bundles.NewCache(b, cmp.Or(config.MCP.Compiler, &bundles.Compiler{}))
-	follower, err := view.Follow(ctx, b, policies.Forget)
+	follower, err := invalidation.Follow(ctx, b, policies.Forget)
 	if err != nil {
 		return nil, err
 	}

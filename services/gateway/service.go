@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/reference"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/reference"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"

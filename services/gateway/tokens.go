@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/internal/admission"
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/admission"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )

@@ -8,11 +8,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/mask"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/jsonvalue"
-	"github.com/writ/writ/pkg/mask"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/decisionid"
+	"github.com/writ/writ/internal/domain/decisionid"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/writ/writ/internal/signing"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/platform/signing"
 	"github.com/writ/writ/pkg/backend"
-	"github.com/writ/writ/pkg/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/writ/writ/internal/arena"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/arena"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
 )
 
 // Such a release would read compressed changes as none, and so bring back spent uses.

@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

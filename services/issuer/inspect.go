@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

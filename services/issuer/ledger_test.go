@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/pkg/batch"
+	"github.com/writ/writ/internal/platform/batch"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/preflight"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/server/preflight"
 )
 
 // A database server can go back in time behind writ's back: it is restored, or fails over to a standby that lags.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/internal/arena"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/squeeze"
+	"github.com/writ/writ/internal/platform/arena"
+	"github.com/writ/writ/internal/platform/compress"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -96,7 +96,7 @@ func (r *records) catchUp(tx *sqldb.Tx) error {
 		if err := writv1.DecodeBinary(encoded, changes); err != nil {
 			return err
 		}
-		if _, err := squeeze.Expand(changes.Compressed, changes); err != nil {
+		if _, err := compress.Expand(changes.Compressed, changes); err != nil {
 			return err
 		}
 		r.committed(&draft{number: number, changes: changes, logged: len(encoded)})
@@ -128,8 +128,8 @@ func (d *draft) hold(id string, record []byte) {
 // log stores a transaction's changes.
 func (r *records) log(tx *sqldb.Tx, d *draft) error {
 	row := d.changes
-	if len(row.IDs) >= squeeze.From {
-		row = &writv1.RecordChanges{Compressed: squeeze.Compress(row)}
+	if len(row.IDs) >= compress.From {
+		row = &writv1.RecordChanges{Compressed: compress.Compress(row)}
 	}
 	encoded, err := writv1.EncodeBinary(row)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/squeeze"
+	"github.com/writ/writ/internal/platform/compress"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -56,7 +56,7 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 		}
 		restart(t)
 		must(c.transact(ctx, func(u *unit) error {
-			for range squeeze.From {
+			for range compress.From {
 				id, err := c.add(u)
 				must(err)
 				c.ids = append(c.ids, id)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io/fs"
 
-	"github.com/writ/writ/internal/outbox"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/outbox"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

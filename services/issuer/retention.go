@@ -3,7 +3,7 @@ package issuer
 import (
 	"context"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

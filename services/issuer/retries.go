@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/writ/writ/pkg/ticket"
+	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 

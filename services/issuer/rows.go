@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/sqldb"
 )
 
 // groupRows is how many rows one statement reads or writes. On a database server the round trips cost the most.

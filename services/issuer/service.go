@@ -10,16 +10,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/decisionid"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/outbox"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/domain/decisionid"
+	"github.com/writ/writ/internal/domain/mask"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/outbox"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/mask"
-	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -45,8 +45,8 @@ type Service struct {
 	server *bus.Server
 	ledger ledger
 
-	follower *view.Follower
-	policies *view.ScopeCache[bundles.Active]
+	follower *invalidation.Follower
+	policies *invalidation.ScopeCache[bundles.Active]
 	waiters  waiters
 
 	decisionSecret []byte
@@ -91,7 +91,7 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.policies = bundles.NewCache(s.bus, s.config.Compiler)
-	if s.follower, err = view.Follow(ctx, s.bus, s.policies.Forget); err != nil {
+	if s.follower, err = invalidation.Follow(ctx, s.bus, s.policies.Forget); err != nil {
 		return err
 	}
 	if err := s.ledger.open(ctx, s.bus, events); err != nil {

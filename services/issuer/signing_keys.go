@@ -7,9 +7,9 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/signing"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/signing"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )

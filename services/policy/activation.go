@@ -3,10 +3,10 @@ package policy
 import (
 	"context"
 
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/outbox"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/outbox"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -7,13 +7,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/policytest"
+	"github.com/writ/writ/internal/domain/track"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
-	"github.com/writ/writ/pkg/jsonvalue"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/policytest"
-	"github.com/writ/writ/pkg/track"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/outbox"
-	"github.com/writ/writ/internal/sqldb"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/outbox"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )

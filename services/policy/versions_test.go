@@ -10,12 +10,12 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/policy"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"
 )

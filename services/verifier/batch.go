@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/monitor"
-	"github.com/writ/writ/pkg/batch"
-	"github.com/writ/writ/pkg/policy"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/platform/batch"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/monitor"
 	"github.com/writ/writ/proto/writv1"
 )
 

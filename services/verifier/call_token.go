@@ -3,15 +3,15 @@ package verifier
 import (
 	"context"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/decisionid"
-	"github.com/writ/writ/internal/signing"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/domain/decisionid"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/signing"
 	"github.com/writ/writ/pkg/backend"
 	"github.com/writ/writ/proto/writv1"
 )
 
-type signerCache = view.ScopeCache[*signing.Signer]
+type signerCache = invalidation.ScopeCache[*signing.Signer]
 
 func newSignerCache(b *bus.Bus) *signerCache {
 	return &signerCache{

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/decisionid"
-	"github.com/writ/writ/internal/signing"
-	"github.com/writ/writ/pkg/decide"
-	"github.com/writ/writ/pkg/jsonvalue"
-	"github.com/writ/writ/pkg/mask"
+	"github.com/writ/writ/internal/domain/decide"
+	"github.com/writ/writ/internal/domain/decisionid"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/mask"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/signing"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/writ/writ/internal/broker"
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/platform/broker"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/issuer"
@@ -64,7 +64,7 @@ func newRigOn(t *testing.T, roll *bus.Roll, fenced bool) *rig {
 		s := &Service{bus: must(bus.Connect(joining, "verifier"))}
 		far := must(bus.Connect(slow, "view"))
 		t.Cleanup(far.Close)
-		if s.fence = must(view.Follow(ctx, far, s.caches(compiler)...)).Fence; !fenced {
+		if s.fence = must(invalidation.Follow(ctx, far, s.caches(compiler)...)).Fence; !fenced {
 			if err := s.fence(); err != nil {
 				t.Fatal(err)
 			}
@@ -190,7 +190,7 @@ func TestALostBucketEmptiesTheCaches(t *testing.T) {
 
 func loseBucket(t *testing.T, r *rig) {
 	thread, ticket := r.cached()
-	if err := r.bus.JetStream.DeleteKeyValue(t.Context(), view.Bucket); err != nil {
+	if err := r.bus.JetStream.DeleteKeyValue(t.Context(), invalidation.Bucket); err != nil {
 		t.Fatal(err)
 	}
 	must(bus.Call(t.Context(), r.bus, r.admin, api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread}))

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/decisionid"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/domain/decisionid"
+	"github.com/writ/writ/internal/domain/mask"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/mask"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -56,8 +56,8 @@ func (h toolHosts) admit(caller writv1.Caller, tool writv1.ToolName) error {
 	return writv1.Forbidden.Errorf("the credential of %s does not list the tool %.128q", caller.Name, tool)
 }
 
-func newHostCache(b *bus.Bus) *view.ScopeCache[toolHosts] {
-	return &view.ScopeCache[toolHosts]{
+func newHostCache(b *bus.Bus) *invalidation.ScopeCache[toolHosts] {
+	return &invalidation.ScopeCache[toolHosts]{
 		Named: (*writv1.ViewChange).GetCredentials,
 		Load: func(scope writv1.Scope) (toolHosts, error) {
 			list, err := bus.Call(context.Background(), b, b.As(scope), api.CredentialList, &writv1.Empty{})

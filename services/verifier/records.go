@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/track"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
-	"github.com/writ/writ/pkg/policy"
-	"github.com/writ/writ/pkg/track"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writ/writ/internal/bundles"
-	"github.com/writ/writ/internal/bus"
-	"github.com/writ/writ/internal/journal"
-	"github.com/writ/writ/internal/view"
+	"github.com/writ/writ/internal/platform/bundles"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -31,8 +31,8 @@ type Service struct {
 
 	fence    func() error
 	tickets  *ticketCache
-	policies *view.ScopeCache[bundles.Active]
-	hosts    *view.ScopeCache[toolHosts]
+	policies *invalidation.ScopeCache[bundles.Active]
+	hosts    *invalidation.ScopeCache[toolHosts]
 	signers  *signerCache
 	records  recordCache
 	issuer   atomic.Pointer[issuerState]
@@ -52,7 +52,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	if s.bus, err = bus.Connect(config.Bus, "verifier"); err != nil {
 		return err
 	}
-	follower, err := view.Follow(ctx, s.bus, s.caches(config.Compiler)...)
+	follower, err := invalidation.Follow(ctx, s.bus, s.caches(config.Compiler)...)
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,9 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 }
 
 // caches makes everything that the view keeps fresh.
-func (s *Service) caches(compiler *bundles.Compiler) []view.Forget {
+func (s *Service) caches(compiler *bundles.Compiler) []invalidation.Forget {
 	s.tickets, s.policies, s.hosts, s.signers = newTicketCache(s.bus), bundles.NewCache(s.bus, compiler), newHostCache(s.bus), newSignerCache(s.bus)
-	return []view.Forget{s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget}
+	return []invalidation.Forget{s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget}
 }
 
 func (s *Service) serve(ctx context.Context) (err error) {

@@ -3,7 +3,7 @@ package verifier
 import (
 	"maps"
 
-	"github.com/writ/writ/internal/arena"
+	"github.com/writ/writ/internal/platform/arena"
 	"github.com/writ/writ/proto/writv1"
 )
 

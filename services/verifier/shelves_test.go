@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/writ/writ/internal/arena"
+	"github.com/writ/writ/internal/platform/arena"
 	"github.com/writ/writ/proto/writv1"
 )
 

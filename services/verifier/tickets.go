@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -28,7 +28,7 @@ func main() {
 	if err := generate("proto", "writ/v1/*.proto", "proto/writv1", true); err != nil {
 		log.Fatal(err)
 	}
-	if err := generate("pkg/sqlguard/internal", "pgtree/*.proto", "pkg/sqlguard/internal/pgtree", false); err != nil {
+	if err := generate("internal/domain/sqlguard/internal", "pgtree/*.proto", "internal/domain/sqlguard/internal/pgtree", false); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 )
 

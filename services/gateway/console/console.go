@@ -16,7 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -18,9 +18,9 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"golang.org/x/oauth2"
 
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/pkg/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
 	"github.com/writ/writ/services/gateway/console"
 )

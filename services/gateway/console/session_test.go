@@ -13,9 +13,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/pgtest"
-	"github.com/writ/writ/internal/sqldb"
-	"github.com/writ/writ/internal/stack"
+	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"

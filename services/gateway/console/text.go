@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/writ/writ/internal/visible"
+	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writ/writ/internal/visible"
-	"github.com/writ/writ/pkg/jsonvalue"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/proto/writv1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/writ/writ/internal/bus"
+	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"

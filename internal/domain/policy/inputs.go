@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/writ/writ/internal/domain/mask"
+)
+
+// Input is a part of a fact that a rule looks at, such as amount in params. An empty path is the whole fact.
+type Input struct {
+	Fact string
+	Path mask.Path
+}
+
+// Inputs is all that any rule can look at.
+func (b *Bundle) Inputs() (inputs []Input) {
+	seen := map[string]bool{}
+	for _, r := range b.rules {
+		for _, in := range b.inputs(r.when, r.constraints) {
+			if name := (read{root: in.Fact, path: argument(in.Path)}).String(); !seen[name] {
+				seen[name], inputs = true, append(inputs, in)
+			}
+		}
+	}
+	return inputs
+}
+
+// InputsOf is what a step of a trace looked at: the conditions that were evaluated, and the constraints of a rule that matched.
+func (b *Bundle) InputsOf(s Step) []Input {
+	switch {
+	case s.Rule == nil || s.Argument != "":
+		return nil
+	case s.Passed:
+		return b.inputs(s.Rule.when, s.Rule.constraints)
+	}
+	return b.inputs(s.Rule.when[:len(s.Conditions)], nil)
+}
+
+func (b *Bundle) inputs(conditions []*expression, constraints []*constraint) (inputs []Input) {
+	queue := slices.Clone(conditions)
+	for _, c := range constraints {
+		if inputs = append(inputs, Input{"params", mask.Path(c.path)}); c.set != nil {
+			queue = append(queue, c.set)
+		}
+		for _, match := range c.rows {
+			queue = append(queue, match.value)
+		}
+	}
+	for i := 0; i < len(queue); i++ {
+		for _, r := range queue[i].reads {
+			if variable := b.variables[r.root]; variable == nil {
+				inputs = append(inputs, Input{r.root, mask.Path(r.path)})
+			} else if !slices.Contains(queue, variable) {
+				queue = append(queue, variable)
+			}
+		}
+	}
+	return inputs
+}

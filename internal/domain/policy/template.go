@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/resource"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// template computes resources from arguments, as "repo:{owner}/{name}" does.
+type template struct {
+	// other holds the action that the resources need in place of the call's own, if there is one.
+	other    []writv1.Action
+	typeName string
+	// literals surround the slots, so there is one more of them.
+	literals []string
+	slots    []collection
+}
+
+func parseTemplate(text string) (*template, error) {
+	typeName, rest, ok := strings.Cut(text, ":")
+	if !ok || rest == "" {
+		return nil, fmt.Errorf("%.80q is not a template such as order:{order_id}", text)
+	}
+	t := &template{typeName: typeName}
+	for {
+		literal, after, opened := strings.Cut(rest, "{")
+		name, after, closed := strings.Cut(after, "}")
+		if strings.Contains(literal, "}") || opened && !closed {
+			return nil, fmt.Errorf("the braces of %.80q do not match", text)
+		}
+		t.literals = append(t.literals, literal)
+		if !opened {
+			break
+		}
+		if literal == "" && len(t.slots) > 0 {
+			return nil, errors.New("two arguments in a template need a separator, such as /")
+		}
+		name, optional := strings.CutSuffix(name, "?")
+		path, err := parseArgument(name)
+		if err != nil {
+			return nil, err
+		}
+		t.slots, rest = append(t.slots, collection{path: path, optional: optional}), after
+	}
+	for i := range t.slots {
+		if slot := &t.slots[i]; len(t.slots) > 1 {
+			if slot.optional {
+				return nil, errors.New("an optional argument must be the only one in its template")
+			}
+			// Arguments of one list pair up item by item, so each item must give exactly one value.
+			slot.whole = len(slot.path.list()) > 0
+		}
+	}
+	return t, nil
+}
+
+func (t *template) actions(own []writv1.Action) []writv1.Action {
+	if t.other != nil {
+		return t.other
+	}
+	return own
+}
+
+// expand appends what a call with these actions and arguments needs.
+func (t *template) expand(needs []Need, own []writv1.Action, types resource.Types, params jsonvalue.Object) ([]Need, error) {
+	var buffer [4]string
+	texts, err := t.fill(buffer[:0], types[t.typeName].Kind, params)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range texts {
+		res, err := types.Resource(t.typeName, text)
+		if err != nil {
+			return nil, errors.New(writv1.AsFailure(err).Message)
+		}
+		for _, action := range t.actions(own) {
+			needs = append(needs, Need{action, res})
+		}
+	}
+	return needs, nil
+}
+
+// maxRepeated bounds how much text a template may repeat for the items of a list.
+const maxRepeated = 16 << 20
+
+func (t *template) fill(texts []string, kind resource.Kind, params jsonvalue.Object) ([]string, error) {
+	texts = append(texts, t.literals[0])
+	var listed argument
+	for i := range t.slots {
+		var buffer [4]any
+		slot := &t.slots[i]
+		values, err := slot.from(buffer[:0], params)
+		if err != nil || len(values) == 0 {
+			return nil, err
+		}
+		switch {
+		case len(values) == 1:
+		case len(texts) == 1:
+			for listed = slot.path.list(); len(texts) < len(values); {
+				texts = append(texts, texts[0])
+			}
+		case len(listed) == 0 || !slices.Equal(listed, slot.path.list()):
+			return nil, fmt.Errorf("%s is a second list in one template", slot.path)
+		}
+		size := 0
+		for j := range texts {
+			value, err := t.text(i, kind, values[min(j, len(values)-1)])
+			if err != nil {
+				return nil, err
+			}
+			texts[j] += value + t.literals[i+1]
+			if size += len(texts[j]); size > maxRepeated {
+				return nil, fmt.Errorf("the call's resources come to more than %d MiB", maxRepeated>>20)
+			}
+		}
+	}
+	return texts, nil
+}
+
+// text is one value of slot i.
+func (t *template) text(i int, kind resource.Kind, v any) (string, error) {
+	path, after := t.slots[i].path, t.literals[i+1]
+	alone := len(t.slots) == 1 && t.literals[0] == "" && after == ""
+	text, ok := v.(string)
+	if number, isNumber := v.(jsonvalue.Number); isNumber {
+		text = string(number)
+		ok = !strings.ContainsAny(text, ".eE") && (!alone || kind == resource.ID || kind == resource.Text)
+	}
+	switch {
+	case !ok:
+		return "", fmt.Errorf("%s must be text, or an integer for an id", path)
+	case !alone && (text == "" || text == "*"):
+		return "", fmt.Errorf("%s may not be empty or *", path)
+	case kind == resource.Path && strings.HasSuffix(t.literals[i], "/") && (i > 0 || t.literals[0] != "/") && (text[0] == '/' || text[0] == '~'):
+		// Python and Node, asked to resolve an absolute path in a folder, leave the folder out.
+		return "", fmt.Errorf("%s follows a folder, so it may not start with / or ~", path)
+	case kind == resource.Path && after == "/":
+		// However a path is divided, it names the same file.
+	case i+1 < len(t.slots) && strings.Index(text+after, after) < len(text):
+		// Otherwise a/b with c, and a with b/c, would be one resource.
+		return "", fmt.Errorf("%s may not hold the separator %q", path, after)
+	}
+	return text, nil
+}

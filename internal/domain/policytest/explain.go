@@ -1,0 +1,197 @@
+package policytest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/writ/writ/internal/domain/decide"
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/mask"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/ticket"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Explain shows how a hypothetical call would be decided at the given time, unless the request has its own.
+func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.Time) (*writv1.Explanation, error) {
+	if r.Agent == "" || r.Tool == "" {
+		return nil, writv1.InvalidRequest.Errorf("give a decision_id, or the agent and tool of a hypothetical call")
+	}
+	for _, text := range []writv1.JSON{r.Params, r.User, r.Actor, r.Context} {
+		if _, err := jsonvalue.ParseObject(text); err != nil {
+			return nil, err
+		}
+	}
+	now = cmp.Or(r.Now, now)
+	thread := &writv1.Thread{User: r.User, Actor: r.Actor, Context: r.Context, Marks: r.Marks, ExpiresAt: math.MaxInt64}
+	if len(r.User) == 0 {
+		thread.User = defaultUser
+	}
+	purposes := r.Purposes
+	if len(purposes) == 0 && r.Purpose != "" {
+		purposes = []writv1.Purpose{r.Purpose}
+	}
+	record := assumedTicket(r.Agent, purposes)
+	if len(r.Grants) > 0 {
+		var err error
+		if record, err = ticket.Issue(bundle, thread, ticket.Terms{Agent: writv1.AnyAgent, Grants: r.Grants, Purposes: purposes}, now); err != nil {
+			return nil, err
+		}
+	}
+	request := &writv1.VerifyRequest{Agent: r.Agent, Tool: r.Tool, Params: r.Params, Purpose: r.Purpose}
+	return explain(decide.Check{Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now, Records: everyRecord(r.Record)}), nil
+}
+
+// assumedTicket has no grants, which makes explain give it those that the call needs.
+func assumedTicket(agent writv1.AgentName, purposes []writv1.Purpose) *writv1.TicketRecord {
+	return &writv1.TicketRecord{Ticket: &writv1.Ticket{Agent: agent, Purposes: purposes, ExpiresAt: math.MaxInt64}}
+}
+
+// explain completes a check, whose request's arguments must parse, and traces it.
+func explain(check decide.Check) *writv1.Explanation {
+	check.Params, _ = jsonvalue.ParseObject(check.Request.Params)
+	check.Request.CapToken, check.Ticket.TokenHash = token, token.Hash()
+	var notes []string
+	if t, tool := check.Ticket.Ticket, check.Bundle.Tool(check.Request.Tool); len(t.Grants) == 0 && tool != nil {
+		notes = append(notes, "The ticket is assumed to cover the call.")
+		// The pattern matches nothing, but a tool with templates needs a grant that has one.
+		grant := &writv1.Grant{Actions: tool.Actions, Resources: []writv1.Pattern{""}}
+		t.Grants = []*writv1.Grant{grant}
+		for range 2 { // The resources as asked, and then as constrained.
+			for _, res := range decide.Call(check).Resources {
+				grant.Resources = append(grant.Resources, writv1.Pattern(res))
+			}
+		}
+	}
+	check.Trace = &policy.Trace{}
+	e := explanation(check.Request.Tool, decide.Call(check), check.Trace)
+	e.Notes = notes
+	return e
+}
+
+// History is what is known of a past decision.
+type History struct {
+	Decision *writv1.Event
+	// Thread is the thread as it then was, as far as Apply has rebuilt it.
+	Thread writv1.Thread
+	// Ticket is the one that was presented, or nil if it is no longer kept.
+	Ticket *writv1.Ticket
+}
+
+// Apply takes the events of the decision's thread, in the log's order.
+func (h *History) Apply(e *writv1.Event) {
+	if e.Time > h.Decision.Time || e.Time == h.Decision.Time && e.Index >= h.Decision.Index {
+		return
+	}
+	Remember(&h.Thread, e)
+}
+
+// Remember changes a thread as one of its events did.
+func Remember(t *writv1.Thread, e *writv1.Event) {
+	t.Marks, t.Watched = extended(t.Marks, e.Marks), extended(t.Watched, e.Watched)
+	if e.Kind != writv1.EventThreadOpened && e.Kind != writv1.EventThreadUpdated {
+		return
+	}
+	for field, value := range map[*writv1.JSON]writv1.JSON{&t.User: e.User, &t.Actor: e.Actor, &t.Context: e.Context} {
+		if len(value) > 0 {
+			*field = value
+		}
+	}
+}
+
+// ledgerReasons are those that the log knows and an evaluation cannot.
+var ledgerReasons = map[writv1.Reason]string{
+	writv1.ReasonDuplicate:      "its idempotency key had been allowed before",
+	writv1.ReasonExhausted:      "the ticket or one above it had no uses left",
+	writv1.ReasonBudgetExceeded: "the call spent more than was left of a budget",
+}
+
+// Explain evaluates the decision again, under the bundle that made it or another.
+func (h *History) Explain(bundle *policy.Bundle) *writv1.Explanation {
+	d := h.Decision
+	if d.Reason == writv1.ReasonUnknownTicket {
+		trace := &policy.Trace{}
+		verdict := decide.Call(decide.Check{Bundle: bundle, Request: &writv1.VerifyRequest{Tool: d.Tool}, Trace: trace})
+		e := explanation(d.Tool, verdict, trace)
+		e.RecordedReason = d.Reason
+		return e
+	}
+	record := &writv1.TicketRecord{Ticket: h.Ticket}
+	if h.Ticket == nil {
+		record = assumedTicket(d.AgentID, slices.DeleteFunc([]writv1.Purpose{d.Purpose}, func(p writv1.Purpose) bool { return p == "" }))
+	}
+	record.Revoked = d.Reason == writv1.ReasonRevoked
+	request := &writv1.VerifyRequest{Agent: d.AgentID, Tool: d.Tool, Params: d.Params, Purpose: d.Purpose, Intent: d.Intent}
+	e := explain(decide.Check{Bundle: bundle, Thread: &h.Thread, Ticket: record, Request: request, Now: d.Time, Records: Recorded(d)})
+	e.RecordedReason = d.Reason
+
+	detail, fromLedger := ledgerReasons[d.Reason]
+	if d.Reason == writv1.ReasonOK && d.ApprovalID != "" && e.Decision == writv1.Confirm {
+		detail, fromLedger, e.Hint = "a person had approved it, in "+string(d.ApprovalID), true, ""
+	}
+	if fromLedger && (d.Reason != writv1.ReasonBudgetExceeded || e.Decision != writv1.Deny) {
+		e.Steps = append(e.Steps, &writv1.ExplainedStep{Gate: gateLedger, Passed: d.Reason == writv1.ReasonOK, Detail: detail})
+		if e.Decision, e.Reason = d.Reason.Decision(), d.Reason; e.Decision == writv1.Deny {
+			e.Params, e.Hint = nil, ""
+		}
+	}
+	if h.noteGaps(e); d.Record == nil && bundle.ReadsRecord() {
+		e.Notes = append(e.Notes, "The log has no track record for this call: it was not up to date, or the policy of the time did not read it.")
+	}
+	return e
+}
+
+func (h *History) noteGaps(e *writv1.Explanation) {
+	for _, recorded := range []struct {
+		name string
+		text writv1.JSON
+	}{{"arguments", h.Decision.Params}, {"user", h.Thread.User}, {"actor", h.Thread.Actor}, {"context", h.Thread.Context}} {
+		if mask.Incomplete(recorded.text) {
+			e.Notes = append(e.Notes, "The log masks or cuts some of the "+recorded.name+", so what depends on that may have come out otherwise.")
+		}
+	}
+	for _, step := range e.Steps {
+		for _, condition := range step.Conditions {
+			for _, value := range condition.Values {
+				value.Masked = mask.Incomplete(writv1.JSON(value.Text))
+			}
+		}
+	}
+	if len(h.Thread.User) == 0 {
+		e.Notes = append(e.Notes, "The log no longer has the thread's opening, so its user and context are unknown.")
+	}
+	if e.Reason == writv1.ReasonApprovalRequired && e.RecordedReason == writv1.ReasonPolicyDenied {
+		e.Notes = append(e.Notes, "A call that a person rejected earlier in the thread is policy_denied; this evaluation does not see rejections.")
+	}
+}
+
+func explanation(tool writv1.ToolName, v decide.Verdict, trace *policy.Trace) *writv1.Explanation {
+	e := &writv1.Explanation{Decision: v.Reason.Decision(), Reason: v.Reason, Hint: v.Hint, Tool: tool, Params: v.Params}
+	for _, s := range trace.Steps {
+		step := &writv1.ExplainedStep{Gate: s.Gate, Argument: s.Argument, Passed: s.Passed, Detail: cut(s.Detail)}
+		if s.Rule != nil {
+			step.Rule, step.Effect, step.Position = s.Rule.ID, string(s.Rule.Effect), s.Rule.Position.String()
+		}
+		for _, c := range s.Conditions {
+			condition := &writv1.ExplainedCondition{Text: c.Text, Holds: c.Holds}
+			if c.Err != nil {
+				condition.Error = cut(c.Err.Error())
+			}
+			for _, value := range c.Values {
+				condition.Values = append(condition.Values, &writv1.ExplainedValue{Name: value.Name, Text: cut(string(value.JSON))})
+			}
+			step.Conditions = append(step.Conditions, condition)
+		}
+		e.Steps = append(e.Steps, step)
+	}
+	return e
+}
+
+func cut(text string) string {
+	if short := fmt.Sprintf("%.1000s", text); short != text {
+		return short + "…"
+	}
+	return text
+}

@@ -1,0 +1,218 @@
+package mcplink
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/internal/domain/jsonvalue"
+)
+
+// AsWritten reads JSON that is only passed on, such as a result whose text was cut within a surrogate pair.
+var AsWritten = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// errTooLong is a line past the limit.
+var errTooLong = errors.New("the message is too long")
+
+// Lines is the stdio transport. The SDK's own ends the session at the first line that it cannot take, and real
+// servers print banners; it also reads each message five times.
+type Lines struct {
+	out io.WriteCloser
+	// unreadable is told of each line that is no message. Its error ends the connection.
+	unreadable func(line []byte, why error) error
+
+	incoming chan jsonrpc.Message
+	// cause is why reading ended. It is set before incoming is closed.
+	cause error
+	// writing is a lock that a context can give up on.
+	writing chan struct{}
+	closed  chan struct{}
+	close   func() error
+}
+
+// ServeLines is for a client. A line that is no message, a batch included, is answered with an error.
+func ServeLines(in io.Reader, out io.WriteCloser, limit int) *Lines {
+	l := newLines(out, nil)
+	l.unreadable = func(line []byte, why error) error {
+		failure := &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: why.Error()}
+		if !errors.Is(why, errTooLong) && !jsontext.Value(line).IsValid(AsWritten) {
+			failure.Code = jsonrpc.CodeParseError
+		}
+		return l.Write(context.Background(), &jsonrpc.Response{ID: idWithin(line), Error: failure})
+	}
+	go l.read(in, limit)
+	return l
+}
+
+func newLines(out io.WriteCloser, unreadable func([]byte, error) error) *Lines {
+	l := &Lines{out: out, unreadable: unreadable, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), closed: make(chan struct{})}
+	l.close = sync.OnceValue(func() error {
+		close(l.closed)
+		return out.Close()
+	})
+	return l
+}
+
+func (l *Lines) read(in io.Reader, limit int) {
+	defer close(l.incoming)
+	reader := bufio.NewReaderSize(in, 64<<10)
+	for l.cause == nil {
+		line, over, err := readLine(reader, limit)
+		line, l.cause = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), err
+		var message jsonrpc.Message
+		switch {
+		case over:
+			err = fmt.Errorf("%w: the limit is %d MiB", errTooLong, limit>>20)
+		case len(line) == 0:
+			continue
+		default:
+			message, err = decode(line)
+		}
+		if err != nil {
+			if err = l.unreadable(line, err); err != nil {
+				l.cause = err
+			}
+			continue
+		}
+		select {
+		case l.incoming <- message:
+		case <-l.closed:
+			l.cause = io.EOF
+		}
+	}
+}
+
+// kept is how much of each end of a line that is too long is kept, for finding its id.
+const kept = 512
+
+// readLine gives only the two ends of a line that is over the limit.
+func readLine(reader *bufio.Reader, limit int) (line []byte, over bool, _ error) {
+	for {
+		piece, err := reader.ReadSlice('\n')
+		line = append(line, piece...)
+		if over = over || len(line) > limit; over && len(line) > 2*kept {
+			line = append(line[:kept], line[len(line)-kept:]...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, over, err
+		}
+	}
+}
+
+// idWithin is the id of a message that cannot be read as a whole, if its two ends still make an object.
+func idWithin(line []byte) jsonrpc.ID {
+	var found struct {
+		ID any `json:"id"`
+	}
+	_ = json.Unmarshal(line, &found, AsWritten) // It fills in what comes before the fault.
+	id, _ := jsonrpc.MakeID(found.ID)
+	return id
+}
+
+func decode(line []byte) (jsonrpc.Message, error) {
+	var wire struct {
+		Version string         `json:"jsonrpc"`
+		ID      any            `json:"id"`
+		Method  string         `json:"method"`
+		Params  jsontext.Value `json:"params"`
+		Result  jsontext.Value `json:"result"`
+		Error   *struct {
+			Code    int64          `json:"code"`
+			Message string         `json:"message"`
+			Data    jsontext.Value `json:"data"`
+		} `json:"error"`
+	}
+	if line[0] == '[' {
+		return nil, errors.New("a batch is not taken: send one message a line")
+	}
+	if err := json.Unmarshal(line, &wire, AsWritten); err != nil || wire.Version != "2.0" {
+		return nil, errors.New("the line is not a JSON-RPC 2.0 message")
+	}
+	id, err := jsonrpc.MakeID(wire.ID)
+	switch {
+	case err != nil:
+		return nil, errors.New("an id must be text or a number")
+	case wire.Method != "":
+		return &jsonrpc.Request{ID: id, Method: wire.Method, Params: []byte(wire.Params)}, nil
+	case !id.IsValid(), wire.Error == nil && wire.Result == nil:
+		return nil, errors.New("the message is neither a request nor an answer to one")
+	case wire.Error != nil:
+		return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: wire.Error.Code, Message: wire.Error.Message, Data: []byte(wire.Error.Data)}}, nil
+	}
+	return &jsonrpc.Response{ID: id, Result: []byte(wire.Result)}, nil
+}
+
+// encode does not read params and results again: the SDK has just written them, without line breaks.
+func encode(message jsonrpc.Message) ([]byte, error) {
+	const start = `{"jsonrpc":"2.0","id":`
+	switch m := message.(type) {
+	case *jsonrpc.Request:
+		if m.IsCall() && len(m.Params) > 0 {
+			return fmt.Appendf(make([]byte, 0, len(m.Params)+128), start+`%s,"method":%s,"params":%s}`, jsonvalue.Encode(m.ID.Raw()), jsonvalue.Encode(m.Method), []byte(m.Params)), nil
+		}
+	case *jsonrpc.Response:
+		if m.Error == nil {
+			return fmt.Appendf(make([]byte, 0, len(m.Result)+128), start+`%s,"result":%s}`, jsonvalue.Encode(m.ID.Raw()), []byte(m.Result)), nil
+		}
+	}
+	return jsonrpc.EncodeMessage(message)
+}
+
+// Connect makes Lines a transport of itself.
+func (l *Lines) Connect(context.Context) (mcp.Connection, error) { return l, nil }
+
+// Read gives the next message.
+func (l *Lines) Read(ctx context.Context) (jsonrpc.Message, error) {
+	select {
+	case message, open := <-l.incoming:
+		if !open {
+			return nil, l.cause
+		}
+		return message, nil
+	case <-l.closed:
+		return nil, io.EOF
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Write sends a message. If ctx ends while a pipe is full, half a line has gone and the connection is closed.
+func (l *Lines) Write(ctx context.Context, message jsonrpc.Message) error {
+	line, err := encode(message)
+	if err != nil {
+		return err
+	}
+	select {
+	case l.writing <- struct{}{}:
+		defer func() { <-l.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	written := make(chan struct{})
+	defer close(written)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-written:
+		case <-time.After(time.Second):
+			_ = l.Close()
+		}
+	})()
+	_, err = l.out.Write(append(line, '\n'))
+	return err
+}
+
+// Close closes the writer.
+func (l *Lines) Close() error { return l.close() }
+
+// SessionID is empty, since stdio has one session.
+func (*Lines) SessionID() string { return "" }

@@ -1,0 +1,212 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/mcp/mcplink"
+	"github.com/writ/writ/internal/platform/pathguard"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// toolCall is one tools/call.
+type toolCall struct {
+	*Proxy
+	*asker
+	params   *mcp.CallToolParamsRaw
+	standing *Standing
+	// entry is nil for a tool that the catalog lacks.
+	entry *policy.Tool
+	// conn and access are set once the call has passed inspect.
+	conn   *mcplink.Conn
+	access pathguard.Access
+}
+
+// outcome is how one try ended: with something for the client, or with an approval to wait for.
+type outcome struct {
+	result   *result
+	approval writv1.ApprovalID
+	err      error
+}
+
+func (p *Proxy) call(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, error) {
+	c := &toolCall{Proxy: p, asker: askerOf(ctx, r), params: r.Params}
+	o := outcome{err: c.checkCarried()}
+	if o.err == nil {
+		o = c.try(ctx)
+	}
+	if o.approval != "" {
+		o = c.confirm(ctx, o.approval)
+	}
+	if refusal, ok := o.err.(*jsonrpc.Error); ok { //nolint:errorlint // One inside another error is the SDK's own.
+		return nil, refusal
+	}
+	if o.err != nil {
+		failure := p.told(o.err)
+		return toolError(failure.Code, failure.Message), nil //nolint:nilerr // A model reads only tool errors.
+	}
+	return o.result, nil
+}
+
+// veto is a refusal by the proxy itself.
+type veto struct {
+	reason writv1.Reason
+	why    string
+}
+
+// vetoed is an intent that no call can have, since an action's name holds no space. Declaring it has the verifier
+// deny the call, so that the audit log has the proxy's refusals too, with the cause as the intent's description.
+const vetoed writv1.Action = "refused by the MCP proxy"
+
+// try checks everything afresh, and runs the call if it is allowed.
+func (c *toolCall) try(ctx context.Context) outcome {
+	var err error
+	if c.standing, err = c.Authority.Admit(ctx); err != nil {
+		return outcome{err: err}
+	}
+	name := c.policyName(c.params.Name)
+	c.entry = c.standing.Bundle.Tool(name)
+	request := &writv1.VerifyRequest{
+		Agent: c.standing.Agent, Tool: name, Params: writv1.JSON(c.params.Arguments),
+		Purpose: c.purpose(), IdempotencyKey: writv1.IdempotencyKey(c.carried("idempotency_key")),
+	}
+	if string(request.Params) == "null" {
+		request.Params = nil
+	}
+	var refusal *veto
+	if c.entry == nil {
+		refusal = &veto{reason: writv1.ReasonUnknownTool}
+	} else if refusal, err = c.inspect(ctx, request); err != nil {
+		return outcome{err: err}
+	}
+	if refusal != nil {
+		request.Intent = &writv1.Intent{Action: vetoed, Description: refusal.why}
+	}
+
+	ticket, release, err := c.standing.Hold(ctx, c.ticket())
+	if err != nil {
+		return outcome{err: err}
+	}
+	request.CapID, request.CapToken, release = ticket.ID, ticket.Token(), sync.OnceFunc(release)
+	execute := c.standing.Writ.Execute
+	if c.standing.Uncounted {
+		execute = c.standing.Writ.ExecuteOnce
+	}
+	// The client has its answer as soon as the server gives it, while the call is being settled.
+	answer := make(chan outcome, 2)
+	c.calls.RLock()
+	go func() {
+		defer c.calls.RUnlock()
+		defer release()
+		decision, err := execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
+			release()
+			if refused := c.inspectConstrained(request.Params, allowed.Params); refused != nil {
+				answer <- outcome{result: toolError(writv1.ReasonResourceDenied, refused.Error())}
+				return client.NotReached(refused)
+			}
+			o := c.run(ctx, allowed)
+			answer <- o
+			return o.settlement()
+		})
+		switch {
+		case err != nil:
+			answer <- outcome{err: err}
+		case decision.Decision == writv1.Confirm:
+			answer <- outcome{approval: decision.ApprovalID}
+		case refusal != nil && decision.Reason == writv1.ReasonIntentMismatch:
+			answer <- outcome{result: toolError(refusal.reason, refusal.why)}
+		case decision.Decision != writv1.Allow:
+			answer <- outcome{result: toolError(decision.Reason, decision.Hint)}
+		}
+	}()
+	return <-answer
+}
+
+// inspect does what only the proxy can: it compares the tool with its pin, and the paths with the disk. It comes
+// before verify so that a server that is down costs no use.
+func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (*veto, error) {
+	conn, tools, err := c.tools(ctx, false)
+	if outage, down := errors.AsType[*mcplink.Outage](err); down {
+		return nil, &mcplink.Outage{What: outage.What, Cause: outage.Cause}
+	} else if err != nil {
+		return nil, err
+	}
+	tool := tools.Get(c.params.Name)
+	if why := c.withheld(c.entry, tool); why != "" {
+		return &veto{writv1.ReasonUnknownTool, why}, nil
+	}
+	if c.conn = conn; c.standing.Guard == nil {
+		return nil, nil
+	}
+	params, err := jsonvalue.ParseObject(request.Params)
+	if err != nil {
+		return nil, err
+	}
+	c.access = pathguard.AccessOf(tool)
+	params, changed, refused := c.standing.Guard.Check(c.entry, params, c.access)
+	if refused != nil {
+		return &veto{writv1.ReasonResourceDenied, refused.Error()}, nil //nolint:nilerr // A refusal is no failure.
+	}
+	if changed {
+		request.Params = jsonvalue.Encode(params)
+	}
+	return nil, nil
+}
+
+// inspectConstrained looks at the disk again if a constraint changed the arguments, since a prefix makes another path.
+func (c *toolCall) inspectConstrained(asked, allowed writv1.JSON) error {
+	if c.standing.Guard == nil || bytes.Equal(asked, allowed) {
+		return nil
+	}
+	params, err := jsonvalue.ParseObject(allowed)
+	if err != nil {
+		return err
+	}
+	return c.standing.Guard.CheckAsIs(c.entry, params, c.access)
+}
+
+// purpose is the declared one, or else the first of the standing's for which the tool has an allow rule.
+func (c *toolCall) purpose() writv1.Purpose {
+	s, declared := c.standing, writv1.Purpose(c.carried("purpose"))
+	if declared != "" || len(s.Purposes) < 2 || c.entry == nil {
+		return declared
+	}
+	return s.Purposes[max(0, slices.IndexFunc(s.Purposes, func(p writv1.Purpose) bool { return s.Bundle.HasAllowRule(c.entry, s.Agent, p) }))]
+}
+
+// run sends the server the allowed arguments and nothing else of the client's, but for answers to its own questions.
+func (c *toolCall) run(ctx context.Context, allowed *writv1.VerifyReply) outcome {
+	params := &mcp.CallToolParams{Name: c.params.Name, Arguments: json.RawMessage(allowed.Params), Meta: c.outgoingMeta(c.asker, c.standing, c.conn)}
+	if allowed.CallToken != "" {
+		params.Meta["writ/call_token"] = allowed.CallToken.Reveal()
+	}
+	params.InputResponses, params.RequestState = c.openAnswers(c.standing, c.params.InputResponses, c.params.RequestState)
+	r, err := send(ctx, c.Proxy, c.asker, c.standing, c.conn, params, (*mcp.ClientSession).CallTool)
+	return outcome{result: r, err: err}
+}
+
+// settlement is the error from which Execute takes the outcome.
+func (o outcome) settlement() error {
+	outage, down := errors.AsType[*mcplink.Outage](o.err)
+	switch {
+	case down && outage.Reached:
+		return client.Unknown(o.err)
+	case down:
+		return client.NotReached(o.err)
+	case o.err == nil && o.result.needsInput():
+		return client.Unknown(errors.New("the tool asked a question, and the answer is a call of its own"))
+	case o.err == nil && string(o.result.members["isError"]) == "true":
+		return errors.New("the tool reported an error")
+	}
+	return o.err
+}

@@ -1,0 +1,120 @@
+//nolint:staticcheck // The SDK marks roots, sampling and logging as deprecated, and earlier revisions have them.
+package mcpproxy
+
+import (
+	"context"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/mcp/mcplink"
+)
+
+// client makes the client that faces the server. Anyone may hear that a list has changed. The server's other news
+// and its own requests name no caller, so they are passed on only where there is one client, and as the policy opens.
+func (p *Proxy) client() (*mcp.Client, string) {
+	options := mcp.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { p.ToolsChanged() },
+		PromptListChangedHandler: func(context.Context, *mcp.PromptListChangedRequest) {
+			if p.peer.Load() == nil || p.peerFor(policy.FeaturePrompts) != nil {
+				p.server.AddPrompt(&mcp.Prompt{Name: "changed"}, nil)
+			}
+		},
+		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) {
+			if p.peer.Load() == nil || p.peerFor(policy.FeatureResources) != nil {
+				p.server.AddResource(&mcp.Resource{URI: "writ:changed"}, nil)
+			}
+		},
+	}
+	peer := p.peer.Load()
+	if peer == nil {
+		return mcplink.NewClient(options), mcplink.Stateless
+	}
+	options.ResourceUpdatedHandler = func(ctx context.Context, r *mcp.ResourceUpdatedNotificationRequest) {
+		if r.Params != nil && p.peerFor(policy.FeatureResources) != nil {
+			_ = p.server.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: r.Params.URI}) // It never fails.
+		}
+	}
+	options.LoggingMessageHandler = func(ctx context.Context, r *mcp.LoggingMessageRequest) {
+		if peer := p.peerFor(policy.FeatureLogging); peer != nil {
+			_ = peer.Log(ctx, r.Params) // The client has gone.
+		}
+	}
+	hello := orEmpty(peer.InitializeParams())
+	if hello.ProtocolVersion >= mcplink.Stateless {
+		return mcplink.NewClient(options), mcplink.Stateless
+	}
+	// The server is spoken to in the client's era, in which it asks its questions as requests.
+	has := orEmpty(hello.Capabilities)
+	options.Capabilities = &mcp.ClientCapabilities{}
+	if p.peerFor(policy.FeatureElicitation) != nil {
+		options.Capabilities.Elicitation = has.Elicitation
+	}
+	if p.peerFor(policy.FeatureSampling) != nil {
+		options.Capabilities.Sampling = has.Sampling
+	}
+	if p.peerFor(policy.FeatureRoots) != nil && has.RootsV2 != nil {
+		options.Capabilities.RootsV2 = &mcp.RootCapabilities{}
+	}
+	client := mcplink.NewClient(options)
+	client.AddReceivingMiddleware(p.relayQuestions)
+	return client, mcplink.Stateful
+}
+
+// peerFor is the one client, if the policy opens the feature to it now and its ticket is live.
+func (p *Proxy) peerFor(feature policy.Feature) *mcp.ServerSession {
+	if peer := p.peer.Load(); peer != nil {
+		if s, err := p.Authority.Admit(p.life); err == nil && p.opens(s, feature) {
+			if ticket, _ := new(asker).look(p.life, s); ticket != nil {
+				return peer
+			}
+		}
+	}
+	return nil
+}
+
+var errShared = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the server is shared, so its logs and its updates of resources are not passed on"}
+
+// alone is enter for what changes the state of the server's session.
+func (p *Proxy) alone(ctx context.Context, a *asker, feature policy.Feature, params mcp.Params, do func(context.Context, *mcp.ClientSession) error) error {
+	if a.visit != nil {
+		return errShared
+	}
+	_, conn, err := p.enter(ctx, a, feature, params)
+	if err != nil {
+		return p.protocolError(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, mcplink.DefaultTimeout)
+	defer cancel()
+	return do(ctx, conn.Session)
+}
+
+func (p *Proxy) setLevel(ctx context.Context, r *mcp.ServerRequest[*mcp.SetLoggingLevelParams]) error {
+	params := &mcp.SetLoggingLevelParams{Level: r.Params.Level}
+	return p.alone(ctx, askerOf(ctx, r), policy.FeatureLogging, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.SetLoggingLevel(ctx, params) })
+}
+
+func (p *Proxy) subscribe(ctx context.Context, r *mcp.SubscribeRequest) error {
+	params := &mcp.SubscribeParams{URI: r.Params.URI}
+	return p.alone(ctx, askerOf(ctx, r), policy.FeatureResources, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.Subscribe(ctx, params) })
+}
+
+func (p *Proxy) unsubscribe(ctx context.Context, r *mcp.UnsubscribeRequest) error {
+	params := &mcp.UnsubscribeParams{URI: r.Params.URI}
+	// A stateless client unsubscribes by cancelling its request.
+	return p.alone(context.WithoutCancel(ctx), askerOf(ctx, r), policy.FeatureResources, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.Unsubscribe(ctx, params) })
+}
+
+// narrowListening drops what the agent may not hear of.
+func (p *Proxy) narrowListening(ctx context.Context, r *mcp.SubscriptionsListenRequest) error {
+	offered, _, err := p.offer(ctx, true)
+	if wanted := r.Params.Notifications; err == nil && wanted != nil {
+		wanted.PromptsListChanged = wanted.PromptsListChanged && orEmpty(offered.Prompts).ListChanged
+		wanted.ResourcesListChanged = wanted.ResourcesListChanged && orEmpty(offered.Resources).ListChanged
+		if !orEmpty(offered.Resources).Subscribe {
+			wanted.ResourceSubscriptions = nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,215 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/platform/batch"
+	"github.com/writ/writ/internal/platform/pack"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Server serves operations. It alone decides who a caller is, whether the role may call, and whether the scope
+// has room, and it records what it or a handler refuses.
+type Server struct {
+	bus      *Bus
+	record   Recorder
+	load     load
+	refusals batch.Queue[writv1.Scope, unrecorded]
+
+	// stopping ends long waits when the server closes.
+	stopping context.Context
+	stop     context.CancelFunc
+	subs     []*nats.Subscription
+	running  sync.WaitGroup
+	err      error
+}
+
+// Recorder puts events on disk.
+type Recorder func(context.Context, writv1.Scope, ...*writv1.Event) error
+
+// NewServer makes a server with no operations. Add them, then call Ready.
+func NewServer(b *Bus, record Recorder) *Server {
+	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, now: time.Now, lanes: map[lane]*usage{}}}
+	s.refusals = batch.Queue[writv1.Scope, unrecorded]{Overlap: 1, MaxSize: maxRefusalsInBatch, Handle: s.recordRefusals}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Handle serves a public operation, each request in a goroutine of its own.
+func Handle[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, writv1.Caller, Req) (Rep, error)) {
+	s.Accept(op.Spec, func(r *Request) {
+		r.serve(func(ctx context.Context) (proto.Message, error) {
+			request := op.NewRequest().(Req)
+			if err := r.Decode(request); err != nil {
+				return nil, err
+			}
+			return handler(WithCaller(ctx, r.Caller), r.Caller, request)
+		})
+	})
+}
+
+type callerKey struct{}
+
+// WithCaller says whom a context serves.
+func WithCaller(ctx context.Context, caller writv1.Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// CallerOf is whom a handler's context serves. It is zero for the services' own work.
+func CallerOf(ctx context.Context) writv1.Caller {
+	caller, _ := ctx.Value(callerKey{}).(writv1.Caller)
+	return caller
+}
+
+// Answer serves one of the operations that services offer one another.
+func Answer[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func(context.Context, Req) (Rep, error)) {
+	s.Listen(s.bus.Services, internalSubject(op.Spec), func(message *nats.Msg) {
+		r := s.newRequest(s.bus.Services, op.Spec, message).begin()
+		r.serve(func(ctx context.Context) (proto.Message, error) {
+			request := op.NewRequest().(Req)
+			if err := errors.Join(s.bus.join(ctx, message), writv1.DecodeBinary(message.Data, request)); err != nil {
+				return nil, err
+			}
+			return handler(ctx, request)
+		})
+	})
+}
+
+// Accept serves a public operation by passing each admitted request to take, which must not block and must
+// see that the request gets exactly one Reply.
+func (s *Server) Accept(op *api.Spec, take func(*Request)) {
+	for _, conn := range []*nats.Conn{s.bus.Callers, s.bus.Services} {
+		s.Listen(conn, api.OpSubject(api.AnyCaller, op.Name), func(message *nats.Msg) {
+			caller, ok := api.CallerOf(message.Subject)
+			// What cannot be answered inside the caller's own inbox was steered here, and does not run.
+			if !ok || (conn == s.bus.Callers && !api.InInbox(caller, message.Reply)) {
+				return
+			}
+			r := s.newRequest(conn, op, message)
+			if r.Caller = caller; message.Header.Get(api.HeaderPack) == "" {
+				s.admit(r, take)
+			} else {
+				s.admitPack(r, take)
+			}
+		})
+	}
+}
+
+func (s *Server) admitPack(whole *Request, take func(*Request)) {
+	bodies, replies, err := pack.Open(whole.op, whole.message)
+	if err == nil {
+		err = s.load.full(laneOf(whole.Caller, whole.op), len(bodies)) // One refusal for all keeps a flood cheap.
+	}
+	if err != nil {
+		for range len(bodies) - 1 {
+			s.bus.Watch(whole.op, whole.message.Header).End(whole.Caller.Scope, err)
+		}
+		whole.begin().Reply(nil, err)
+		return
+	}
+	requests := make([]Request, len(bodies))
+	for i, body := range bodies {
+		r := &requests[i]
+		*r = *whole
+		r.body, r.replies, r.place = body, replies, i
+		s.admit(r, take)
+	}
+}
+
+func (s *Server) admit(r *Request, take func(*Request)) {
+	r.begin()
+	if in := laneOf(r.Caller, r.op); in != (lane{}) {
+		if err := s.load.enter(in, r.held); err != nil {
+			r.Reply(nil, err)
+			return
+		}
+		r.lane = in
+	}
+	if !r.op.Allows(r.Caller.Role) {
+		go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", r.Caller.Role, r.op.Name))
+		return
+	}
+	take(r)
+}
+
+// Listen shares a subject among a service's instances until the server closes.
+func (s *Server) Listen(conn *nats.Conn, subject string, handler nats.MsgHandler) {
+	sub, err := conn.QueueSubscribe(subject, "writ", handler)
+	if err != nil {
+		s.err = errors.Join(s.err, fmt.Errorf("subscribing to %s: %w", subject, err))
+		return
+	}
+	_ = sub.SetPendingLimits(-1, maxBytesInFlight) // It fails only on a closed subscription.
+	s.subs = append(s.subs, sub)
+}
+
+// Ready returns once the bus knows every subscription.
+func (s *Server) Ready() error {
+	return errors.Join(s.err, s.bus.Services.Flush(), s.bus.Callers.Flush())
+}
+
+// Stopping is closed when the server begins to close. A handler that waits for long should give up then.
+func (s *Server) Stopping() <-chan struct{} { return s.stopping.Done() }
+
+// Close takes no more requests and answers those that it has. A nil Server has none.
+func (s *Server) Close() {
+	if s == nil {
+		return
+	}
+	s.stop()
+	var drained []<-chan nats.SubStatus
+	for _, sub := range s.subs {
+		if closed := sub.StatusChanged(nats.SubscriptionClosed); sub.Drain() == nil {
+			drained = append(drained, closed)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	defer cancel()
+	for _, closed := range drained {
+		select {
+		case <-closed:
+		case <-ctx.Done():
+		}
+	}
+	s.running.Wait()
+}
+
+// Every runs a background job at an interval until the server closes. A failure is logged.
+func (s *Server) Every(interval time.Duration, name string, job func(context.Context) error) {
+	s.running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-s.stopping.Done():
+				return
+			case <-ticker.C:
+			}
+			ctx, cancel := context.WithTimeout(s.stopping, time.Minute)
+			if err := s.bus.Guard(func() error { return job(ctx) }); err != nil && s.stopping.Err() == nil {
+				s.bus.Log.Error().Err(err).Str("job", name).Msg("background job failed")
+			}
+			cancel()
+		}
+	})
+}
+
+// Guard turns a panic into an error, so that one request cannot stop a service.
+func (b *Bus) Guard(fn func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("recovered from a panic")
+			err = errors.New("internal error")
+		}
+	}()
+	return fn()
+}

@@ -1,0 +1,44 @@
+// Package compress compresses a list of records that are much alike, before it is copied and written to disk.
+package compress
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// From is the number of records from which they repeat one another enough.
+const From = 4
+
+// List is a message of text and bytes, with generated codecs.
+type List interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVTUnsafe([]byte) error
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// Compress gives the list's binary form as an S2 block.
+func Compress(list List) []byte {
+	buffer, size := scratch.Get().(*[]byte), list.SizeVT()
+	defer scratch.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], size+s2.MaxEncodedLen(size))
+	plain, room := (*buffer)[:size], (*buffer)[size:cap(*buffer)]
+	_, _ = list.MarshalToSizedBufferVT(plain) // Text and bytes always encode.
+	return bytes.Clone(s2.Encode(room, plain))
+}
+
+// Expand adds what a block holds to a list, and gives by how many bytes it has grown. A nil block holds nothing.
+func Expand(block []byte, into List) (grown int, err error) {
+	if block == nil {
+		return 0, nil
+	}
+	plain, err := s2.Decode(nil, block)
+	if err != nil {
+		return 0, err
+	}
+	return len(plain) - len(block), into.UnmarshalVTUnsafe(plain)
+}

@@ -1,0 +1,43 @@
+package invalidation
+
+import (
+	"sync"
+
+	"github.com/writ/writ/proto/writv1"
+)
+
+// ScopeCache holds one value per scope until a change names the scope. Set the exported fields first.
+type ScopeCache[V any] struct {
+	// Load reads the value from its owner. A failure is not kept.
+	Load func(writv1.Scope) (V, error)
+	// Named picks the scopes that a change makes stale.
+	Named func(*writv1.ViewChange) []writv1.Scope
+
+	// loads maps a scope to a *load[V]. Forgetting one that is under way keeps later callers from joining it.
+	loads sync.Map
+}
+
+type load[V any] struct{ result func() (V, error) }
+
+// Get gives the scope's value, which is as fresh as the last fence.
+func (c *ScopeCache[V]) Get(scope writv1.Scope) (V, error) {
+	entry, ok := c.loads.Load(scope)
+	if !ok {
+		entry, _ = c.loads.LoadOrStore(scope, &load[V]{sync.OnceValues(func() (V, error) { return c.Load(scope) })})
+	}
+	value, err := entry.(*load[V]).result()
+	if err != nil {
+		c.loads.CompareAndDelete(scope, entry)
+	}
+	return value, err
+}
+
+// Forget is the cache's part in following the view.
+func (c *ScopeCache[V]) Forget(change *writv1.ViewChange) {
+	if change == nil {
+		c.loads.Clear()
+	}
+	for _, scope := range c.Named(change) {
+		c.loads.Delete(scope)
+	}
+}

@@ -1,0 +1,167 @@
+package invalidation
+
+import (
+	"context"
+	"crypto/rand"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/writ/writ/internal/platform/batch"
+	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/proto/writv1"
+)
+
+// Forget drops what a change names from a cache. A nil change names everything.
+type Forget func(*writv1.ViewChange)
+
+// Follower applies the bucket's changes to some caches.
+type Follower struct {
+	bus    *bus.Bus
+	caches []Forget
+	shared batch.Queue[struct{}, chan error]
+
+	// Only the subscription's goroutine uses these.
+	epoch      string
+	sequence   uint64
+	reconnects uint64
+
+	mu      sync.Mutex
+	awaited map[string]chan struct{}
+}
+
+// Follow starts following, for as long as the bus is open.
+func Follow(ctx context.Context, b *bus.Bus, caches ...Forget) (*Follower, error) {
+	f := &Follower{bus: b, caches: caches, awaited: map[string]chan struct{}{}}
+	f.shared = batch.Queue[struct{}, chan error]{Overlap: 1, Handle: func(_ struct{}, waiting []chan error) {
+		err := f.Fence()
+		for _, done := range waiting {
+			done <- err
+		}
+	}}
+	if _, err := b.Services.Subscribe(feedPrefix+">", f.receive); err != nil {
+		return nil, err
+	}
+	if b.Roll != nil {
+		// The server must know the subscription before a writer counts on it.
+		if err := b.Services.Flush(); err != nil {
+			return nil, err
+		}
+		b.Roll.Join(f.expect)
+	}
+	return f, Create(ctx, b)
+}
+
+func (f *Follower) receive(message *nats.Msg) {
+	epoch, key, _ := strings.Cut(message.Subject[len(feedPrefix):], ".")
+	sequence, _ := strconv.ParseUint(message.Header.Get(nats.JSSequence), 10, 64)
+	reconnects := f.bus.Services.Stats().Reconnects
+	if epoch != f.epoch || sequence != f.sequence+1 || reconnects != f.reconnects {
+		f.forget(nil)
+	}
+	f.epoch, f.sequence, f.reconnects = epoch, sequence, reconnects
+
+	nonce := string(message.Data)
+	if key != fenceKey {
+		change := &writv1.ViewChange{}
+		err := proto.Unmarshal(message.Data, change)
+		if nonce = change.Nonce; key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials) == 0 {
+			change = nil
+		}
+		f.forget(change)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	select {
+	case f.awaited[nonce] <- struct{}{}:
+	default:
+	}
+}
+
+// await gives a channel that receives once a write with the nonce has been applied.
+func (f *Follower) await(nonce string) (passed chan struct{}, release func()) {
+	passed = make(chan struct{}, 1)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.awaited[nonce] = passed
+	return passed, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.awaited, nonce)
+	}
+}
+
+// expect is the follower's place on a roll. If the write is slow to come back, it may be lost, and a fence tells.
+func (f *Follower) expect(nonce string) (wait func() error, release func()) {
+	passed, release := f.await(nonce)
+	return func() error {
+		if f.bus.Services.IsClosed() {
+			return nil
+		}
+		select {
+		case <-passed:
+			return nil
+		case <-time.After(fencePatience):
+			return f.writeFence()
+		}
+	}, release
+}
+
+func (f *Follower) forget(change *writv1.ViewChange) {
+	for _, forget := range f.caches {
+		forget(change)
+	}
+}
+
+const (
+	fenceAttempts = 8
+	fencePatience = 400 * time.Millisecond
+)
+
+// Fence returns nil once the caches have forgotten every change whose Publish returned before it was called.
+// On a roll that is at once, since Publish waits for them.
+func (f *Follower) Fence() error {
+	defer f.bus.Monitor.Fenced(f.bus.Monitor.Now())
+	if f.bus.Roll != nil {
+		return nil
+	}
+	return f.writeFence()
+}
+
+// writeFence is a write and not a read, because a deposed leader still answers reads.
+func (f *Follower) writeFence() error {
+	nonce := rand.Text()
+	passed, release := f.await(nonce)
+	defer release()
+	timer := time.NewTimer(fencePatience)
+	defer timer.Stop()
+	for range fenceAttempts {
+		if f.bus.Services.Publish(keyPrefix+fenceKey, []byte(nonce)) != nil {
+			break
+		}
+		select {
+		case <-passed:
+			return nil
+		case <-timer.C:
+		}
+		timer.Reset(fencePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), fencePatience)
+		_ = Create(ctx, f.bus) // The bucket may be gone. The next attempt tells.
+		cancel()
+	}
+	return writv1.Unavailable.Errorf("the view of revocations is not up to date")
+}
+
+// SharedFence is Fence for many goroutines: those that wait at the same time share one write.
+func (f *Follower) SharedFence() error {
+	if f.bus.Roll != nil {
+		return f.Fence()
+	}
+	done := make(chan error, 1)
+	f.shared.Add(struct{}{}, done, 0)
+	return <-done
+}
