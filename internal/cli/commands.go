@@ -68,6 +68,7 @@ var topics = map[string]string{
 	"policy":     "Check, activate and explain policy",
 	"session":    "Sign people in to the console, and out",
 	"serve":      "Run one service of a cluster",
+	"task":       "Start a task that the policy defines",
 	"thread":     "Open and end users' tasks",
 	"ticket":     "Issue, narrow and revoke what a task may do",
 	"user":       "End everything that a user has open",

@@ -15,7 +15,7 @@ var (
 	})
 	ThreadUpdate = Declare[writv1.ThreadUpdateRequest, writv1.Empty](Spec{
 		Name: "thread.update", Roles: roles(app), Restricts: true,
-		Summary: "Change a thread's user attributes or context, or add marks",
+		Summary: "Change a thread's user attributes or context, or add marks or to its request",
 		Example: `{"thread_id":"THREAD_ID","marks":["untrusted"]}`,
 	})
 	ThreadGet = Declare[writv1.ThreadRequest, writv1.Thread](Spec{

@@ -19,6 +19,11 @@ var (
 		Summary: "Revoke a ticket and issue a fresh one for the next agent",
 		Example: `{"cap_id":"CAP_ID","agent":"refunds","grants":[{"actions":["refund.prepare"],"resources":["order:9821"]}]}`,
 	})
+	TicketRenew = Declare[writv1.TicketRenewRequest, writv1.TicketRenewReply](Spec{
+		Name: "ticket.renew", Roles: roles(app),
+		Summary: "Extend a ticket's life, keeping what is left of its uses and budgets",
+		Example: `{"cap_id":"CAP_ID","ttl":"10m"}`,
+	})
 	TicketRevoke = Declare[writv1.TicketRevokeRequest, writv1.Empty](Spec{
 		Name: "ticket.revoke", Roles: roles(app, agent, auditor), Restricts: true, Packs: true,
 		Summary: "Revoke a ticket and all its descendants",
@@ -53,5 +58,5 @@ var (
 
 var ticketOps = []*Spec{
 	TicketIssue.Spec, TicketDerive.Spec, TicketHandoff.Spec, TicketRevoke.Spec, TicketGet.Spec, TicketList.Spec, TicketCheck.Spec,
-	TicketLookup.Spec, TicketExport.Spec,
+	TicketRenew.Spec, TicketLookup.Spec, TicketExport.Spec,
 }

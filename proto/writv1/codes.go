@@ -153,6 +153,7 @@ const (
 	EventThreadUpdated     EventKind = "thread_updated"
 	EventThreadEnded       EventKind = "thread_ended"
 	EventTicketIssued      EventKind = "ticket_issued"
+	EventTicketRenewed     EventKind = "ticket_renewed"
 	EventTicketRevoked     EventKind = "ticket_revoked"
 	EventTicketExported    EventKind = "ticket_exported"
 	EventDecision          EventKind = "decision"
@@ -171,7 +172,7 @@ const (
 
 // Values lists the kinds.
 func (EventKind) Values() []string {
-	return texts(EventThreadOpened, EventThreadUpdated, EventThreadEnded, EventTicketIssued, EventTicketRevoked,
+	return texts(EventThreadOpened, EventThreadUpdated, EventThreadEnded, EventTicketIssued, EventTicketRenewed, EventTicketRevoked,
 		EventTicketExported, EventDecision, EventSettled, EventApprovalRequested, EventApprovalApproved,
 		EventApprovalRejected, EventPolicyActivated, EventShadowStarted, EventShadowEnded,
 		EventCredentialCreated, EventCredentialRevoked, EventRequestRefused, EventAlert)

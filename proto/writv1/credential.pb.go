@@ -39,7 +39,9 @@ type Credential struct {
 	// When it stops working.
 	ExpiresAt Time `protobuf:"varint,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When it stops working."`
 	// Whether it has been revoked.
-	Revoked       bool `protobuf:"varint,8,opt,name=revoked,proto3" json:"revoked,omitzero" doc:"Whether it has been revoked."`
+	Revoked bool `protobuf:"varint,8,opt,name=revoked,proto3" json:"revoked,omitzero" doc:"Whether it has been revoked."`
+	// The only tasks that an application may issue. Left out, it is not limited.
+	Tasks         []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"The only tasks that an application may issue. Left out, it is not limited."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +132,13 @@ func (x *Credential) GetRevoked() bool {
 	return false
 }
 
+func (x *Credential) GetTasks() []TaskName {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
 type CredentialCreateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of app, agent, tool, auditor and admin.
@@ -139,7 +148,9 @@ type CredentialCreateRequest struct {
 	// For a tool host, the tools that it serves; "*" is all.
 	Tools []ToolName `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitzero" doc:"For a tool host, the tools that it serves; \"*\" is all."`
 	// How long it works. The default is 90 days.
-	TTL           Duration `protobuf:"varint,4,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long it works. The default is 90 days."`
+	TTL Duration `protobuf:"varint,4,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long it works. The default is 90 days."`
+	// Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user.
+	Tasks         []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +211,13 @@ func (x *CredentialCreateRequest) GetTTL() Duration {
 		return x.TTL
 	}
 	return 0
+}
+
+func (x *CredentialCreateRequest) GetTasks() []TaskName {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
 }
 
 type CredentialCreateReply struct {
@@ -359,7 +377,7 @@ var File_writ_v1_credential_proto protoreflect.FileDescriptor
 
 const file_writ_v1_credential_proto_rawDesc = "" +
 	"\n" +
-	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xa6\x02\n" +
+	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xca\x02\n" +
 	"\n" +
 	"Credential\x125\n" +
 	"\rcredential_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\fCredentialIDR\fcredentialId\x12\x1f\n" +
@@ -371,12 +389,14 @@ const file_writ_v1_credential_proto_rawDesc = "" +
 	"created_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\tcreatedAt\x12'\n" +
 	"\n" +
 	"expires_at\x18\a \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x18\n" +
-	"\arevoked\x18\b \x01(\bR\arevoked\"\x99\x01\n" +
+	"\arevoked\x18\b \x01(\bR\arevoked\x12\"\n" +
+	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\"\xbd\x01\n" +
 	"\x17CredentialCreateRequest\x12 \n" +
 	"\x04role\x18\x01 \x01(\tB\f\x8a\xb5\x18\x04Role\x90\xb5\x18\x01R\x04role\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\x90\xb5\x18\x01R\x04name\x12\"\n" +
 	"\x05tools\x18\x03 \x03(\tB\f\x8a\xb5\x18\bToolNameR\x05tools\x12\x1e\n" +
-	"\x03ttl\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\"\x98\x01\n" +
+	"\x03ttl\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12\"\n" +
+	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\"\x98\x01\n" +
 	"\x15CredentialCreateReply\x125\n" +
 	"\rcredential_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\fCredentialIDR\fcredentialId\x12\x1f\n" +
 	"\x05token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\x05token\x12'\n" +

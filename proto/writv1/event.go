@@ -30,7 +30,7 @@ func EncodeEvents(events []*Event, buffer *[]byte) [][]byte {
 
 // About says which thread the event belongs to, and returns the event.
 func (e *Event) About(t *Thread) *Event {
-	e.ThreadID, e.UserID, e.ActorID = t.GetThreadID(), t.GetUserID(), t.GetActorID()
+	e.ThreadID, e.UserID, e.ActorID, e.Task = t.GetThreadID(), t.GetUserID(), t.GetActorID(), t.GetTask()
 	return e
 }
 

@@ -129,7 +129,11 @@ type Event struct {
 	// The actions that a denial put under watch.
 	Watched []Action `protobuf:"bytes,52,rep,name=watched,proto3" json:"watched,omitzero" doc:"The actions that a denial put under watch."`
 	// The agent's track record with the action, if the policy reads records and it was up to date.
-	Record        *TrackRecord `protobuf:"bytes,60,opt,name=record,proto3" json:"record,omitzero" doc:"The agent's track record with the action, if the policy reads records and it was up to date."`
+	Record *TrackRecord `protobuf:"bytes,60,opt,name=record,proto3" json:"record,omitzero" doc:"The agent's track record with the action, if the policy reads records and it was up to date."`
+	// The task of the ticket that it is about, or else of the thread.
+	Task TaskName `protobuf:"bytes,100,opt,name=task,proto3" json:"task,omitzero" doc:"The task of the ticket that it is about, or else of the thread."`
+	// The tasks to which the credential that was created is limited.
+	Tasks         []TaskName `protobuf:"bytes,101,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"The tasks to which the credential that was created is limited."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +539,20 @@ func (x *Event) GetRecord() *TrackRecord {
 	return nil
 }
 
+func (x *Event) GetTask() TaskName {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Event) GetTasks() []TaskName {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
 // ShadowDecision is a decision that had no effect.
 type ShadowDecision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -612,7 +630,7 @@ var File_writ_v1_event_proto protoreflect.FileDescriptor
 
 const file_writ_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xb9\x11\n" +
+	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xff\x11\n" +
 	"\x05Event\x12\x1a\n" +
 	"\x05index\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05index\x12&\n" +
 	"\bevent_id\x18\x02 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12!\n" +
@@ -688,7 +706,9 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\bevidence\x183 \x03(\tB\v\x8a\xb5\x18\aEventIDR\bevidence\x12$\n" +
 	"\awatched\x184 \x03(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\awatched\x12,\n" +
-	"\x06record\x18< \x01(\v2\x14.writ.v1.TrackRecordR\x06record\x1a8\n" +
+	"\x06record\x18< \x01(\v2\x14.writ.v1.TrackRecordR\x06record\x12 \n" +
+	"\x04task\x18d \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\"\n" +
+	"\x05tasks\x18e \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

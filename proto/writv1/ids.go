@@ -35,6 +35,9 @@ type UserID string
 // AgentName is a kind of agent, as the policy names it.
 type AgentName string
 
+// TaskName is a task of the policy.
+type TaskName string
+
 // ToolName is a tool of the policy's catalog.
 type ToolName string
 

@@ -278,6 +278,8 @@ type TicketRecord struct {
 	// While holds_attempts is set: this ticket's allows that have an attempt id and no idempotency key.
 	Attempts      []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitzero" doc:"While holds_attempts is set: this ticket's allows that have an attempt id and no idempotency key."`
 	HoldsAttempts bool       `protobuf:"varint,7,opt,name=holds_attempts,json=holdsAttempts,proto3" json:"holds_attempts,omitzero"`
+	// The life that the ticket was issued with. Set when it is first renewed.
+	FirstLife     Duration `protobuf:"varint,10,opt,name=first_life,json=firstLife,proto3" json:"first_life,omitzero" doc:"The life that the ticket was issued with. Set when it is first renewed."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *TicketRecord) GetHoldsAttempts() bool {
 		return x.HoldsAttempts
 	}
 	return false
+}
+
+func (x *TicketRecord) GetFirstLife() Duration {
+	if x != nil {
+		return x.FirstLife
+	}
+	return 0
 }
 
 // Attempt is a CallRecord that stands in its ticket's record.
@@ -1584,7 +1593,7 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x05nonce\x18\x04 \x01(\tR\x05nonce\"i\n" +
 	"\vOutboxEntry\x12-\n" +
 	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12+\n" +
-	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xfb\x01\n" +
+	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xa8\x02\n" +
 	"\fTicketRecord\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.writ.v1.TicketR\x06ticket\x12\x1d\n" +
 	"\n" +
@@ -1593,7 +1602,10 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\acounted\x18\x04 \x01(\bR\acounted\x12\x1a\n" +
 	"\bbudgeted\x18\x05 \x01(\bR\bbudgeted\x12,\n" +
 	"\battempts\x18\x06 \x03(\v2\x10.writ.v1.AttemptR\battempts\x12%\n" +
-	"\x0eholds_attempts\x18\a \x01(\bR\rholdsAttempts\"u\n" +
+	"\x0eholds_attempts\x18\a \x01(\bR\rholdsAttempts\x12+\n" +
+	"\n" +
+	"first_life\x18\n" +
+	" \x01(\x03B\f\x8a\xb5\x18\bDurationR\tfirstLife\"u\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\vdecision_id\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n" +

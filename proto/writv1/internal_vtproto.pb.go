@@ -278,6 +278,11 @@ func (m *TicketRecord) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.FirstLife != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FirstLife))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.HoldsAttempts {
 		i--
 		if m.HoldsAttempts {
@@ -1236,6 +1241,9 @@ func (m *TicketRecord) SizeVT() (n int) {
 	}
 	if m.HoldsAttempts {
 		n += 2
+	}
+	if m.FirstLife != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.FirstLife))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2346,6 +2354,25 @@ func (m *TicketRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.HoldsAttempts = bool(v != 0)
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FirstLife", wireType)
+			}
+			m.FirstLife = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				addBits(&m.FirstLife, int64(b&0x7F) << shift)
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -196,4 +196,10 @@ func (x *Event) members(w *members) {
 	if x.Record != nil {
 		writeOther(w.name(`"record":`), x.Record)
 	}
+	if x.Task != "" {
+		writeText(w.name(`"task":`), x.Task)
+	}
+	if x.Tasks != nil {
+		writeTexts(w.name(`"tasks":`), x.Tasks)
+	}
 }

@@ -58,6 +58,12 @@ type Thread struct {
 	TicketCount int64 `protobuf:"varint,16,opt,name=ticket_count,json=ticketCount,proto3" json:"ticket_count,omitzero" doc:"How many tickets it has had."`
 	// How many approvals it has asked for.
 	ApprovalCount int64 `protobuf:"varint,17,opt,name=approval_count,json=approvalCount,proto3" json:"approval_count,omitzero" doc:"How many approvals it has asked for."`
+	// The task that opened it, if task.start did.
+	Task TaskName `protobuf:"bytes,18,opt,name=task,proto3" json:"task,omitzero" doc:"The task that opened it, if task.start did."`
+	// The user's words, with secrets masked, oldest first. Each addition is cut as in the log, and the oldest words go past 32 KiB.
+	Request string `protobuf:"bytes,19,opt,name=request,proto3" json:"request,omitzero" doc:"The user's words, with secrets masked, oldest first. Each addition is cut as in the log, and the oldest words go past 32 KiB."`
+	// Who opened it, as role/name.
+	OpenedBy      CallerName `protobuf:"bytes,20,opt,name=opened_by,json=openedBy,proto3" json:"opened_by,omitzero" doc:"Who opened it, as role/name."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +217,27 @@ func (x *Thread) GetApprovalCount() int64 {
 	return 0
 }
 
+func (x *Thread) GetTask() TaskName {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Thread) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Thread) GetOpenedBy() CallerName {
+	if x != nil {
+		return x.OpenedBy
+	}
+	return ""
+}
+
 type ThreadOpenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The logged-in user: an id and any attributes.
@@ -219,8 +246,8 @@ type ThreadOpenRequest struct {
 	Actor JSON `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitzero" doc:"Whoever is acting as the user: an id and any attributes."`
 	// Facts that conditions may read.
 	Context JSON `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitzero" doc:"Facts that conditions may read."`
-	// The user's words, for the log.
-	Request string `protobuf:"bytes,4,opt,name=request,proto3" json:"request,omitzero" doc:"The user's words, for the log."`
+	// The user's own words, for the log, the approval page and the thread's tasks.
+	Request string `protobuf:"bytes,4,opt,name=request,proto3" json:"request,omitzero" doc:"The user's own words, for the log, the approval page and the thread's tasks."`
 	// The most that the whole thread may spend, by budget name.
 	Budgets Budgets `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The most that the whole thread may spend, by budget name."`
 	// How long it lasts. The default is 1 hour and the limit 7 days.
@@ -373,7 +400,9 @@ type ThreadUpdateRequest struct {
 	// Replaces the context.
 	Context JSON `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitzero" doc:"Replaces the context."`
 	// Marks to add.
-	Marks         []Mark `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitzero" doc:"Marks to add."`
+	Marks []Mark `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitzero" doc:"Marks to add."`
+	// More of the user's own words, to add to the thread's request. Tickets that were already issued do not change.
+	Request       string `protobuf:"bytes,5,opt,name=request,proto3" json:"request,omitzero" doc:"More of the user's own words, to add to the thread's request. Tickets that were already issued do not change."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +463,13 @@ func (x *ThreadUpdateRequest) GetMarks() []Mark {
 		return x.Marks
 	}
 	return nil
+}
+
+func (x *ThreadUpdateRequest) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
 }
 
 type ThreadRequest struct {
@@ -530,7 +566,7 @@ var File_writ_v1_thread_proto protoreflect.FileDescriptor
 
 const file_writ_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xdd\x05\n" +
+	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xc6\x06\n" +
 	"\x06Thread\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
@@ -554,7 +590,11 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"expires_at\x18\x0e \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x14\n" +
 	"\x05ended\x18\x0f \x01(\bR\x05ended\x12!\n" +
 	"\fticket_count\x18\x10 \x01(\x03R\vticketCount\x12%\n" +
-	"\x0eapproval_count\x18\x11 \x01(\x03R\rapprovalCount\x1a>\n" +
+	"\x0eapproval_count\x18\x11 \x01(\x03R\rapprovalCount\x12 \n" +
+	"\x04task\x18\x12 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\x18\n" +
+	"\arequest\x18\x13 \x01(\tR\arequest\x12+\n" +
+	"\topened_by\x18\x14 \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"CallerNameR\bopenedBy\x1a>\n" +
 	"\x10BudgetsLeftEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x02\n" +
@@ -572,12 +612,13 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"\x0fThreadOpenReply\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12'\n" +
 	"\n" +
-	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"\xa6\x01\n" +
+	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"\xc0\x01\n" +
 	"\x13ThreadUpdateRequest\x12-\n" +
 	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\x12\x1c\n" +
 	"\x04user\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x04user\x12\"\n" +
 	"\acontext\x18\x03 \x01(\fB\b\x8a\xb5\x18\x04JSONR\acontext\x12\x1e\n" +
-	"\x05marks\x18\x04 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\">\n" +
+	"\x05marks\x18\x04 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12\x18\n" +
+	"\arequest\x18\x05 \x01(\tR\arequest\">\n" +
 	"\rThreadRequest\x12-\n" +
 	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\"<\n" +
 	"\x11UserLogoutRequest\x12'\n" +

@@ -123,7 +123,9 @@ type Ticket struct {
 	// What is left of them.
 	BudgetsLeft Budgets `protobuf:"bytes,17,rep,name=budgets_left,json=budgetsLeft,proto3" json:"budgets_left,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"What is left of them."`
 	// One of live, revoked, exhausted and expired.
-	State         TicketState `protobuf:"bytes,18,opt,name=state,proto3" json:"state,omitzero" doc:"One of live, revoked, exhausted and expired."`
+	State TicketState `protobuf:"bytes,18,opt,name=state,proto3" json:"state,omitzero" doc:"One of live, revoked, exhausted and expired."`
+	// The task that it, or its root, was issued for.
+	Task          TaskName `protobuf:"bytes,19,opt,name=task,proto3" json:"task,omitzero" doc:"The task that it, or its root, was issued for."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,16 +286,23 @@ func (x *Ticket) GetState() TicketState {
 	return ""
 }
 
+func (x *Ticket) GetTask() TaskName {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
 type TicketIssueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The thread that the ticket belongs to.
 	ThreadID ThreadID `protobuf:"bytes,1,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero" required:"true" doc:"The thread that the ticket belongs to."`
-	// The agent that may use the ticket, or "*" for any.
-	Agent AgentName `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitzero" required:"true" doc:"The agent that may use the ticket, or \"*\" for any."`
+	// The agent that may use the ticket, or "*" for any. Required without a task.
+	Agent AgentName `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitzero" doc:"The agent that may use the ticket, or \"*\" for any. Required without a task."`
 	// For a "*" ticket, the only agent that may use it or derive from it.
 	Holder AgentName `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitzero" doc:"For a \"*\" ticket, the only agent that may use it or derive from it."`
-	// What the ticket covers.
-	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitzero" required:"true" doc:"What the ticket covers."`
+	// What the ticket covers. Required without a task.
+	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitzero" doc:"What the ticket covers. Required without a task."`
 	// The purposes that a call may declare.
 	Purposes []Purpose `protobuf:"bytes,6,rep,name=purposes,proto3" json:"purposes,omitzero" doc:"The purposes that a call may declare."`
 	// How long it lasts. The default is 5 minutes and the limit 24 hours.
@@ -301,7 +310,11 @@ type TicketIssueRequest struct {
 	// How many calls it allows, with all its descendants. Left out, it is uncounted.
 	Uses *int64 `protobuf:"varint,8,opt,name=uses,proto3,oneof" json:"uses,omitzero" doc:"How many calls it allows, with all its descendants. Left out, it is uncounted."`
 	// The most that it may spend, with all its descendants, by budget name.
-	Budgets       Budgets `protobuf:"bytes,9,rep,name=budgets,proto3" json:"budgets,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The most that it may spend, with all its descendants, by budget name."`
+	Budgets Budgets `protobuf:"bytes,9,rep,name=budgets,proto3" json:"budgets,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The most that it may spend, with all its descendants, by budget name."`
+	// A task of the policy, in place of all the terms above. It sees the thread's user, actor, context and request.
+	Task TaskName `protobuf:"bytes,10,opt,name=task,proto3" json:"task,omitzero" doc:"A task of the policy, in place of all the terms above. It sees the thread's user, actor, context and request."`
+	// The task's parameters, as an object.
+	Params        JSON `protobuf:"bytes,11,opt,name=params,proto3" json:"params,omitzero" doc:"The task's parameters, as an object."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +401,20 @@ func (x *TicketIssueRequest) GetUses() int64 {
 func (x *TicketIssueRequest) GetBudgets() Budgets {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *TicketIssueRequest) GetTask() TaskName {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *TicketIssueRequest) GetParams() JSON {
+	if x != nil {
+		return x.Params
 	}
 	return nil
 }
@@ -513,12 +540,12 @@ type TicketHandoffRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ticket to revoke. Only its thread is inherited.
 	CapID CapID `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" required:"true" doc:"The ticket to revoke. Only its thread is inherited."`
-	// The agent that may use the ticket, or "*" for any.
-	Agent AgentName `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitzero" required:"true" doc:"The agent that may use the ticket, or \"*\" for any."`
+	// The agent that may use the ticket, or "*" for any. Required without a task.
+	Agent AgentName `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitzero" doc:"The agent that may use the ticket, or \"*\" for any. Required without a task."`
 	// For a "*" ticket, the only agent that may use it or derive from it.
 	Holder AgentName `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitzero" doc:"For a \"*\" ticket, the only agent that may use it or derive from it."`
-	// What the ticket covers.
-	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitzero" required:"true" doc:"What the ticket covers."`
+	// What the ticket covers. Required without a task.
+	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitzero" doc:"What the ticket covers. Required without a task."`
 	// The purposes that a call may declare.
 	Purposes []Purpose `protobuf:"bytes,6,rep,name=purposes,proto3" json:"purposes,omitzero" doc:"The purposes that a call may declare."`
 	// How long it lasts. The default is 5 minutes and the limit 24 hours.
@@ -526,7 +553,11 @@ type TicketHandoffRequest struct {
 	// How many calls it allows, with all its descendants. Left out, it is uncounted.
 	Uses *int64 `protobuf:"varint,8,opt,name=uses,proto3,oneof" json:"uses,omitzero" doc:"How many calls it allows, with all its descendants. Left out, it is uncounted."`
 	// The most that it may spend, with all its descendants, by budget name.
-	Budgets       Budgets `protobuf:"bytes,9,rep,name=budgets,proto3" json:"budgets,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The most that it may spend, with all its descendants, by budget name."`
+	Budgets Budgets `protobuf:"bytes,9,rep,name=budgets,proto3" json:"budgets,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The most that it may spend, with all its descendants, by budget name."`
+	// A task of the policy, in place of all the terms above. It sees the thread's user, actor, context and request.
+	Task TaskName `protobuf:"bytes,10,opt,name=task,proto3" json:"task,omitzero" doc:"A task of the policy, in place of all the terms above. It sees the thread's user, actor, context and request."`
+	// The task's parameters, as an object.
+	Params        JSON `protobuf:"bytes,11,opt,name=params,proto3" json:"params,omitzero" doc:"The task's parameters, as an object."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +644,20 @@ func (x *TicketHandoffRequest) GetUses() int64 {
 func (x *TicketHandoffRequest) GetBudgets() Budgets {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *TicketHandoffRequest) GetTask() TaskName {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *TicketHandoffRequest) GetParams() JSON {
+	if x != nil {
+		return x.Params
 	}
 	return nil
 }
@@ -1049,7 +1094,7 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\x05Grant\x12(\n" +
 	"\aactions\x18\x01 \x03(\tB\x0e\x8a\xb5\x18\x06Action\x90\xb5\x18\x01R\aactions\x12)\n" +
 	"\tresources\x18\x02 \x03(\tB\v\x8a\xb5\x18\aPatternR\tresources\x12\x1d\n" +
-	"\x03ask\x18\x03 \x03(\tB\v\x8a\xb5\x18\aPatternR\x03ask\"\x9e\a\n" +
+	"\x03ask\x18\x03 \x03(\tB\v\x8a\xb5\x18\aPatternR\x03ask\"\xc0\a\n" +
 	"\x06Ticket\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12)\n" +
 	"\tthread_id\x18\x02 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12#\n" +
@@ -1072,7 +1117,8 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\tuses_left\x18\x0f \x01(\x03H\x01R\busesLeft\x88\x01\x01\x12C\n" +
 	"\abudgets\x18\x10 \x03(\v2\x1c.writ.v1.Ticket.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12P\n" +
 	"\fbudgets_left\x18\x11 \x03(\v2 .writ.v1.Ticket.BudgetsLeftEntryB\v\x8a\xb5\x18\aBudgetsR\vbudgetsLeft\x12%\n" +
-	"\x05state\x18\x12 \x01(\tB\x0f\x8a\xb5\x18\vTicketStateR\x05state\x1a:\n" +
+	"\x05state\x18\x12 \x01(\tB\x0f\x8a\xb5\x18\vTicketStateR\x05state\x12 \n" +
+	"\x04task\x18\x13 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1081,16 +1127,19 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_usesB\f\n" +
 	"\n" +
-	"_uses_left\"\xb9\x03\n" +
+	"_uses_left\"\xf3\x03\n" +
 	"\x12TicketIssueRequest\x12-\n" +
-	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\x12'\n" +
-	"\x05agent\x18\x03 \x01(\tB\x11\x8a\xb5\x18\tAgentName\x90\xb5\x18\x01R\x05agent\x12%\n" +
-	"\x06holder\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x06holder\x12,\n" +
-	"\x06grants\x18\x05 \x03(\v2\x0e.writ.v1.GrantB\x04\x90\xb5\x18\x01R\x06grants\x12'\n" +
+	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\x12#\n" +
+	"\x05agent\x18\x03 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x05agent\x12%\n" +
+	"\x06holder\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x06holder\x12&\n" +
+	"\x06grants\x18\x05 \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12'\n" +
 	"\bpurposes\x18\x06 \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposes\x12\x1e\n" +
 	"\x03ttl\x18\a \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12\x17\n" +
 	"\x04uses\x18\b \x01(\x03H\x00R\x04uses\x88\x01\x01\x12O\n" +
-	"\abudgets\x18\t \x03(\v2(.writ.v1.TicketIssueRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x1a:\n" +
+	"\abudgets\x18\t \x03(\v2(.writ.v1.TicketIssueRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12 \n" +
+	"\x04task\x18\n" +
+	" \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12 \n" +
+	"\x06params\x18\v \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1108,16 +1157,19 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
-	"\x05_uses\"\xb4\x03\n" +
+	"\x05_uses\"\xee\x03\n" +
 	"\x14TicketHandoffRequest\x12$\n" +
-	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\x12'\n" +
-	"\x05agent\x18\x03 \x01(\tB\x11\x8a\xb5\x18\tAgentName\x90\xb5\x18\x01R\x05agent\x12%\n" +
-	"\x06holder\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x06holder\x12,\n" +
-	"\x06grants\x18\x05 \x03(\v2\x0e.writ.v1.GrantB\x04\x90\xb5\x18\x01R\x06grants\x12'\n" +
+	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\x12#\n" +
+	"\x05agent\x18\x03 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x05agent\x12%\n" +
+	"\x06holder\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x06holder\x12&\n" +
+	"\x06grants\x18\x05 \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12'\n" +
 	"\bpurposes\x18\x06 \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposes\x12\x1e\n" +
 	"\x03ttl\x18\a \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12\x17\n" +
 	"\x04uses\x18\b \x01(\x03H\x00R\x04uses\x88\x01\x01\x12Q\n" +
-	"\abudgets\x18\t \x03(\v2*.writ.v1.TicketHandoffRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x1a:\n" +
+	"\abudgets\x18\t \x03(\v2*.writ.v1.TicketHandoffRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12 \n" +
+	"\x04task\x18\n" +
+	" \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12 \n" +
+	"\x06params\x18\v \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +

@@ -49,7 +49,7 @@ func Issue(b *policy.Bundle, thread *writv1.Thread, terms Terms, now writv1.Time
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(Open(thread, now), terms.holderFits(), lifeFits(terms.TTL)); err != nil {
+	if err := cmp.Or(terms.complete(), Open(thread, now), terms.holderFits(), lifeFits(terms.TTL)); err != nil {
 		return nil, err
 	}
 	for _, grant := range terms.Grants {
@@ -63,6 +63,17 @@ func Issue(b *policy.Bundle, thread *writv1.Thread, terms Terms, now writv1.Time
 		return nil, err
 	}
 	return terms.mint(Chain{Thread: thread}, writv1.OriginLogin, now, now.Add(cmp.Or(terms.TTL, DefaultTTL)))
+}
+
+// complete refuses terms that lack what a root ticket cannot inherit.
+func (t Terms) complete() error {
+	switch {
+	case t.Agent == "":
+		return writv1.InvalidRequest.Errorf("agent is required, unless the request names a task")
+	case len(t.Grants) == 0:
+		return writv1.InvalidRequest.Errorf("grants is required, unless the request names a task")
+	}
+	return nil
 }
 
 func lifeFits(ttl writv1.Duration) error {
