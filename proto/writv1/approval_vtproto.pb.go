@@ -1129,7 +1129,7 @@ func (m *Approval) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.RanBefore, int64(b&0x7F) << shift)
+				addBits(&m.RanBefore, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1148,7 +1148,7 @@ func (m *Approval) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.RequestedAt, int64(b&0x7F) << shift)
+				addBits(&m.RequestedAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1167,7 +1167,7 @@ func (m *Approval) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ExpiresAt, int64(b&0x7F) << shift)
+				addBits(&m.ExpiresAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1222,7 +1222,7 @@ func (m *Approval) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.DecidedAt, int64(b&0x7F) << shift)
+				addBits(&m.DecidedAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1362,7 +1362,7 @@ func (m *Plan) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Uses, int64(b&0x7F) << shift)
+				addBits(&m.Uses, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1516,7 +1516,7 @@ func (m *Plan) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.TTL, int64(b&0x7F) << shift)
+				addBits(&m.TTL, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

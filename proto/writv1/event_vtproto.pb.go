@@ -909,7 +909,7 @@ func (m *Event) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Index, int64(b&0x7F) << shift)
+				addBits(&m.Index, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1000,7 +1000,7 @@ func (m *Event) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Time, int64(b&0x7F) << shift)
+				addBits(&m.Time, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1523,7 +1523,7 @@ func (m *Event) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.PolicyVersion, int64(b&0x7F) << shift)
+				addBits(&m.PolicyVersion, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -2026,7 +2026,7 @@ func (m *Event) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Waited, int64(b&0x7F) << shift)
+				addBits(&m.Waited, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -2210,7 +2210,7 @@ func (m *Event) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ExpiresAt, int64(b&0x7F) << shift)
+				addBits(&m.ExpiresAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -2877,7 +2877,7 @@ func (m *ShadowDecision) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.PolicyVersion, int64(b&0x7F) << shift)
+				addBits(&m.PolicyVersion, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

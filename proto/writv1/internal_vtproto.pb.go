@@ -2368,7 +2368,7 @@ func (m *TicketRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.FirstLife, int64(b&0x7F) << shift)
+				addBits(&m.FirstLife, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -2669,7 +2669,7 @@ func (m *LookupReply_Found) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ExpiresAt, int64(b&0x7F) << shift)
+				addBits(&m.ExpiresAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -3079,7 +3079,7 @@ func (m *Question) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Wait, int64(b&0x7F) << shift)
+				addBits(&m.Wait, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -3098,7 +3098,7 @@ func (m *Question) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.UseWithin, int64(b&0x7F) << shift)
+				addBits(&m.UseWithin, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

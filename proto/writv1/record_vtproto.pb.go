@@ -159,7 +159,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Succeeded, int64(b&0x7F) << shift)
+				addBits(&m.Succeeded, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -178,7 +178,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Approved, int64(b&0x7F) << shift)
+				addBits(&m.Approved, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -197,7 +197,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Users, int64(b&0x7F) << shift)
+				addBits(&m.Users, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -216,7 +216,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Days, int64(b&0x7F) << shift)
+				addBits(&m.Days, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -235,7 +235,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Failed, int64(b&0x7F) << shift)
+				addBits(&m.Failed, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -254,7 +254,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Denied, int64(b&0x7F) << shift)
+				addBits(&m.Denied, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -273,7 +273,7 @@ func (m *TrackRecord) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.Rejected, int64(b&0x7F) << shift)
+				addBits(&m.Rejected, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

@@ -868,7 +868,7 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.OpenedAt, int64(b&0x7F) << shift)
+				addBits(&m.OpenedAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -887,7 +887,7 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ExpiresAt, int64(b&0x7F) << shift)
+				addBits(&m.ExpiresAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -926,7 +926,7 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.TicketCount, int64(b&0x7F) << shift)
+				addBits(&m.TicketCount, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -945,7 +945,7 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ApprovalCount, int64(b&0x7F) << shift)
+				addBits(&m.ApprovalCount, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

@@ -1001,7 +1001,7 @@ func (m *Ticket) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.IssuedAt, int64(b&0x7F) << shift)
+				addBits(&m.IssuedAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}
@@ -1020,7 +1020,7 @@ func (m *Ticket) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				addBits(&m.ExpiresAt, int64(b&0x7F) << shift)
+				addBits(&m.ExpiresAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"go/format"
 	"os"
 	"path"
 	"path/filepath"
@@ -68,7 +69,11 @@ func writeCodecs(plugin *protogen.Plugin, out string) error {
 		for _, c := range conversions {
 			source = regexp.MustCompile(c[0]).ReplaceAllString(source, c[1])
 		}
-		if err := os.WriteFile(filepath.Join(out, path.Base(file.GetName())), []byte(source), 0o600); err != nil {
+		formatted, err := format.Source([]byte(source))
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(out, path.Base(file.GetName())), formatted, 0o600); err != nil {
 			return err
 		}
 	}
