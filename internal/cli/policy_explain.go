@@ -78,6 +78,9 @@ func describeExplanation(e *writv1.Explanation) string {
 	if e.Hint != "" {
 		tail = append(tail, "hint: "+visible.Line(e.Hint))
 	}
+	if e.Detail != "" {
+		tail = append(tail, "detail: "+visible.Line(e.Detail))
+	}
 	for _, note := range e.Notes {
 		tail = append(tail, "note: "+visible.Line(note))
 	}

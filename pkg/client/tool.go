@@ -86,7 +86,10 @@ func (c *Client) Run(ctx context.Context, tool Tool, agent writv1.AgentName, cap
 		c.log.Warn("writ: could not verify a call", "tool", tool.name, "agent", agent, "error", err)
 		return &writv1.CallReply{Error: ForModel(err)}
 	}
-	reply := &writv1.CallReply{Decision: decision.Decision, Reason: decision.Reason, Hint: decision.Hint, ApprovalID: decision.ApprovalID, Result: result}
+	reply := &writv1.CallReply{
+		Decision: decision.Decision, Reason: decision.Reason, Hint: decision.Hint, Detail: decision.Detail,
+		ApprovalID: decision.ApprovalID, Result: result,
+	}
 	if err != nil {
 		reply.Error = ToolFailure(err)
 		if _, plain := err.(told); !plain { //nolint:errorlint // An error that wraps one has more to log.

@@ -746,7 +746,9 @@ type Explanation struct {
 	// Each gate, rule and constraint, in the order of evaluation.
 	Steps []*ExplainedStep `protobuf:"bytes,8,rep,name=steps,proto3" json:"steps,omitzero" doc:"Each gate, rule and constraint, in the order of evaluation."`
 	// What was assumed, and what the log does not show.
-	Notes         []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitzero" doc:"What was assumed, and what the log does not show."`
+	Notes []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitzero" doc:"What was assumed, and what the log does not show."`
+	// With invalid_params, what the agent is told about its arguments.
+	Detail        string `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitzero" doc:"With invalid_params, what the agent is told about its arguments."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -842,6 +844,13 @@ func (x *Explanation) GetNotes() []string {
 		return x.Notes
 	}
 	return nil
+}
+
+func (x *Explanation) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
 }
 
 // ExplainedStep is a gate, a rule, or one of a rule's constraints.
@@ -1157,7 +1166,7 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	"\x06grants\x18\v \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12'\n" +
 	"\bpurposes\x18\f \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposes\x12\x1a\n" +
 	"\x03now\x18\r \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x03now\x12,\n" +
-	"\x06record\x18\x0e \x01(\v2\x14.writ.v1.TrackRecordR\x06record\"\xd9\x02\n" +
+	"\x06record\x18\x0e \x01(\v2\x14.writ.v1.TrackRecordR\x06record\"\xf1\x02\n" +
 	"\vExplanation\x12(\n" +
 	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
 	"\x06reason\x18\x02 \x01(\tB\n" +
@@ -1169,7 +1178,9 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	"\x04tool\x18\x06 \x01(\tB\f\x8a\xb5\x18\bToolNameR\x04tool\x12 \n" +
 	"\x06params\x18\a \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12,\n" +
 	"\x05steps\x18\b \x03(\v2\x16.writ.v1.ExplainedStepR\x05steps\x12\x14\n" +
-	"\x05notes\x18\t \x03(\tR\x05notes\"\x86\x02\n" +
+	"\x05notes\x18\t \x03(\tR\x05notes\x12\x16\n" +
+	"\x06detail\x18\n" +
+	" \x01(\tR\x06detail\"\x86\x02\n" +
 	"\rExplainedStep\x12\x12\n" +
 	"\x04gate\x18\x01 \x01(\tR\x04gate\x12\x1e\n" +
 	"\x04rule\x18\x02 \x01(\tB\n" +

@@ -225,7 +225,9 @@ type VerifyReply struct {
 	// With duplicate, how that call was settled.
 	Outcome Outcome `protobuf:"bytes,10,opt,name=outcome,proto3" json:"outcome,omitzero" doc:"With duplicate, how that call was settled."`
 	// With allow, if the tool has an audience: a JWT for its back end, good for this one call.
-	CallToken     Token `protobuf:"bytes,11,opt,name=call_token,json=callToken,proto3" json:"call_token,omitzero" doc:"With allow, if the tool has an audience: a JWT for its back end, good for this one call."`
+	CallToken Token `protobuf:"bytes,11,opt,name=call_token,json=callToken,proto3" json:"call_token,omitzero" doc:"With allow, if the tool has an audience: a JWT for its back end, good for this one call."`
+	// With invalid_params, which argument broke which requirement. It repeats no value, and is safe to show a model.
+	Detail        string `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitzero" doc:"With invalid_params, which argument broke which requirement. It repeats no value, and is safe to show a model."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,6 +335,13 @@ func (x *VerifyReply) GetOutcome() Outcome {
 func (x *VerifyReply) GetCallToken() Token {
 	if x != nil {
 		return x.CallToken
+	}
+	return ""
+}
+
+func (x *VerifyReply) GetDetail() string {
+	if x != nil {
+		return x.Detail
 	}
 	return ""
 }
@@ -532,7 +541,9 @@ type CallReply struct {
 	// What the tool returned.
 	Result JSON `protobuf:"bytes,5,opt,name=result,proto3" json:"result,omitzero" doc:"What the tool returned."`
 	// Why the tool failed, or why no decision was reached.
-	Error         *Failure `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitzero" doc:"Why the tool failed, or why no decision was reached."`
+	Error *Failure `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitzero" doc:"Why the tool failed, or why no decision was reached."`
+	// With invalid_params, which argument broke which requirement. It repeats no value.
+	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitzero" doc:"With invalid_params, which argument broke which requirement. It repeats no value."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,6 +620,13 @@ func (x *CallReply) GetError() *Failure {
 	return nil
 }
 
+func (x *CallReply) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 var File_writ_v1_verify_proto protoreflect.FileDescriptor
 
 const file_writ_v1_verify_proto_rawDesc = "" +
@@ -629,7 +647,7 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\x06intent\x18\a \x01(\v2\x0f.writ.v1.IntentR\x06intent\x12;\n" +
 	"\x0fidempotency_key\x18\b \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12,\n" +
 	"\n" +
-	"attempt_id\x18\t \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\"\xc7\x03\n" +
+	"attempt_id\x18\t \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\"\xdf\x03\n" +
 	"\vVerifyReply\x12(\n" +
 	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
 	"\x06reason\x18\x02 \x01(\tB\n" +
@@ -650,7 +668,8 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x12(\n" +
 	"\n" +
-	"call_token\x18\v \x01(\tB\t\x8a\xb5\x18\x05TokenR\tcallToken\"o\n" +
+	"call_token\x18\v \x01(\tB\t\x8a\xb5\x18\x05TokenR\tcallToken\x12\x16\n" +
+	"\x06detail\x18\f \x01(\tR\x06detail\"o\n" +
 	"\rSettleRequest\x123\n" +
 	"\vdecision_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"DecisionID\x90\xb5\x18\x01R\n" +
@@ -663,7 +682,7 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\x06params\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12%\n" +
 	"\apurpose\x18\x03 \x01(\tB\v\x8a\xb5\x18\aPurposeR\apurpose\x12'\n" +
 	"\x06intent\x18\x04 \x01(\v2\x0f.writ.v1.IntentR\x06intent\x12;\n" +
-	"\x0fidempotency_key\x18\x05 \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\"\xe8\x01\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\"\x80\x02\n" +
 	"\tCallReply\x12(\n" +
 	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
 	"\x06reason\x18\x02 \x01(\tB\n" +
@@ -673,7 +692,8 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"ApprovalIDR\n" +
 	"approvalId\x12 \n" +
 	"\x06result\x18\x05 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06result\x12&\n" +
-	"\x05error\x18\x06 \x01(\v2\x10.writ.v1.FailureR\x05errorB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x05error\x18\x06 \x01(\v2\x10.writ.v1.FailureR\x05error\x12\x16\n" +
+	"\x06detail\x18\a \x01(\tR\x06detailB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_verify_proto_rawDescOnce sync.Once

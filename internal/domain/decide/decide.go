@@ -34,8 +34,10 @@ type Check struct {
 
 // Verdict is a decision. A denial has the Action, Resources and Purpose too, where they can be known.
 type Verdict struct {
-	Reason    writv1.Reason
-	Hint      string
+	Reason writv1.Reason
+	Hint   string
+	// Detail is set with invalid_params. It says which argument broke which requirement, and repeats no value.
+	Detail    string
 	Action    writv1.Action
 	Resources []writv1.Resource
 	Purpose   writv1.Purpose

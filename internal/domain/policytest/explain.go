@@ -168,7 +168,7 @@ func (h *History) noteGaps(e *writv1.Explanation) {
 }
 
 func explanation(tool writv1.ToolName, v decide.Verdict, trace *policy.Trace) *writv1.Explanation {
-	e := &writv1.Explanation{Decision: v.Reason.Decision(), Reason: v.Reason, Hint: v.Hint, Tool: tool, Params: v.Params}
+	e := &writv1.Explanation{Decision: v.Reason.Decision(), Reason: v.Reason, Hint: v.Hint, Detail: v.Detail, Tool: tool, Params: v.Params}
 	for _, s := range trace.Steps {
 		step := &writv1.ExplainedStep{Gate: s.Gate, Argument: s.Argument, Passed: s.Passed, Detail: cut(s.Detail)}
 		if s.Rule != nil {
