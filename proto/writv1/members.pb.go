@@ -36,6 +36,9 @@ func (x *VerifyReply) members(w *members) {
 	if x.CallToken != "" {
 		writeText(w.name(`"call_token":`), x.CallToken)
 	}
+	if x.Detail != "" {
+		writeText(w.name(`"detail":`), x.Detail)
+	}
 }
 
 func (x *Event) members(w *members) {
