@@ -67,6 +67,8 @@ var topics = map[string]string{
 	"mcp":        "Put writ in front of an MCP server",
 	"policy":     "Check, activate and explain policy",
 	"session":    "Sign people in to the console, and out",
+	"scope":      "List tenants and environments",
+	"suspension": "Stop an agent, a tool, an action or a user, and let it go on",
 	"serve":      "Run one service of a cluster",
 	"task":       "Start a task that the policy defines",
 	"thread":     "Open and end users' tasks",

@@ -106,7 +106,9 @@ func (a *app) reportToShell(reply proto.Message) error {
 var columns = map[reflect.Type][]string{
 	reflect.TypeFor[*writv1.PolicyVersionInfo](): {"version", "active", "shadow", "created_at", "caller", "digest"},
 	reflect.TypeFor[*writv1.Approval]():          {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
-	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "expires_at", "revoked"},
+	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "expires_at", "last_used_at", "revoked"},
+	reflect.TypeFor[*writv1.Suspension]():        {"suspension_id", "agent", "tool", "action", "user_id", "expires_at", "reason"},
+	reflect.TypeFor[*writv1.Thread]():            {"thread_id", "user_id", "actor_id", "task", "marks", "opened_at", "expires_at"},
 	reflect.TypeFor[*writv1.AuditInterval]():     {"start", "allows", "denials", "confirms", "alerts"},
 	reflect.TypeFor[*writv1.DeclaredPurpose]():   {"purpose", "legal_basis", "description"},
 	reflect.TypeFor[*writv1.Ticket]():            {"cap_id", "state", "origin", "agent", "uses_left", "expires_at", "grants"},

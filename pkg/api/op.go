@@ -62,7 +62,8 @@ func Declare[Req, Rep any, PReq Message[Req], PRep Message[Rep]](spec Spec) Op[P
 
 // All lists every public operation, in the order of the reference.
 func All() []*Spec {
-	return slices.Concat(taskOps, threadOps, ticketOps, checkOps, approvalOps, auditOps, policyOps, credentialOps, sessionOps, keyOps)
+	return slices.Concat(taskOps, threadOps, listingOps, ticketOps, checkOps, approvalOps, suspensionOps,
+		auditOps, policyOps, credentialOps, sessionOps, keyOps)
 }
 
 const (

@@ -20,6 +20,7 @@ type Reason string
 const (
 	ReasonUnknownTicket    Reason = "unknown_ticket"
 	ReasonRevoked          Reason = "revoked"
+	ReasonSuspended        Reason = "suspended"
 	ReasonDuplicate        Reason = "duplicate"
 	ReasonExhausted        Reason = "exhausted"
 	ReasonExpired          Reason = "expired"
@@ -38,7 +39,7 @@ const (
 
 // Values lists the reasons in the order in which they apply.
 func (Reason) Values() []string {
-	return texts(ReasonUnknownTicket, ReasonRevoked, ReasonDuplicate, ReasonExhausted, ReasonExpired,
+	return texts(ReasonUnknownTicket, ReasonRevoked, ReasonSuspended, ReasonDuplicate, ReasonExhausted, ReasonExpired,
 		ReasonWrongAgent, ReasonUnknownTool, ReasonActionDenied, ReasonInvalidParams, ReasonIntentMismatch,
 		ReasonResourceDenied, ReasonPurposeDenied, ReasonPolicyDenied, ReasonBudgetExceeded,
 		ReasonApprovalRequired, ReasonOK)
@@ -166,6 +167,8 @@ const (
 	EventShadowEnded       EventKind = "shadow_ended"
 	EventCredentialCreated EventKind = "credential_created"
 	EventCredentialRevoked EventKind = "credential_revoked"
+	EventSuspensionCreated EventKind = "suspension_created"
+	EventSuspensionLifted  EventKind = "suspension_lifted"
 	EventRequestRefused    EventKind = "request_refused"
 	EventAlert             EventKind = "alert"
 )
@@ -175,7 +178,8 @@ func (EventKind) Values() []string {
 	return texts(EventThreadOpened, EventThreadUpdated, EventThreadEnded, EventTicketIssued, EventTicketRenewed, EventTicketRevoked,
 		EventTicketExported, EventDecision, EventSettled, EventApprovalRequested, EventApprovalApproved,
 		EventApprovalRejected, EventPolicyActivated, EventShadowStarted, EventShadowEnded,
-		EventCredentialCreated, EventCredentialRevoked, EventRequestRefused, EventAlert)
+		EventCredentialCreated, EventCredentialRevoked, EventSuspensionCreated, EventSuspensionLifted,
+		EventRequestRefused, EventAlert)
 }
 
 // AlertKind names the pattern that raised an alert.

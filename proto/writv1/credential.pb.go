@@ -41,7 +41,11 @@ type Credential struct {
 	// Whether it has been revoked.
 	Revoked bool `protobuf:"varint,8,opt,name=revoked,proto3" json:"revoked,omitzero" doc:"Whether it has been revoked."`
 	// The only tasks that an application may issue. Left out, it is not limited.
-	Tasks         []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"The only tasks that an application may issue. Left out, it is not limited."`
+	Tasks []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"The only tasks that an application may issue. Left out, it is not limited."`
+	// When it was last used, to within about a minute. Only credential.list gives it.
+	LastUsedAt Time `protobuf:"varint,30,opt,name=last_used_at,json=lastUsedAt,proto3" json:"last_used_at,omitzero" doc:"When it was last used, to within about a minute. Only credential.list gives it."`
+	// When it was revoked.
+	RevokedAt     Time `protobuf:"varint,31,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitzero" doc:"When it was revoked."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +141,20 @@ func (x *Credential) GetTasks() []TaskName {
 		return x.Tasks
 	}
 	return nil
+}
+
+func (x *Credential) GetLastUsedAt() Time {
+	if x != nil {
+		return x.LastUsedAt
+	}
+	return 0
+}
+
+func (x *Credential) GetRevokedAt() Time {
+	if x != nil {
+		return x.RevokedAt
+	}
+	return 0
 }
 
 type CredentialCreateRequest struct {
@@ -377,7 +395,7 @@ var File_writ_v1_credential_proto protoreflect.FileDescriptor
 
 const file_writ_v1_credential_proto_rawDesc = "" +
 	"\n" +
-	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xca\x02\n" +
+	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\x9f\x03\n" +
 	"\n" +
 	"Credential\x125\n" +
 	"\rcredential_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\fCredentialIDR\fcredentialId\x12\x1f\n" +
@@ -390,7 +408,11 @@ const file_writ_v1_credential_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\a \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x18\n" +
 	"\arevoked\x18\b \x01(\bR\arevoked\x12\"\n" +
-	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\"\xbd\x01\n" +
+	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x12*\n" +
+	"\flast_used_at\x18\x1e \x01(\x03B\b\x8a\xb5\x18\x04TimeR\n" +
+	"lastUsedAt\x12'\n" +
+	"\n" +
+	"revoked_at\x18\x1f \x01(\x03B\b\x8a\xb5\x18\x04TimeR\trevokedAt\"\xbd\x01\n" +
 	"\x17CredentialCreateRequest\x12 \n" +
 	"\x04role\x18\x01 \x01(\tB\f\x8a\xb5\x18\x04Role\x90\xb5\x18\x01R\x04role\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\x90\xb5\x18\x01R\x04name\x12\"\n" +

@@ -147,7 +147,9 @@ type ViewChange struct {
 	// Scopes whose credentials changed.
 	Credentials []Scope `protobuf:"bytes,3,rep,name=credentials,proto3" json:"credentials,omitzero" doc:"Scopes whose credentials changed."`
 	// Set by a writer that waits for every follower.
-	Nonce         string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitzero" doc:"Set by a writer that waits for every follower."`
+	Nonce string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitzero" doc:"Set by a writer that waits for every follower."`
+	// Scopes whose suspensions changed.
+	Suspensions   []Scope `protobuf:"bytes,20,rep,name=suspensions,proto3" json:"suspensions,omitzero" doc:"Scopes whose suspensions changed."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,6 +210,13 @@ func (x *ViewChange) GetNonce() string {
 		return x.Nonce
 	}
 	return ""
+}
+
+func (x *ViewChange) GetSuspensions() []Scope {
+	if x != nil {
+		return x.Suspensions
+	}
+	return nil
 }
 
 // OutboxEntry is what one transaction owes the bus.
@@ -279,7 +288,9 @@ type TicketRecord struct {
 	Attempts      []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitzero" doc:"While holds_attempts is set: this ticket's allows that have an attempt id and no idempotency key."`
 	HoldsAttempts bool       `protobuf:"varint,7,opt,name=holds_attempts,json=holdsAttempts,proto3" json:"holds_attempts,omitzero"`
 	// The life that the ticket was issued with. Set when it is first renewed.
-	FirstLife     Duration `protobuf:"varint,10,opt,name=first_life,json=firstLife,proto3" json:"first_life,omitzero" doc:"The life that the ticket was issued with. Set when it is first renewed."`
+	FirstLife Duration `protobuf:"varint,10,opt,name=first_life,json=firstLife,proto3" json:"first_life,omitzero" doc:"The life that the ticket was issued with. Set when it is first renewed."`
+	// Sent to a verifier, never stored: the agents that derived the ticket or an ancestor.
+	Derivers      []AgentName `protobuf:"bytes,30,rep,name=derivers,proto3" json:"derivers,omitzero" doc:"Sent to a verifier, never stored: the agents that derived the ticket or an ancestor."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +379,13 @@ func (x *TicketRecord) GetFirstLife() Duration {
 		return x.FirstLife
 	}
 	return 0
+}
+
+func (x *TicketRecord) GetDerivers() []AgentName {
+	if x != nil {
+		return x.Derivers
+	}
+	return nil
 }
 
 // Attempt is a CallRecord that stands in its ticket's record.
@@ -1102,8 +1120,10 @@ func (x *KeyRecord) GetRestored() bool {
 }
 
 type AuthenticateRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TokenHash     []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitzero"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TokenHash []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitzero"`
+	// What the token was shown for, which the log keeps if it is revoked or expired.
+	Operation     OpName `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitzero" doc:"What the token was shown for, which the log keeps if it is revoked or expired."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1143,6 +1163,13 @@ func (x *AuthenticateRequest) GetTokenHash() []byte {
 		return x.TokenHash
 	}
 	return nil
+}
+
+func (x *AuthenticateRequest) GetOperation() OpName {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
 }
 
 // Keys are the secrets that the issuer shares with verifiers.
@@ -1584,16 +1611,17 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"compressed\x18\x04 \x01(\fR\n" +
 	"compressed\"E\n" +
 	"\x0eJournalMessage\x12-\n" +
-	"\abatches\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\abatchesJ\x04\b\x01\x10\x05\"\x9e\x01\n" +
+	"\abatches\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\abatchesJ\x04\b\x01\x10\x05\"\xcb\x01\n" +
 	"\n" +
 	"ViewChange\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
 	"\bpolicies\x18\x02 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\bpolicies\x12+\n" +
 	"\vcredentials\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vcredentials\x12\x14\n" +
-	"\x05nonce\x18\x04 \x01(\tR\x05nonce\"i\n" +
+	"\x05nonce\x18\x04 \x01(\tR\x05nonce\x12+\n" +
+	"\vsuspensions\x18\x14 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vsuspensions\"i\n" +
 	"\vOutboxEntry\x12-\n" +
 	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12+\n" +
-	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xa8\x02\n" +
+	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xd3\x02\n" +
 	"\fTicketRecord\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.writ.v1.TicketR\x06ticket\x12\x1d\n" +
 	"\n" +
@@ -1605,7 +1633,8 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\x0eholds_attempts\x18\a \x01(\bR\rholdsAttempts\x12+\n" +
 	"\n" +
 	"first_life\x18\n" +
-	" \x01(\x03B\f\x8a\xb5\x18\bDurationR\tfirstLife\"u\n" +
+	" \x01(\x03B\f\x8a\xb5\x18\bDurationR\tfirstLife\x12)\n" +
+	"\bderivers\x18\x1e \x03(\tB\r\x8a\xb5\x18\tAgentNameR\bderivers\"u\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\vdecision_id\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n" +
@@ -1687,10 +1716,12 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"DecisionIDR\n" +
 	"decisionId\x12\x1a\n" +
-	"\brestored\x18\x02 \x01(\bR\brestored\"4\n" +
+	"\brestored\x18\x02 \x01(\bR\brestored\"^\n" +
 	"\x13AuthenticateRequest\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x01 \x01(\fR\ttokenHash\"V\n" +
+	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12(\n" +
+	"\toperation\x18\x02 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06OpNameR\toperation\"V\n" +
 	"\x04Keys\x12\x1a\n" +
 	"\bdecision\x18\x01 \x01(\fR\bdecision\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x1a\n" +

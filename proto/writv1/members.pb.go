@@ -205,4 +205,10 @@ func (x *Event) members(w *members) {
 	if x.Tasks != nil {
 		writeTexts(w.name(`"tasks":`), x.Tasks)
 	}
+	if x.SuspensionID != "" {
+		writeText(w.name(`"suspension_id":`), x.SuspensionID)
+	}
+	if x.Count != 0 {
+		writeInteger(w.name(`"count":`), x.Count)
+	}
 }

@@ -185,7 +185,9 @@ type Session struct {
 	BeganAt   Time `protobuf:"varint,5,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitzero" doc:"By the issuer's clock, as are the sign-outs that it is compared with."`
 	ExpiresAt Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero"`
 	// The hash of the key in the session's path, which every request must bring.
-	BrowserHash   []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of the key in the session's path, which every request must bring."`
+	BrowserHash []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of the key in the session's path, which every request must bring."`
+	// The admin that made its link. Revoking that admin's credential ends the session.
+	LinkedBy      CallerName `protobuf:"bytes,8,opt,name=linked_by,json=linkedBy,proto3" json:"linked_by,omitzero" doc:"The admin that made its link. Revoking that admin's credential ends the session."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +269,13 @@ func (x *Session) GetBrowserHash() []byte {
 		return x.BrowserHash
 	}
 	return nil
+}
+
+func (x *Session) GetLinkedBy() CallerName {
+	if x != nil {
+		return x.LinkedBy
+	}
+	return ""
 }
 
 // SignInAttempt is what a browser keeps, signed, while it is at the identity provider.
@@ -509,7 +518,7 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"<\n" +
 	"\x11SessionEndRequest\x12'\n" +
-	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xfc\x01\n" +
+	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xa9\x02\n" +
 	"\aSession\x12\x1f\n" +
 	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
 	"\auser_id\x18\x02 \x01(\tB\n" +
@@ -519,7 +528,9 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\bbegan_at\x18\x05 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\abeganAt\x12'\n" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12!\n" +
-	"\fbrowser_hash\x18\a \x01(\fR\vbrowserHash\"\x94\x01\n" +
+	"\fbrowser_hash\x18\a \x01(\fR\vbrowserHash\x12+\n" +
+	"\tlinked_by\x18\b \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"CallerNameR\blinkedBy\"\x94\x01\n" +
 	"\rSignInAttempt\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\x12\x1a\n" +

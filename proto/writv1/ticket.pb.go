@@ -125,7 +125,9 @@ type Ticket struct {
 	// One of live, revoked, exhausted and expired.
 	State TicketState `protobuf:"bytes,18,opt,name=state,proto3" json:"state,omitzero" doc:"One of live, revoked, exhausted and expired."`
 	// The task that it, or its root, was issued for.
-	Task          TaskName `protobuf:"bytes,19,opt,name=task,proto3" json:"task,omitzero" doc:"The task that it, or its root, was issued for."`
+	Task TaskName `protobuf:"bytes,19,opt,name=task,proto3" json:"task,omitzero" doc:"The task that it, or its root, was issued for."`
+	// Whether a suspension stops its agent, an agent that derived it, or its thread's user or actor.
+	Suspended     bool `protobuf:"varint,30,opt,name=suspended,proto3" json:"suspended,omitzero" doc:"Whether a suspension stops its agent, an agent that derived it, or its thread's user or actor."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,6 +293,13 @@ func (x *Ticket) GetTask() TaskName {
 		return x.Task
 	}
 	return ""
+}
+
+func (x *Ticket) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 type TicketIssueRequest struct {
@@ -1094,7 +1103,7 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\x05Grant\x12(\n" +
 	"\aactions\x18\x01 \x03(\tB\x0e\x8a\xb5\x18\x06Action\x90\xb5\x18\x01R\aactions\x12)\n" +
 	"\tresources\x18\x02 \x03(\tB\v\x8a\xb5\x18\aPatternR\tresources\x12\x1d\n" +
-	"\x03ask\x18\x03 \x03(\tB\v\x8a\xb5\x18\aPatternR\x03ask\"\xc0\a\n" +
+	"\x03ask\x18\x03 \x03(\tB\v\x8a\xb5\x18\aPatternR\x03ask\"\xde\a\n" +
 	"\x06Ticket\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12)\n" +
 	"\tthread_id\x18\x02 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12#\n" +
@@ -1118,7 +1127,8 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\abudgets\x18\x10 \x03(\v2\x1c.writ.v1.Ticket.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12P\n" +
 	"\fbudgets_left\x18\x11 \x03(\v2 .writ.v1.Ticket.BudgetsLeftEntryB\v\x8a\xb5\x18\aBudgetsR\vbudgetsLeft\x12%\n" +
 	"\x05state\x18\x12 \x01(\tB\x0f\x8a\xb5\x18\vTicketStateR\x05state\x12 \n" +
-	"\x04task\x18\x13 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x1a:\n" +
+	"\x04task\x18\x13 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\x1c\n" +
+	"\tsuspended\x18\x1e \x01(\bR\tsuspended\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -15,6 +15,7 @@ import (
 var reasons = map[writv1.Reason]string{
 	writv1.ReasonUnknownTicket:    "This scope has no such ticket, or the token is wrong.",
 	writv1.ReasonRevoked:          "The ticket or an ancestor was revoked, or the thread has ended.",
+	writv1.ReasonSuspended:        "A suspension stops the agent, an agent that derived the ticket, the tool, one of its actions, the user or the actor.",
 	writv1.ReasonDuplicate:        "A call with this idempotency key was already allowed in the thread.",
 	writv1.ReasonExhausted:        "The ticket or an ancestor has no use left.",
 	writv1.ReasonExpired:          "The ticket's time is up.",
