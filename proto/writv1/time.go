@@ -32,7 +32,7 @@ func (t Time) MarshalText() ([]byte, error) { return t.AppendText(nil) }
 
 // UnmarshalText reads RFC 3339.
 func (t *Time) UnmarshalText(text []byte) error {
-	parsed, err := time.Parse(time.RFC3339, string(text))
+	parsed, err := time.Parse(time.RFC3339, strings.Replace(string(text), " ", "T", 1)) // RFC 3339 and YAML allow a space.
 	if err != nil {
 		return fmt.Errorf("%.40q is not an RFC 3339 time such as 2027-01-02T15:04:05Z", text)
 	}

@@ -43,7 +43,7 @@ type Verdict struct {
 	Purpose   writv1.Purpose
 	// Rules are those that matched.
 	Rules []writv1.RuleID
-	// Params is the arguments to run: the request's own bytes, unless a constraint Changed them. Allowed is the
+	// Params is the arguments to run: the request's own bytes, unless a default or a constraint Changed them. Allowed is the
 	// same, parsed. A denial has neither.
 	Params  writv1.JSON
 	Allowed jsonvalue.Object
@@ -121,6 +121,7 @@ func (d *decision) decide() writv1.Reason {
 	}
 	switch {
 	case !d.validArguments(invalid):
+		d.Detail = policy.Detail(invalid)
 		return writv1.ReasonInvalidParams
 	case !d.intentAgrees():
 		return writv1.ReasonIntentMismatch
@@ -150,6 +151,9 @@ func (d *decision) decide() writv1.Reason {
 // reach computes what the arguments touch and spend.
 func (d *decision) reach(params jsonvalue.Object) error {
 	reach, err := d.entry.ReachAgain(params, d.statement)
+	if reach.Filled != nil {
+		d.params, d.Verdict.Params, d.Changed = reach.Filled, jsonvalue.Encode(reach.Filled), true
+	}
 	if reach.Needs != nil {
 		d.Needs, d.Resources, d.Spends, d.Marks = reach.Needs, reach.Resources, reach.Spends, reach.Marks
 		d.own, d.statement = reach.Own, reach.Statement

@@ -87,9 +87,11 @@ func (d *decision) constrained(params jsonvalue.Object) writv1.Reason {
 	// Parsing applies the limits, and refuses a key that was set beside the agent's own in another case.
 	params, err := jsonvalue.ParseObject(text)
 	if err == nil {
+		d.params, d.Verdict.Params, d.Changed = params, text, true
 		err = d.reach(params)
 	}
 	if !d.validArguments(err) {
+		d.Detail = policy.Unusable // The fault is in what a rule made of them.
 		return writv1.ReasonInvalidParams
 	}
 	if !d.mayTakeOthers() {
@@ -98,6 +100,5 @@ func (d *decision) constrained(params jsonvalue.Object) writv1.Reason {
 	if !d.covered() {
 		return writv1.ReasonResourceDenied
 	}
-	d.params, d.Verdict.Params, d.Changed = params, text, true
 	return writv1.ReasonOK
 }

@@ -46,10 +46,14 @@ func (a argument) list() argument {
 // collection says how to gather an argument's values.
 type collection struct {
 	path argument
-	// optional lets the argument be missing, null or an empty list.
+	// optional lets the argument be missing, null, an empty text or an empty list.
 	optional bool
+	// fallbacks holds the defaults that a tool may use in place of an optional argument, by where its path breaks off.
+	fallbacks [][]any
 	// whole keeps a list at the end of the path as one value.
 	whole bool
+	// integer is set if the schema takes only whole numbers there, so that 7.0 can only mean 7.
+	integer bool
 }
 
 // from appends the argument's values in params.
@@ -60,11 +64,15 @@ func (c *collection) from(values []any, params jsonvalue.Object) ([]any, error) 
 func (c *collection) walk(values []any, v any, rest argument) ([]any, error) {
 	list, isList := v.([]any)
 	switch {
-	case v == nil || isList && len(list) == 0:
-		if c.optional {
-			return values, nil
+	case c.optional && isEmpty(v):
+		if c.fallbacks != nil {
+			values = append(values, c.fallbacks[len(c.path)-len(rest)]...)
 		}
+		return values, nil
+	case v == nil || isList && len(list) == 0:
 		return nil, fmt.Errorf("%s is missing, null or an empty list", c.path)
+	case len(rest) == 0 && isList && c.optional && slices.Contains(list, any("")):
+		return c.walk(values, slices.DeleteFunc(slices.Clone(list), func(item any) bool { return item == "" }), rest)
 	case len(rest) == 0 && isList && !c.whole:
 		return append(values, list...), nil
 	case len(rest) == 0:
@@ -92,6 +100,11 @@ func (c *collection) walk(values []any, v any, rest argument) ([]any, error) {
 		}
 	}
 	return c.walk(values, inner, rest[1:])
+}
+
+func isEmpty(v any) bool {
+	list, isList := v.([]any)
+	return v == nil || v == "" || isList && len(list) == 0
 }
 
 // edit gives a value's replacement, and whether it is one. An absent value is nil.

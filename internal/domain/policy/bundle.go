@@ -35,6 +35,7 @@ type Bundle struct {
 	agents    map[writv1.AgentName]*Agent
 	tools     map[writv1.ToolName]*Tool
 	variables map[string]*expression // by full name, such as "variables.is_manager"
+	lists     map[string]*namedList  // by full name, such as "lists.blocked"
 	rules     []*Rule
 	warnings  Problems
 

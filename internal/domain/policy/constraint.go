@@ -58,6 +58,9 @@ func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools *toolSet) *c
 		entry.Key.Errorf("%v", err)
 	} else if len(r.actions) > 0 {
 		c.checkStatements(entry.Key, tools.tools)
+		if c.maxLength >= 0 || len(c.path.list()) > 0 { // The others refuse or supply an absent argument themselves.
+			tools.noteRead(c.path)
+		}
 		for _, found := range c.checkAgainst(tools) {
 			if found.warning {
 				entry.Key.Warnf("%s", found.text)

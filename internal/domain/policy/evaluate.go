@@ -93,7 +93,12 @@ func (c *Call) matches(r *Rule) (bool, error) {
 	if c.Trace != nil {
 		c.Trace.consider(r)
 	}
-	return c.allHold(r.when)
+	matched, err := c.allHold(r.when)
+	// Only a second look that could make the answer stricter is worth taking.
+	if err == nil && matched == (r.Effect == EffectAllow) && c.hasOtherSpellings(r) {
+		return c.matchesLoosely(r, matched)
+	}
+	return matched, err
 }
 
 // allHold stops at the first condition that does not hold, so that one can guard the next.

@@ -32,7 +32,9 @@ type expression struct {
 // program is a compiled text, shared by all the places that have it.
 type program struct {
 	// run is nil if there are faults.
-	run    cel.Program
+	run cel.Program
+	// loose is run with all spellings of a resource taken as equal. It is nil if the expression does not read resources.
+	loose  cel.Program
 	result *cel.Type
 	faults []fault
 	reads  []read
@@ -92,6 +94,9 @@ func (l *loader) environment() (*cel.Env, error) {
 	for name := range l.variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
+	for name := range l.lists {
+		options = append(options, cel.Variable(name, cel.ListType(cel.DynType)))
+	}
 	return cel.NewEnv(options...)
 }
 
@@ -105,7 +110,7 @@ func (l *loader) compile() {
 		l.expressions[0].node.Errorf("conditions cannot be compiled: %v", err)
 		return
 	}
-	c := &compiler{env: env, variables: l.variables, facts: factTypes()}
+	c := &compiler{env: env, variables: l.variables, lists: l.lists, resourceVariables: resourceVariables(l.variables), facts: factTypes()}
 	programs := map[string]*program{}
 	for _, e := range l.expressions {
 		if programs[e.text] == nil {
@@ -134,7 +139,10 @@ type compiler struct {
 	env       *cel.Env
 	variables map[string]*expression
 	facts     map[string]*cel.Type
+	lists     map[string]*namedList
 	zones     zones
+
+	resourceVariables map[string]bool
 }
 
 func (c *compiler) compile(text string, p *program) {
@@ -151,8 +159,16 @@ func (c *compiler) compile(text string, p *program) {
 		p.faults = []fault{{max(1, first.Location.Line()), max(0, first.Location.Column()) + 1, message}}
 		return
 	}
-	run, err := c.env.Program(tree, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(CostLimit), cel.CostTracking(prices{}),
-		cel.CustomDecoratorV2(exactArithmetic), cel.CustomDecoratorV2(c.zones.decorate))
+	costs := prices{patterns: map[string]*pattern{}}
+	options := []cel.ProgramOption{
+		cel.EvalOptions(cel.OptOptimize), cel.CostLimit(CostLimit), cel.CostTracking(costs),
+		cel.CustomDecoratorV2(exactArithmetic), cel.CustomDecoratorV2(c.zones.decorate), cel.CustomDecoratorV2(costs.boundMatches),
+	}
+	run, err := c.env.Program(tree, options...)
+	if err == nil && slices.ContainsFunc(p.reads, func(r read) bool { return r.root == "resources" || c.resourceVariables[r.root] }) {
+		loose := cel.CustomDecoratorV2(loosen(c.fromResources(tree.NativeRep())))
+		p.loose, err = c.env.Program(tree, slices.Insert(options, 0, loose)...)
+	}
 	if err != nil {
 		p.faults = []fault{{1, 1, err.Error()}}
 		return

@@ -47,6 +47,8 @@ type Call struct {
 	doubt error
 	// cost is that of all evaluations so far.
 	cost uint64
+	// loosely is set while a rule is evaluated with all spellings of a resource taken as equal.
+	loosely bool
 }
 
 // factTypes declares what conditions see. A name added here needs a case in Call.fact.
@@ -92,12 +94,18 @@ func (c *Call) fact(name string) any {
 	case "now":
 		return types.Timestamp{Time: c.Now.Std()}
 	}
+	if list := c.Bundle.lists[name]; list != nil {
+		return list
+	}
 	return c.variable(name)
 }
 
 // lookUp gives, as JSON, what a read without lists finds.
 func (c *Call) lookUp(r *read) (v any, present bool) {
 	v = c.fact(r.root)
+	if list, ok := v.(*namedList); ok {
+		return fmt.Sprintf("a list of %d", length(list)), true
+	}
 	if value, ok := v.(ref.Val); ok {
 		var err error
 		if v, err = jsonOf(value); err != nil {
@@ -191,7 +199,11 @@ func (c *Call) evaluate(e *expression) (ref.Val, error) {
 	}
 	outer := c.doubt
 	c.doubt = nil
-	value, details, err := e.run.Eval((*activation)(c))
+	run := e.run
+	if c.loosely && e.loose != nil {
+		run = e.loose
+	}
+	value, details, err := run.Eval((*activation)(c))
 	if cost := details.ActualCost(); cost != nil {
 		c.cost += *cost
 	}

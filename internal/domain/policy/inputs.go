@@ -48,6 +48,9 @@ func (b *Bundle) inputs(conditions []*expression, constraints []*constraint) (in
 	}
 	for i := 0; i < len(queue); i++ {
 		for _, r := range queue[i].reads {
+			if b.lists[r.root] != nil {
+				continue
+			}
 			if variable := b.variables[r.root]; variable == nil {
 				inputs = append(inputs, Input{r.root, mask.Path(r.path)})
 			} else if !slices.Contains(queue, variable) {

@@ -131,7 +131,7 @@ func (in *inspector) identifier(e ast.Expr, name string) *read {
 			return nil
 		}
 		r = *items
-	} else if in.facts[name] == nil && in.variables[name] == nil {
+	} else if in.facts[name] == nil && in.variables[name] == nil && in.lists[name] == nil {
 		// Other unknown names may be types or namespaces, which the checker knows.
 		if suggestion := yamldoc.Suggest(name, maps.Keys(in.facts)); suggestion != "" {
 			in.fail(e, "unknown name %q%s", name, suggestion)
@@ -148,6 +148,14 @@ func (in *inspector) selection(e ast.Expr) *read {
 		name := variablePrefix + field
 		if in.variables[name] == nil {
 			in.fail(operand, "unknown variable %q%s", name, yamldoc.Suggest(name, maps.Keys(in.variables)))
+			return nil
+		}
+		return in.identifier(operand, name)
+	}
+	if _, local := in.locals["lists"]; !local && operand.AsIdent() == "lists" {
+		name := listPrefix + field
+		if in.lists[name] == nil {
+			in.fail(operand, "unknown list %q%s", name, yamldoc.Suggest(name, maps.Keys(in.lists)))
 			return nil
 		}
 		return in.identifier(operand, name)

@@ -70,6 +70,9 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 		if r.root == "record" {
 			l.checkRecordRead(r, seesApprover)
 		}
+		if r.root == "params" {
+			tools.noteRead(r.path)
+		}
 		if r.root != "params" || len(r.path) == 0 {
 			continue
 		}

@@ -44,6 +44,7 @@ var (
 	sections = []section{
 		{"purposes", "purpose", plainName}, {"resources", "resource type", typeName}, {"actions", "action", plainName},
 		{"agents", "agent", agentName}, {"tools", "tool", toolName}, {"variables", "variable", variableName},
+		{"lists", "list", variableName},
 	}
 )
 
@@ -75,6 +76,7 @@ func Load(files map[string]string) (*Bundle, error) {
 	l.loadActions(defined["actions"])
 	l.loadAgents(defined["agents"])
 	l.loadTools(defined["tools"])
+	l.loadLists(defined["lists"])
 	l.loadVariables(defined["variables"])
 	l.loadRules(rules)
 	l.compile()

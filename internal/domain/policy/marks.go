@@ -49,7 +49,7 @@ func (t *Tool) marksFor(resources []writv1.Resource) (marks []writv1.Mark, err e
 		return t.Marks, nil
 	}
 	if len(resources) > maxResourceMarks {
-		return nil, fmt.Errorf("a call that marks its resources may have %d of them", maxResourceMarks)
+		return nil, fmt.Errorf("a call of this tool may name %d resources", maxResourceMarks)
 	}
 	for _, mark := range t.Marks {
 		start, each := strings.CutSuffix(string(mark), eachResource)
@@ -59,7 +59,8 @@ func (t *Tool) marksFor(resources []writv1.Resource) (marks []writv1.Mark, err e
 		}
 		for _, r := range resources {
 			if len(start)+len(r) > maxNameBytes {
-				return nil, fmt.Errorf("a resource is too long for the mark %s: the limit is %d bytes", mark, maxNameBytes)
+				err := fmt.Errorf("a resource is too long for the mark %s: the limit is %d bytes", mark, maxNameBytes)
+				return nil, operatorError{err, "the name of a resource is too long"}
 			}
 			marks = append(marks, writv1.Mark(start+string(r)))
 		}

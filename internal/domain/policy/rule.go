@@ -56,10 +56,10 @@ func (l *loader) loadRules(nodes []yamldoc.Node) {
 			ID: writv1.RuleID(id.Text()), Description: fields.Get("description").Text(), Hint: fields.Get("hint").Text(),
 			Effect:   Effect(fields.Need("effect").Choice("effect", string(EffectAllow), string(EffectConfirm), string(EffectDeny))),
 			Position: n.Position(), order: len(l.rules),
-			actions: allDeclared(fields.Need("actions").SomeItems(), "action", l.actions),
-			agents:  allDeclared(fields.Get("agents").SomeItems(), "agent", l.agents),
-			when:    l.conditions(fields.Get("when")),
+			agents: allDeclared(fields.Get("agents").SomeItems(), "agent", l.agents),
+			when:   l.conditions(fields.Get("when")),
 		}
+		r.actions = l.matchActions(fields.Need("actions").SomeItems(), r.Effect != EffectAllow)
 		ruleName.check(id, "rule", string(r.ID))
 		if at, twice := ids[r.ID]; twice {
 			id.Errorf("the rule %.80q is defined twice; it is also at %s", r.ID, at)
@@ -86,6 +86,30 @@ func (l *loader) loadRules(nodes []yamldoc.Node) {
 			}
 		}
 	}
+}
+
+// matchActions reads a list of actions in which a trailing * matches a prefix. A bare * is for what only restricts.
+func (l *loader) matchActions(items []yamldoc.Node, restricts bool) (names []writv1.Action) {
+	for _, item := range items {
+		start, wild := strings.CutSuffix(item.Text(), "*")
+		if !wild {
+			names = append(names, allDeclared([]yamldoc.Node{item}, "action", l.actions)...)
+			continue
+		}
+		before := len(names)
+		for name := range l.actions {
+			if strings.HasPrefix(string(name), start) {
+				names = append(names, name)
+			}
+		}
+		if start == "" && !restricts {
+			item.Errorf("only a deny or confirm rule may be about every action; name the actions, or their start as in mail.*")
+		} else if len(names) == before {
+			item.Errorf("no action begins with %.80q", start)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (l *loader) loadPurposePattern(n yamldoc.Node, sorted []writv1.Purpose) purposePattern {

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,12 +13,14 @@ import (
 
 // schema is a tool's compiled params. Its root is nil only in a bundle that fails to load.
 type schema struct {
-	root      *jsonschema.Schema
-	recursive bool
+	root *jsonschema.Schema
+	// costly is set if some arguments could take much longer to check than to parse.
+	costly      bool
+	hasDefaults bool
 }
 
 func (s schema) validate(params jsonvalue.Object) error {
-	if s.recursive && !new(steps(maxSteps)).take(s.root, params, 0) {
+	if s.costly && !new(steps(maxSteps)).take(s.root, params, nil) {
 		return errTooManySteps
 	}
 	if err := s.root.Validate(params); err != nil {
@@ -67,8 +68,7 @@ func loadSchema(n yamldoc.Node, compiled map[string]schema) schema {
 	}
 	document := any(jsonvalue.Object{})
 	if n.Present() {
-		checkKeywords(n)
-		document = n.JSON()
+		document = translateSchema(n)
 	}
 	key := string(jsonvalue.Encode(document))
 	if s, ok := compiled[key]; ok {
@@ -76,6 +76,8 @@ func loadSchema(n yamldoc.Node, compiled map[string]schema) schema {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default reads files.
+	compiler.AssertFormat()
+	compiler.UseRegexpEngine(func(text string) (jsonschema.Regexp, error) { return compilePattern(text) })
 	var s schema
 	err := compiler.AddResource(schemaURL, document)
 	if err == nil {
@@ -88,8 +90,18 @@ func loadSchema(n yamldoc.Node, compiled map[string]schema) schema {
 	if !s.find(nil).mayBe("object") {
 		n.Errorf("params must describe an object")
 	}
-	shape{}.with(s.root).replaceListKeywords(map[*jsonschema.Schema]bool{})
-	s.recursive = shape{}.with(s.root).containsItself(map[*jsonschema.Schema]bool{})
+	for _, part := range allParts(s.root) {
+		s.costly = s.costly || multipliesWork(part)
+		s.hasDefaults = s.hasDefaults || len(shape{part}.defaults()) > 0
+		// A draft's own schema, which params may refer to, is shared by the whole process.
+		if strings.Contains(part.Location, "://json-schema.org/") {
+			continue
+		}
+		replaceListKeywords(part)
+		if p, ok := part.Pattern.(*pattern); ok {
+			p.maxLength = part.MaxLength
+		}
+	}
 	compiled[key] = s
 	return s
 }
@@ -127,41 +139,4 @@ func locate(n yamldoc.Node, steps []string) yamldoc.Node {
 		}
 	}
 	return n
-}
-
-var (
-	keywordsWithSchemas = strings.Fields(`additionalItems additionalProperties allOf anyOf contains contentSchema else if
-		items not oneOf prefixItems propertyNames then unevaluatedItems unevaluatedProperties`)
-	keywordsWithNames = strings.Fields(`$defs definitions dependencies dependentSchemas patternProperties properties`)
-	// The last line is annotations that OpenAPI and MCP schemas often carry.
-	keywords = slices.Concat(keywordsWithSchemas, keywordsWithNames, strings.Fields(`$anchor $comment $dynamicAnchor
-		$dynamicRef $id $recursiveAnchor $recursiveRef $ref $schema const contentEncoding contentMediaType default
-		dependentRequired deprecated description enum examples exclusiveMaximum exclusiveMinimum format maxContains
-		maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum multipleOf
-		pattern readOnly required title type uniqueItems writeOnly
-		discriminator enumNames example externalDocs nullable`))
-)
-
-// checkKeywords refuses what JSON Schema would ignore: a misspelt maximum is no limit at all.
-func checkKeywords(n yamldoc.Node) {
-	if n.IsList() {
-		for _, item := range n.Items() {
-			checkKeywords(item)
-		}
-	}
-	if !n.IsMapping() {
-		return
-	}
-	for _, entry := range n.Entries() {
-		switch {
-		case slices.Contains(keywordsWithSchemas, entry.Name):
-			checkKeywords(entry.Value)
-		case slices.Contains(keywordsWithNames, entry.Name) && entry.Value.IsMapping():
-			for _, named := range entry.Value.Entries() {
-				checkKeywords(named.Value)
-			}
-		case !slices.Contains(keywords, entry.Name) && !strings.HasPrefix(entry.Name, "x-"):
-			yamldoc.Unknown(entry.Key, "JSON Schema keyword", entry.Name, slices.Values(keywords))
-		}
-	}
 }

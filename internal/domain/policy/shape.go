@@ -204,6 +204,18 @@ func (f finding) mayBe(types ...string) bool {
 	return part.Types == nil || slices.ContainsFunc(part.Types.ToStrings(), func(t string) bool { return slices.Contains(types, t) })
 }
 
+// takesOnlyIntegers reports whether a number at the path, or in a list there, is declared to be whole.
+func (s schema) takesOnlyIntegers(path argument) bool {
+	var types []string
+	found := s.find(path).shape
+	for _, part := range found.items(slices.Clip(found)) {
+		if part.Types != nil {
+			types = append(types, part.Types.ToStrings()...)
+		}
+	}
+	return slices.Contains(types, "integer") && !slices.Contains(types, "number")
+}
+
 func (s shape) writeOnly() bool {
 	return slices.ContainsFunc(s, func(part *jsonschema.Schema) bool { return part.WriteOnly })
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 
 // tableType is the resource type of the tables that a statement touches.
 const tableType = "table"
+
+// quotedPart is what an error of the guard repeats of a statement.
+var quotedPart = regexp.MustCompile(` ?"(?s:.*)"`)
 
 // sqlArgument is the argument of a tool that holds a PostgreSQL statement.
 type sqlArgument struct {
@@ -53,6 +57,7 @@ func (l *loader) loadSQL(t *Tool, n yamldoc.Node) {
 		at.Errorf("%s must be one string to hold a statement", path)
 	}
 	t.sql.path = path
+	t.noteRead(path)
 }
 
 // Prepare starts the SQL parser if the bundle needs it, so that no call waits for that. It can take seconds.
@@ -76,7 +81,8 @@ func (s *sqlArgument) reach(params jsonvalue.Object, statement *sqlguard.Stateme
 	}
 	if statement == nil || statement.Text != text {
 		if statement, err = s.guard.Parse(text); err != nil {
-			return Reach{}, fmt.Errorf("%s: %w", s.path, err)
+			err = fmt.Errorf("%s: %w", s.path, err)
+			return Reach{}, operatorError{err, quotedPart.ReplaceAllString(err.Error(), "")}
 		}
 	}
 	reach := Reach{Own: []writv1.Action{statement.Action}, Statement: statement}

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
@@ -76,13 +78,22 @@ func (t *template) expand(needs []Need, own []writv1.Action, types resource.Type
 	for _, text := range texts {
 		res, err := types.Resource(t.typeName, text)
 		if err != nil {
-			return nil, errors.New(writv1.AsFailure(err).Message)
+			return nil, fmt.Errorf("%s: %s", t.arguments(), writv1.AsFailure(err).Message)
 		}
 		for _, action := range t.actions(own) {
 			needs = append(needs, Need{action, res})
 		}
 	}
 	return needs, nil
+}
+
+// arguments names what fills the template.
+func (t *template) arguments() string {
+	names := make([]string, len(t.slots))
+	for i, slot := range t.slots {
+		names[i] = slot.path.String()
+	}
+	return cmp.Or(strings.Join(names, " with "), t.literals[0])
 }
 
 // maxRepeated bounds how much text a template may repeat for the items of a list.
@@ -128,7 +139,7 @@ func (t *template) text(i int, kind resource.Kind, v any) (string, error) {
 	alone := len(t.slots) == 1 && t.literals[0] == "" && after == ""
 	text, ok := v.(string)
 	if number, isNumber := v.(jsonvalue.Number); isNumber {
-		text = string(number)
+		text = t.slots[i].integerText(number)
 		ok = !strings.ContainsAny(text, ".eE") && (!alone || kind == resource.ID || kind == resource.Text)
 	}
 	switch {
@@ -136,14 +147,29 @@ func (t *template) text(i int, kind resource.Kind, v any) (string, error) {
 		return "", fmt.Errorf("%s must be text, or an integer for an id", path)
 	case !alone && (text == "" || text == "*"):
 		return "", fmt.Errorf("%s may not be empty or *", path)
-	case kind == resource.Path && strings.HasSuffix(t.literals[i], "/") && (i > 0 || t.literals[0] != "/") && (text[0] == '/' || text[0] == '~'):
+	case kind == resource.Path && t.followsFolder(i) && strings.ContainsAny(text[:1], `/\~`):
 		// Python and Node, asked to resolve an absolute path in a folder, leave the folder out.
-		return "", fmt.Errorf("%s follows a folder, so it may not start with / or ~", path)
-	case kind == resource.Path && after == "/":
+		return "", fmt.Errorf("%s follows a folder, so it may not start with a separator or ~", path)
+	case kind == resource.Path && (after == "/" || after == `\`):
 		// However a path is divided, it names the same file.
 	case i+1 < len(t.slots) && strings.Index(text+after, after) < len(text):
 		// Otherwise a/b with c, and a with b/c, would be one resource.
 		return "", fmt.Errorf("%s may not hold the separator %q", path, after)
 	}
 	return text, nil
+}
+
+func (t *template) followsFolder(slot int) bool {
+	before := t.literals[slot]
+	return (strings.HasSuffix(before, "/") || strings.HasSuffix(before, `\`)) && (slot > 0 || before != "/")
+}
+
+// integerText spells a number as the id that a tool reads in it. A double holds 7.0 exactly, but not every large number.
+func (c *collection) integerText(number jsonvalue.Number) string {
+	if number == "-0" || c.integer && strings.ContainsAny(string(number), ".eE") {
+		if whole, err := decimal(number).Int64(); err == nil && -exactIntegers < whole && whole < exactIntegers {
+			return strconv.FormatInt(whole, 10)
+		}
+	}
+	return string(number)
 }

@@ -2,7 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"strings"
 
+	"github.com/writ/writ/internal/domain/resource"
 	"github.com/writ/writ/internal/domain/yamldoc"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -13,11 +15,22 @@ func ReadGrants(items []yamldoc.Node) (grants []*writv1.Grant) {
 		grant := item.Fields("actions", "resources", "ask")
 		grants = append(grants, &writv1.Grant{
 			Actions:   yamldoc.Texts[writv1.Action](grant.Need("actions").SomeItems()),
-			Resources: yamldoc.Texts[writv1.Pattern](grant.Get("resources").SomeItems()),
-			Ask:       yamldoc.Texts[writv1.Pattern](grant.Get("ask").SomeItems()),
+			Resources: readPatterns(grant.Get("resources")),
+			Ask:       readPatterns(grant.Get("ask")),
 		})
 	}
 	return grants
+}
+
+func readPatterns(n yamldoc.Node) []writv1.Pattern {
+	for _, item := range n.SomeItems() {
+		if _, value, _ := strings.Cut(item.Text(), ":"); strings.ContainsAny(value, `/\`) {
+			if err := resource.CheckWritten(value); err != nil {
+				item.Errorf("%v", err)
+			}
+		}
+	}
+	return yamldoc.Texts[writv1.Pattern](n.Items())
 }
 
 // ReadBudgets reads a mapping of names to amounts. It is nil if there are none.

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/mask"
@@ -40,6 +41,8 @@ type Tool struct {
 	schema    schema
 	templates []*template
 	spends    []spend
+	// read is nil if the policy reads no argument that has a default.
+	read *readArguments
 }
 
 type spend struct {
@@ -55,6 +58,8 @@ type Need struct {
 
 // Reach is what a call touches and spends, computed from its arguments.
 type Reach struct {
+	// Filled is the arguments with the defaults that the policy reads, or nil if none was left out.
+	Filled jsonvalue.Object
 	// Own is the call's action, followed by any other that its SQL statement takes. Each needs an allow rule.
 	// The bundle may not declare those of a statement.
 	Own []writv1.Action
@@ -68,7 +73,7 @@ type Reach struct {
 }
 
 // Reach checks a call's arguments and computes what they touch. An error means invalid_params. It may quote the
-// arguments, so it is for operators only.
+// arguments, so it is for operators; [Detail] words it for a model.
 func (t *Tool) Reach(params jsonvalue.Object) (Reach, error) { return t.ReachAgain(params, nil) }
 
 // ReachAgain is Reach for arguments that may hold a statement which this tool has already parsed.
@@ -76,10 +81,21 @@ func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (r
 	if err := t.schema.validate(params); err != nil {
 		return Reach{}, err
 	}
-	if reach.Own = t.own; t.sql != nil {
+	params, filled, err := t.withDefaults(params)
+	if filled && err == nil {
+		err = t.schema.validate(params)
+	}
+	if err != nil {
+		return Reach{}, err
+	}
+	reach.Own = t.own
+	if t.sql != nil {
 		if reach, err = t.sql.reach(params, known); err != nil {
 			return Reach{}, err
 		}
+	}
+	if filled {
+		reach.Filled = params
 	}
 	for _, template := range t.templates {
 		if reach.Needs, err = template.expand(reach.Needs, reach.Own, t.types, params); err != nil {
@@ -161,7 +177,7 @@ func (t *Tool) spent(params jsonvalue.Object) (writv1.Budgets, error) {
 				err = amount.Validate()
 			}
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", s.amount.path, err)
+				return nil, operatorError{fmt.Errorf("%s: %w", s.amount.path, err), s.amount.path.String() + " must be an amount that is not negative"}
 			}
 			sum = amount
 		}
@@ -224,8 +240,15 @@ func (l *loader) loadTemplate(t *Tool, n yamldoc.Node) {
 			n.Errorf("%v", err)
 		}
 	}
-	for _, slot := range template.slots {
+	if l.types[template.typeName].Kind == resource.Path {
+		if err := resource.CheckWritten(strings.Join(template.literals, "*")); err != nil {
+			n.Errorf("%v", err)
+		}
+	}
+	for i := range template.slots {
+		slot := &template.slots[i]
 		t.checkRecorded(n, slot.path, "string", "integer", "number")
+		slot.fallbacks, slot.integer = t.schema.fallbacks(slot.path), t.schema.takesOnlyIntegers(slot.path)
 	}
 	if action != t.Action {
 		template.other = []writv1.Action{action}
@@ -259,6 +282,7 @@ func (t *Tool) checkRecorded(at yamldoc.Node, path argument, types ...string) {
 		at.Errorf("%s", problem)
 		return
 	}
+	t.noteRead(path)
 	found := t.schema.find(path)
 	if found.writeOnly || t.schema.find(append(slices.Clip(path), eachItem)).writeOnly {
 		at.Errorf("%s is writeOnly, but resources and amounts are written to the audit log", path)

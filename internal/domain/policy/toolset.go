@@ -15,6 +15,8 @@ type toolSet struct {
 	arguments map[string]*argumentUse
 	// verdicts holds what checkAgainst found, by argument and sort of constraint.
 	verdicts map[string][]remark
+	// read holds the arguments that noteRead has passed on to the tools.
+	read map[string]bool
 }
 
 // argumentUse is what some tools' schemas say about one argument.
@@ -44,7 +46,7 @@ func (l *loader) toolsOf(actions []writv1.Action, borrowed bool) *toolSet {
 				}
 			}
 		}
-		l.toolSets[key] = &toolSet{distinct(tools), map[string]*argumentUse{}, map[string][]remark{}}
+		l.toolSets[key] = &toolSet{distinct(tools), map[string]*argumentUse{}, map[string][]remark{}, map[string]bool{}}
 	}
 	return l.toolSets[key]
 }
@@ -55,6 +57,15 @@ func (s *toolSet) argument(path argument) *argumentUse {
 		s.arguments[key] = useOf(path, s.tools)
 	}
 	return s.arguments[key]
+}
+
+func (s *toolSet) noteRead(path argument) {
+	if key := fmt.Sprintf("%q", []string(path)); !s.read[key] {
+		s.read[key] = true
+		for _, tool := range s.tools {
+			tool.noteRead(path)
+		}
+	}
 }
 
 func useOf(path argument, tools []*Tool) *argumentUse {

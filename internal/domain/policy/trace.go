@@ -52,6 +52,13 @@ func (t *Trace) constrained(c *constraint, detail string, passed bool) {
 	t.Steps = append(t.Steps, Step{Rule: c.rule, Argument: c.path.String(), Passed: passed, Detail: detail})
 }
 
+// respelt records that the last rule came out otherwise with all spellings of a resource taken as equal.
+func (t *Trace) respelt(matched bool, err error) {
+	step := &t.Steps[len(t.Steps)-1]
+	step.Passed = matched
+	step.Conditions = append(step.Conditions, Condition{Text: "the same, in any spelling of the resources", Holds: matched, Err: err})
+}
+
 func (t *Trace) evaluated(c *Call, e *expression, holds bool, err error) {
 	step := &t.Steps[len(t.Steps)-1]
 	step.Passed = holds

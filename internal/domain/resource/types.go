@@ -5,6 +5,7 @@
 package resource
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -50,7 +51,8 @@ func (t Type) Validate() error {
 		if t.Kind != Path {
 			return errors.New("only the kind path has a base")
 		}
-		if _, err := cleanPath(t.Base, ""); err != nil {
+		_, err := cleanPath(t.Base, "")
+		if err = cmp.Or(CheckWritten(t.Base), err); err != nil {
 			return fmt.Errorf("base: %w", err)
 		}
 	}

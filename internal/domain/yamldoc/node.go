@@ -94,6 +94,8 @@ func (n Node) expected(what string) {
 		n.Errorf("expected %s, found a list", what)
 	case n.Null():
 		n.Errorf("expected %s, found nothing", what)
+	case n.yaml.Style == 0 && strings.ContainsAny(n.yaml.Value, oddSpaces):
+		n.Errorf("expected %s, found %.40q: %s", what, n.yaml.Value, oddSpaceAdvice)
 	default:
 		n.Errorf("expected %s, found %.40q", what, n.yaml.Value)
 	}
@@ -146,7 +148,11 @@ func (n Node) Into(target encoding.TextUnmarshaler) {
 
 var jsonNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 
-func (n Node) isNumber() bool {
+// Quoted reports whether a scalar was written in quotes or as a block, and so can only be text.
+func (n Node) Quoted() bool { return n.is(yaml.ScalarNode) && n.yaml.Style != 0 }
+
+// IsNumber reports whether YAML or JSON reads the value as a number.
+func (n Node) IsNumber() bool {
 	if !n.is(yaml.ScalarNode) {
 		return false
 	}
@@ -156,7 +162,7 @@ func (n Node) isNumber() bool {
 
 // Number is a number digit for digit, or "". Only JSON's spellings are taken: YAML versions disagree on the rest.
 func (n Node) Number() jsonvalue.Number {
-	if !n.isNumber() || !jsonNumber.MatchString(n.yaml.Value) {
+	if !n.IsNumber() || !jsonNumber.MatchString(n.yaml.Value) {
 		n.expected("a number such as 12, -3 or 0.5")
 		return ""
 	}
@@ -260,10 +266,13 @@ func (n Node) Fields(known ...string) Fields {
 	return Fields{n, entries}
 }
 
+// proseKeys hold text for people, which may be left blank.
+var proseKeys = []string{"description", "hint", "warning", "legal_basis"}
+
 // Get is a key's value, which may be absent.
 func (f Fields) Get(key string) Node {
 	for _, entry := range f.entries {
-		if entry.Name == key {
+		if entry.Name == key && (!entry.Value.Null() || !slices.Contains(proseKeys, key)) {
 			return entry.Value
 		}
 	}
@@ -296,7 +305,7 @@ func (n Node) JSON() any {
 			list[i] = item.JSON()
 		}
 		return list
-	case n.isNumber():
+	case n.IsNumber():
 		if number := n.Number(); number != "" {
 			return number
 		}

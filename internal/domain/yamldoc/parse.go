@@ -23,6 +23,10 @@ const (
 // Parse reads a file's one document. The node is absent if the file is empty or cannot be read.
 func (r *Report) Parse(name, text string) Node {
 	file := &file{name: name, report: r}
+	if at, found := jsonComment(name, text); found {
+		r.Errorf(at, "JSON has no comments; remove this one, or name the file .yaml and begin comments with #")
+		return Node{}
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(joinSurrogates(text)))
 	var root *yaml.Node
 	for {
@@ -76,6 +80,9 @@ func (r *Report) syntaxError(name, text string, err error) {
 		if last := strings.Count(strings.TrimRight(text, "\r\n"), "\n") + 1; at.Line > last {
 			at.Line, at.Column = min(last, cmp.Or(load.ContextMark.Line, last)), max(1, load.ContextMark.Column)
 		}
+	}
+	if cause, found := oddSpaceNear(at, text); found {
+		at, message = cause, oddSpaceAdvice
 	}
 	if strings.Contains(message, "cannot start any token") {
 		message = "this is a tab in the indentation, a code fence, or a value that begins with @, ` or % and needs quotes"
@@ -133,6 +140,11 @@ func (m *measure) of(n *yaml.Node) extent {
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" || n.Tag == "!" {
 		m.refuse(n, "YAML reads %.40s as a tag; put quotes around a value that begins with !", n.Tag)
+	}
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		if key := n.Content[i]; key.Style == 0 && hasOddSpace(key.Value) {
+			m.refuse(key, "%s", oddSpaceAdvice)
+		}
 	}
 	size := extent{weight: nodeWeight + len(n.Value)}
 	for _, child := range n.Content {

@@ -14,27 +14,15 @@ import (
 	"github.com/writ/writ/internal/domain/jsonvalue"
 )
 
-// replaceListKeywords gives every part of a schema its own items and uniqueItems, for lists that fill a request.
-func (s shape) replaceListKeywords(seen map[*jsonschema.Schema]bool) {
-	// A draft's own schema, which params may refer to, is shared by the whole process.
-	s = slices.DeleteFunc(s, func(part *jsonschema.Schema) bool {
-		return seen[part] || strings.Contains(part.Location, "://json-schema.org/")
-	})
-	for _, part := range s {
-		seen[part] = true
-		if items, ok := part.Items.(*jsonschema.Schema); ok {
-			part.Items, part.Extensions = nil, append(part.Extensions, everyItem{items, plainOf(items, 0)})
-		} else if items := part.Items2020; items != nil && len(part.PrefixItems) == 0 {
-			part.Items2020, part.Extensions = nil, append(part.Extensions, everyItem{items, plainOf(items, 0)})
-		}
-		if part.UniqueItems {
-			part.UniqueItems, part.Extensions = false, append(part.Extensions, uniqueItems{})
-		}
+// replaceListKeywords gives a part of a schema its own items and uniqueItems, for lists that fill a request.
+func replaceListKeywords(part *jsonschema.Schema) {
+	if items, ok := part.Items.(*jsonschema.Schema); ok {
+		part.Items, part.Extensions = nil, append(part.Extensions, everyItem{items, plainOf(items, 0)})
+	} else if items := part.Items2020; items != nil && len(part.PrefixItems) == 0 {
+		part.Items2020, part.Extensions = nil, append(part.Extensions, everyItem{items, plainOf(items, 0)})
 	}
-	if len(s) > 0 {
-		for _, inner := range s.steps() {
-			inner.replaceListKeywords(seen)
-		}
+	if part.UniqueItems {
+		part.UniqueItems, part.Extensions = false, append(part.Extensions, uniqueItems{})
 	}
 }
 
