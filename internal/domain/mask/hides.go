@@ -8,10 +8,13 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// Cut reports whether only the start of a recorded value was kept.
-func Cut(recorded writv1.JSON) bool { return bytes.HasPrefix(recorded, []byte(cutStart)) }
+// Incomplete reports whether any of a recorded value was masked or cut. A value that itself spelt out one of the
+// markers cannot be told from those, and counts too.
+func Incomplete(recorded writv1.JSON) bool {
+	return Shortened(recorded) || bytes.Contains(recorded, []byte(Hidden))
+}
 
-// Hides reports whether any of what is at a path of a recorded value was masked, or what holds it was.
+// Hides reports whether any of what is at a path of a recorded value was masked or shortened, or what holds it was.
 func Hides(recorded any, path Path) bool {
 	if len(path) > 0 {
 		switch v := recorded.(type) {
@@ -23,5 +26,5 @@ func Hides(recorded any, path Path) bool {
 			}
 		}
 	}
-	return bytes.Contains(jsonvalue.Encode(recorded), []byte(Hidden))
+	return Incomplete(jsonvalue.Encode(recorded))
 }

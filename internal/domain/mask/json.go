@@ -3,9 +3,6 @@ package mask
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,15 +14,8 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-const (
-	// MaxBytes is the most that is kept of one value.
-	MaxBytes = 16 << 10
-	// Hidden stands in for a secret.
-	Hidden = "[masked]"
-
-	// cutStart opens what is kept of a long value. The number is the version of that form.
-	cutStart = `{"writ_cut":1,`
-)
+// Hidden stands in for a secret.
+const Hidden = "[masked]"
 
 // Path names properties to hide, in any case. "[]" is any item of a list and "*" any key.
 type Path []string
@@ -38,8 +28,9 @@ type Masker struct {
 
 // JSON gives raw as one compact line without its secrets and the hidden paths. parsed is raw's parsed form, and is
 // not changed; if it is nil, raw is parsed here, and none of its text is kept if that fails.
-// A result past [MaxBytes] becomes {"writ_cut":1,"length":…,"digest":…,"prefix":…}, with the length and the
-// HMAC-SHA-256 of raw and the start of the masked text. The result may be raw itself.
+// Each string past [MaxBytes] is shortened by itself, and ends in "[cut: N bytes, digest …]". A result that is still past
+// [MaxArgumentBytes] becomes {"writ_cut":1,"length":…,"digest":…,"prefix":…}, with the length and the HMAC-SHA-256
+// of raw and the start of the masked text. The result may be raw itself.
 func (m Masker) JSON(raw writv1.JSON, parsed jsonvalue.Object, hidden []Path) writv1.JSON {
 	if len(raw) == 0 {
 		return raw
@@ -51,7 +42,7 @@ func (m Masker) JSON(raw writv1.JSON, parsed jsonvalue.Object, hidden []Path) wr
 		}
 	}
 	kept := raw
-	if masked, changed := maskObject(parsed, hidden); changed {
+	if masked, changed := m.object(parsed, hidden); changed {
 		kept = jsonvalue.Encode(masked)
 	} else if !isCompact(raw) {
 		kept = bytes.Clone(raw)
@@ -59,34 +50,10 @@ func (m Masker) JSON(raw writv1.JSON, parsed jsonvalue.Object, hidden []Path) wr
 			return m.cut(raw, nil)
 		}
 	}
-	if len(kept) > MaxBytes {
+	if len(kept) > MaxArgumentBytes {
 		return m.cut(raw, kept)
 	}
 	return kept
-}
-
-// Incomplete reports whether a recorded value was masked or cut. A value that itself spelt out one of the
-// markers cannot be told from those, and counts too.
-func Incomplete(recorded writv1.JSON) bool {
-	return Cut(recorded) || bytes.Contains(recorded, []byte(Hidden))
-}
-
-func (m Masker) cut(raw, masked writv1.JSON) writv1.JSON {
-	mac := hmac.New(sha256.New, m.Key)
-	mac.Write(raw)
-	out := strconv.AppendInt([]byte(cutStart+`"length":`), int64(len(raw)), 10)
-	out = hex.AppendEncode(append(out, `,"digest":"`...), mac.Sum(nil))
-	out = append(out, `","prefix":`...)
-	// Compact JSON holds no control characters, so quoting lengthens only quotes and backslashes.
-	end := 0
-	for room := MaxBytes - len(out) - len(`""}`); end < len(masked) && room >= 2; end++ {
-		room--
-		if masked[end] == '"' || masked[end] == '\\' {
-			room--
-		}
-	}
-	prefix := truncate(string(masked[:min(end+1, len(masked))]), end)
-	return append(append(out, jsonvalue.Encode(prefix)...), '}')
 }
 
 func isCompact(raw []byte) bool {
@@ -104,8 +71,8 @@ func isCompact(raw []byte) bool {
 	return true
 }
 
-// maskValue copies only what it changes. The paths are relative to v.
-func maskValue(v any, hidden []Path) (masked any, changed bool) {
+// value copies only what it changes. key is the nearest key above v, and the paths are relative to v.
+func (m Masker) value(key string, v any, hidden []Path) (masked any, changed bool) {
 	if slices.ContainsFunc(hidden, func(p Path) bool { return len(p) == 0 }) {
 		return Hidden, true
 	}
@@ -116,22 +83,29 @@ func maskValue(v any, hidden []Path) (masked any, changed bool) {
 		if len(hidden) > 0 {
 			return Hidden, true
 		}
-		if text := maskText(v); text != v {
+		// About one id in fifty that has sixteen digits would pass for a card's number.
+		if text := m.text(v); text != v && !(len(v) < minToken && allDigits(v) && namesID(key)) {
 			return text, true
+		}
+	case jsonvalue.Number:
+		if len(v) >= minCardDigits && namesCard(key) {
+			if text := maskText(string(v)); text != string(v) {
+				return text, true
+			}
 		}
 	case []any:
 		items := descend(hidden, "[]", "[]")
 		if len(items) == 0 && len(hidden) > 0 {
 			return Hidden, true
 		}
-		if list, changed := maskList(v, items); changed {
+		if list, changed := m.list(key, v, items); changed {
 			return list, true
 		}
 	case jsonvalue.Object:
 		if len(hidden) > 0 && !slices.ContainsFunc(hidden, func(p Path) bool { return p[0] != "[]" }) {
 			return Hidden, true
 		}
-		return maskObject(v, hidden)
+		return m.object(v, hidden)
 	}
 	return v, false
 }
@@ -145,9 +119,9 @@ func descend(paths []Path, step, wildcard string) (below []Path) {
 	return below
 }
 
-func maskList(list []any, hidden []Path) (masked []any, changed bool) {
+func (m Masker) list(key string, list []any, hidden []Path) (masked []any, changed bool) {
 	for i, item := range list {
-		if item, changed := maskValue(item, hidden); changed {
+		if item, changed := m.value(key, item, hidden); changed {
 			if masked == nil {
 				masked = slices.Clone(list)
 			}
@@ -157,15 +131,15 @@ func maskList(list []any, hidden []Path) (masked []any, changed bool) {
 	return masked, masked != nil
 }
 
-func maskObject(object jsonvalue.Object, hidden []Path) (masked jsonvalue.Object, changed bool) {
+func (m Masker) object(object jsonvalue.Object, hidden []Path) (masked jsonvalue.Object, changed bool) {
 	masked = object
 	var secretKeys []string
 	for key, value := range object {
 		kept, differs := any(Hidden), true
 		if !holdsSecret(object, key, value) {
-			kept, differs = maskValue(value, descend(hidden, key, "*"))
+			kept, differs = m.value(key, value, descend(hidden, key, "*"))
 		}
-		if maskText(key) != key {
+		if m.text(key) != key {
 			secretKeys, differs = append(secretKeys, key), true
 		}
 		if differs {
@@ -180,12 +154,15 @@ func maskObject(object jsonvalue.Object, hidden []Path) (masked jsonvalue.Object
 	for i, key := range secretKeys {
 		value := masked[key]
 		delete(masked, key)
-		masked[maskText(key)+" #"+strconv.Itoa(i+1)] = value
+		masked[m.text(key)+" #"+strconv.Itoa(i+1)] = value
 	}
 	return masked, changed
 }
 
 func holdsSecret(object jsonvalue.Object, key string, value any) bool {
+	if _, isSwitch := value.(bool); isSwitch || value == nil {
+		return false
+	}
 	_, isNumber := value.(jsonvalue.Number)
 	if key != "value" && key != "Value" {
 		return secretName(key, isNumber)

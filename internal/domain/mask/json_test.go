@@ -3,7 +3,9 @@ package mask_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -58,13 +60,15 @@ func TestHarmlessJSONIsReturnedAsItIs(t *testing.T) {
 func TestWhatIsKept(t *testing.T) {
 	hidden := []mask.Path{{"cards", "[]", "number"}, {"env", "*"}, {"iban"}}
 	for raw, want := range map[string]string{
-		"{\n \"b\": 1.0, \"a\": \"x y\"\n}":                     `{"b":1.0,"a":"x y"}`,
-		`{"cards":[{"number":1,"owner":"a"}],"number":2}`:       `{"cards":[{"number":"[masked]","owner":"a"}],"number":2}`,
-		`{"env":{"A":"1"},"iban":{"x":1},"x":{"iban":1e400}}`:   `{"env":{"A":"[masked]"},"iban":"[masked]","x":{"iban":1e400}}`,
-		`{"pass\u0077ord":1,"dsn":"x:\/\/u:p@h"}`:               `{"dsn":"x://u:[masked]@h","password":"[masked]"}`,
-		`{"h":[{"name":"Authorization","value":"Basic dTpw"}]}`: `{"h":[{"name":"Authorization","value":"[masked]"}]}`,
-		`{"x://u:a@h":1,"x://u:b@h":2}`:                         `{"x://u:[masked]@h #1":1,"x://u:[masked]@h #2":2}`,
-		``:                                                      ``,
+		"{\n \"b\": 1.0, \"a\": \"x y\"\n}":                                        `{"b":1.0,"a":"x y"}`,
+		`{"cards":[{"number":1,"owner":"a"}],"number":2}`:                          `{"cards":[{"number":"[masked]","owner":"a"}],"number":2}`,
+		`{"env":{"A":"1"},"iban":{"x":1},"x":{"iban":1e400}}`:                      `{"env":{"A":"[masked]"},"iban":"[masked]","x":{"iban":1e400}}`,
+		`{"pass\u0077ord":1,"dsn":"x:\/\/u:p@h"}`:                                  `{"dsn":"x://u:[masked]@h","password":"[masked]"}`,
+		`{"h":[{"name":"Authorization","value":"Basic dTpw"}]}`:                    `{"h":[{"name":"Authorization","value":"[masked]"}]}`,
+		`{"x://u:a@h":1,"x://u:b@h":2}`:                                            `{"x://u:[masked]@h #1":1,"x://u:[masked]@h #2":2}`,
+		`{"reset_password":true,"token":null,"order_ids":["4111111111111111"]}`:    `{"reset_password":true,"token":null,"order_ids":["4111111111111111"]}`,
+		`{"card":4111111111111111,"n":4111111111111111,"note":"4111111111111111"}`: `{"card":"[masked]1111","n":4111111111111111,"note":"[masked]1111"}`,
+		``: ``,
 	} {
 		if got := masker.JSON(writv1.JSON(raw), nil, hidden); got.String() != want {
 			t.Errorf("%s: got %s, want %s", raw, got, want)
@@ -86,17 +90,54 @@ func readCut(t *testing.T, m mask.Masker, raw string) (c cut) {
 	return c
 }
 
-func TestLongValuesAreMaskedAndThenCut(t *testing.T) {
-	for _, unit := range []string{"x", "語", `\"`, "😀"} {
-		text := strings.Repeat(unit, mask.MaxBytes)
-		raw := `{"password":"one","text":"` + text + `"}`
-		c := readCut(t, masker, raw)
-		if len(c.Prefix) < mask.MaxBytes/3 || !strings.HasPrefix(`{"password":"[masked]","text":"`+text, c.Prefix) {
-			t.Errorf("%s: the prefix has %d bytes: %.60s", unit, len(c.Prefix), c.Prefix)
+func TestEachLongStringIsShortenedByItself(t *testing.T) {
+	for _, unit := range []string{" ", "語", `\"`, "😀"} {
+		text := strings.Repeat(unit, 17_000)
+		record := func(m mask.Masker, text string) (got struct {
+			Note, Iban, Password string
+			Amount               int
+		},
+		) {
+			recorded := m.JSON(writv1.JSON(`{"note":"`+text+`","iban":"NL91ABNA0417164300","amount":9999,"password":"one"}`), nil, nil)
+			if err := json.Unmarshal(recorded, &got); err != nil || !mask.Shortened(recorded) {
+				t.Fatalf("%v: %.200s", err, recorded)
+			}
+			return got
 		}
-		if c.Digest == readCut(t, masker, raw[:len(raw)-2]+`."}`).Digest || c.Digest == readCut(t, mask.Masker{Key: []byte("other")}, raw).Digest {
-			t.Error("the digest must depend on the whole value and on the key")
+		got := record(masker, text)
+		if got.Iban != "NL91ABNA0417164300" || got.Amount != 9999 || got.Password != mask.Hidden || len(got.Note) > mask.MaxBytes {
+			t.Errorf("%s: got %.40v", unit, got)
 		}
+		if got == record(masker, text[len(unit):]+strings.Repeat(".", len(unit))) || got == record(mask.Masker{Key: []byte("other")}, text) {
+			t.Error("the digest must depend on the whole string and on the key")
+		}
+	}
+}
+
+func TestACallThatTheLogCannotHoldIsRefusedUnlessItIsDenied(t *testing.T) {
+	ids := func(n int) (raw writv1.JSON, resources []writv1.Resource) {
+		return writv1.JSON(`{"ids":[` + strings.Repeat(`"123456789",`, n) + `"1"]}`), slices.Repeat([]writv1.Resource{"order:123456789"}, n)
+	}
+	many, _ := ids(100_000)
+	some, resources := ids(20_000)
+	_, tooMany := ids(40_000)
+	for name, call := range map[string]struct {
+		raw       writv1.JSON
+		resources []writv1.Resource
+		want      error
+	}{"that fits": {some, resources, nil}, "of many arguments": {many, nil, writv1.TooLarge}, "of many resources": {some, tooMany, writv1.TooLarge}} {
+		e := &writv1.Event{Decision: writv1.Allow, Params: masker.JSON(call.raw, nil, nil), Resources: mask.Resources(call.resources)}
+		err := masker.Fit(e, call.raw, call.resources)
+		if !errors.Is(err, call.want) || err == nil && (!bytes.Equal(e.Params, call.raw) || !slices.Equal(e.Resources, call.resources)) {
+			t.Errorf("a call %s gave %v", name, err)
+		}
+		e.Decision = writv1.Deny
+		if err := masker.Fit(e, call.raw, call.resources); err != nil || e.SizeVT() > 2*mask.MaxDeniedBytes {
+			t.Errorf("a denied call %s gave %v and takes %d bytes", name, err, e.SizeVT())
+		}
+	}
+	if c := readCut(t, masker, string(many)); !strings.HasPrefix(string(many), c.Prefix) || len(c.Prefix) < mask.MaxBytes/2 {
+		t.Errorf("the prefix is %.60s", c.Prefix)
 	}
 }
 
@@ -112,7 +153,7 @@ func FuzzTheResultIsOneLineOfJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		got := masker.JSON(raw, nil, []mask.Path{{"*", "[]"}})
-		if len(raw) > 0 && !json.Valid(got) || !utf8.Valid(got) || len(got) > mask.MaxBytes || bytes.ContainsAny(got, "\r\n") {
+		if len(raw) > 0 && !json.Valid(got) || !utf8.Valid(got) || len(got) > mask.MaxArgumentBytes || bytes.ContainsAny(got, "\r\n") {
 			t.Fatalf("got %q", got)
 		}
 		before, _ := jsonvalue.ParseObject(raw)
@@ -127,6 +168,8 @@ func BenchmarkJSON(b *testing.B) {
 	for name, text := range map[string]string{
 		"call":  `{"order_id":"9821","amount":19.99,"note":"damaged in transit, see the photos","to":["kim@corp.example"]}`,
 		"prose": long("some words "), "urls": long("://a:b/"), "equals": long("a="), "tokens": long("eyJ"), "dots": long("wct_.."),
+		"quotes": long("token='"), "open quotes": long(`pin='a\"`), "colons": long("password:"), "keys": long("sk-a-"), "digits": long("4 "),
+		"flags": long(" --token "), "queries": long("?key=<"), "armor": long("BEGIN PRIVATE KEY-----Version: "), "operators": long("pin=&1"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			raw := writv1.JSON(text)

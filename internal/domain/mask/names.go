@@ -16,7 +16,8 @@ func secretName(name string, isNumber bool) bool {
 	secret := false
 	for i := 0; ; i++ {
 		var next string
-		if next, name = nextWord(name); next == "" {
+		next, name = nextWord(name)
+		if next == "" {
 			break
 		}
 		previous, word = word, buffers[i%2][:0]
@@ -30,7 +31,7 @@ func secretName(name string, isNumber bool) bool {
 	switch string(word) { // The last word says what the value is.
 	case "pass", "pin", "pw", "auth":
 		return true
-	case "count", "type", "limit", "length", "budget", "usage", "method", "name", "at":
+	case "count", "type", "limit", "length", "budget", "usage", "method", "name", "at", "file", "path", "dir":
 		return false
 	}
 	return secret
@@ -59,6 +60,13 @@ func secretWord(previous, word string) bool {
 		}
 	}
 	return false
+}
+
+// namesID reports whether a key such as order_id or orderIds holds ids.
+func namesID(key string) bool { return endsIn(key, "id", "ids") && !namesCard(key) }
+
+func namesCard(name string) bool {
+	return strings.Contains(strings.ToLower(name), "card") || strings.EqualFold(name, "pan")
 }
 
 // nextWord finds the first run of ASCII letters, and ends it where the case shows a new word: myAPIKey has three.

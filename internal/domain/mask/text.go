@@ -5,14 +5,10 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	cutEnd = "[cut]"
-	// minToken is the shortest run of characters that is taken for a token by its shape alone.
-	minToken = 20
-)
+const cutEnd = "[cut]"
 
-// Text gives free text without passwords in URLs, secret-looking parameters and tokens. The result is valid UTF-8;
-// past [MaxBytes] it is cut between characters and ends in "[cut]".
+// Text gives free text without the secrets in it. The result is valid UTF-8; past [MaxBytes] it is cut between
+// characters and ends in "[cut]".
 func Text(s string) string {
 	s = strings.ToValidUTF8(maskText(s), "\uFFFD")
 	if len(s) > MaxBytes {
@@ -30,26 +26,51 @@ func truncate(s string, n int) string {
 
 // A finder looks at a marker that ends at s[at]. It gives the secret there as s[start:end], with start == end if there
 // is none. The search goes on from end, so a finder that skips what it has read keeps the whole linear.
+//
+// An agent chooses the text, and may dress a command up as a secret to keep it out of the log. So a finder stops where
+// a shell or a database would stop reading the secret as one value.
 type finder func(s string, at int) (start, end int)
 
 func maskText(s string) string {
-	if len(s) >= minToken {
+	has := survey(s)
+	if has.longestWord >= minToken {
 		s = hide(s, "wct_", capToken)
 		s = hide(s, "writ1.", credentialToken)
 		s = hide(s, "eyJ", signedToken)
+		s = hide(s, "", prefixedKey)
+	}
+	if has.digits >= minCardDigits {
+		s = hide(s, "", cardNumber)
+	}
+	if has.classes&space != 0 {
 		s = hide(s, "Bearer ", bearerToken)
+		s = hide(s, "PRIVATE KEY", privateKey)
 	}
-	if strings.IndexByte(s, ':') < 0 && strings.IndexByte(s, '=') < 0 { // Each marker below has one.
-		return s
+	if has.classes&colon != 0 {
+		s = hide(s, "://", urlPassword)
+		s = hide(s, "hooks.slack.com/services/", webhookKey)
+		s = hide(s, ":", new(quoting).afterColon)
 	}
-	s = hide(hide(s, `":`, memberValue), " = ", assignedValue)
-	return hide(hide(s, "://", urlPassword), "=", parameterValue)
+	if has.classes&equals != 0 {
+		s = hide(s, "=", new(quoting).afterEquals)
+	}
+	if has.classes&(space|hyphen) == space|hyphen {
+		s = hide(s, " --", new(quoting).afterFlag)
+		if strings.Contains(s, "curl ") {
+			s = hide(hide(s, " -u ", curlPassword), " --user ", curlPassword)
+		}
+	}
+	if has.classes&apostrophe != 0 {
+		s = hide(s, " '", new(quoting).afterKeyword)
+	}
+	return s
 }
 
+// hide replaces each secret that find reports. With no marker, find is given the place to search from.
 func hide(s, marker string, find finder) string {
 	var out []byte
 	copied := 0
-	for at := 0; ; {
+	for at := 0; at < len(s); {
 		i := strings.Index(s[at:], marker)
 		if i < 0 {
 			break
@@ -67,123 +88,56 @@ func hide(s, marker string, find finder) string {
 	return string(append(out, s[copied:]...))
 }
 
-func isNameByte(c byte) bool {
-	return isLower(c) || isUpper(c) || isDigit(c) || c == '_' || c == '-' || c == '.'
-}
+// class is a set of kinds of byte.
+type class uint8
 
-// tokenEnd finds the end of a run of name bytes and extra ones, leaving out a sentence's full stop.
-func tokenEnd(s string, at int, extra string) int {
-	end := at
-	for end < len(s) && (isNameByte(s[end]) || strings.IndexByte(extra, s[end]) >= 0) {
-		end++
-	}
-	return at + len(strings.TrimRight(s[at:end], "."))
-}
+const (
+	digit class = 1 << iota
+	nameByte
+	space
+	colon
+	equals
+	hyphen
+	apostrophe
+)
 
-func dottedToken(s string, at int, marker string, dots int) (start, end int) {
-	end = tokenEnd(s, at, "")
-	if end-at < minToken || strings.Count(s[at:end], ".") < dots {
-		return end, end
-	}
-	return at - len(marker), end
-}
-
-func capToken(s string, at int) (start, end int)        { return dottedToken(s, at, "wct_", 0) }
-func credentialToken(s string, at int) (start, end int) { return dottedToken(s, at, "writ1.", 4) }
-func signedToken(s string, at int) (start, end int)     { return dottedToken(s, at, "eyJ", 2) }
-
-func bearerToken(s string, at int) (start, end int) {
-	end = tokenEnd(s, at, "~+/=")
-	if end-at < minToken {
-		return end, end
-	}
-	return at, end
-}
-
-func urlPassword(s string, at int) (start, end int) {
-	url, _, _ := strings.Cut(s[at:], "://")
-	url = url[:indexOrEnd(url, " \t\r\n")]
-	authority := url[:indexOrEnd(url, "/?#")]
-	colon, sign := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
-	if sign < 0 && colon >= 0 && authority[0] != '[' {
-		// A password may hold a /, ? or # that should have been escaped. Only on the web is a number taken for a port.
-		web := strings.HasSuffix(s[:at], "http://") || strings.HasSuffix(s[:at], "https://")
-		if !web || strings.Trim(authority[colon+1:], "0123456789") != "" {
-			sign = strings.LastIndexByte(url, '@')
+var classOf = func() (table [256]class) {
+	table['_'], table['.'], table['-'] = nameByte, nameByte, nameByte|hyphen
+	table[' '], table[':'], table['='], table['\''] = space, colon, equals, apostrophe
+	for c := byte('0'); c <= 'z'; c++ {
+		if isDigit(c) {
+			table[c] = digit | nameByte
+		} else if isLower(c) || isUpper(c) {
+			table[c] = nameByte
 		}
 	}
-	switch {
-	case 0 <= colon && colon < sign:
-		return at + colon + 1, at + sign
-	case sign >= minToken: // A token in the user's place.
-		return at, at + sign
-	}
-	return at, at
+	return table
+}()
+
+// contents says enough about a text to rule out most finders. Every check masks its arguments, and few hold a secret.
+type contents struct {
+	classes             class
+	digits, longestWord int
 }
 
-// nameBefore gives the name that ends at s[end].
-func nameBefore(s string, end int) (name string, start int) {
-	start = end
-	for start > 0 && (isNameByte(s[start-1]) || strings.IndexByte("[]%", s[start-1]) >= 0) {
-		start--
-	}
-	return s[start:end], start
-}
-
-// quotedText finds what stands between the quote at s[at], if there is one, and the next that is not escaped.
-func quotedText(s string, at int) (start, end int) {
-	if at == len(s) || s[at] != '"' && s[at] != '\'' {
-		return at, at
-	}
-	for end = at + 1; end < len(s); end++ {
-		doubled := s[end] == s[at] && end+1 < len(s) && s[end+1] == s[at]
-		if doubled || s[end] == '\\' {
-			end++
-		} else if s[end] == s[at] {
-			break
+func survey(s string) (has contents) {
+	word := 0
+	for i := range len(s) {
+		c := classOf[s[i]]
+		has.classes |= c
+		has.digits += int(c & digit)
+		word++
+		if c&nameByte == 0 {
+			word = 0
 		}
+		has.longestWord = max(has.longestWord, word)
 	}
-	return at + 1, min(end, len(s))
+	return has
 }
 
-// memberValue finds the text in "name": "text", for JSON that travels inside a string.
-func memberValue(s string, at int) (start, end int) {
-	if name, _ := nameBefore(s, at-len(`":`)); !secretName(name, false) {
-		return at, at
-	}
-	return quotedText(s, len(s)-len(strings.TrimLeft(s[at:], " ")))
-}
-
-// assignedValue finds the text in name = 'text', as SQL and programs write it.
-func assignedValue(s string, at int) (start, end int) {
-	if name, _ := nameBefore(s, at-len(" = ")); !secretName(name, false) {
-		return at, at
-	}
-	return quotedText(s, at)
-}
-
-// parameterValue finds the value in name=value, as queries, connection strings and shells write it.
-func parameterValue(s string, at int) (start, end int) {
-	name, first := nameBefore(s, at-1)
-	inQuery := first > 0 && (s[first-1] == '?' || s[first-1] == '&')
-	isNumber := at < len(s) && isDigit(s[at])
-	if at == len(s) || !secretName(name, isNumber) && (!inQuery || !secretInQuery(name)) {
-		return at, at
-	}
-	if start, end = quotedText(s, at); start > at {
-		return start, end
-	}
-	if inQuery {
-		return at, at + indexOrEnd(s[at:], "&#\" \t\r\n")
-	}
-	return at, at + indexOrEnd(s[at:], "&; \t\r\n")
-}
-
-// secretInQuery knows the names that are harmless as keys of an object but sign or unlock a URL.
-func secretInQuery(name string) bool {
-	name = strings.ToLower(name)
-	return name == "key" || name == "sig" || name == "code" || strings.HasSuffix(name, "signature")
-}
+func isNameByte(c byte) bool     { return classOf[c]&nameByte != 0 }
+func isAlphanumeric(c byte) bool { return isLower(c) || isUpper(c) || isDigit(c) }
+func allDigits(s string) bool    { return strings.TrimLeft(s, "0123456789") == "" }
 
 func indexOrEnd(s, chars string) int {
 	if i := strings.IndexAny(s, chars); i >= 0 {
