@@ -192,11 +192,12 @@ const (
 	AlertWidening      AlertKind = "widening"
 	AlertRevokedUse    AlertKind = "revoked_use"
 	AlertHastyApproval AlertKind = "hasty_approval"
+	AlertLogAltered    AlertKind = "log_altered"
 )
 
 // Values lists the kinds.
 func (AlertKind) Values() []string {
-	return texts(AlertWorkaround, AlertDenialBurst, AlertWidening, AlertRevokedUse, AlertHastyApproval)
+	return texts(AlertWorkaround, AlertDenialBurst, AlertWidening, AlertRevokedUse, AlertHastyApproval, AlertLogAltered)
 }
 
 // Enum is a type with a closed set of values.

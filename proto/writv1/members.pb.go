@@ -211,4 +211,7 @@ func (x *Event) members(w *members) {
 	if x.Count != 0 {
 		writeInteger(w.name(`"count":`), x.Count)
 	}
+	if x.LaterFields != nil {
+		writeOther(w.name(`"later_fields":`), x.LaterFields)
+	}
 }

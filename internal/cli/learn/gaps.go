@@ -80,7 +80,7 @@ func (h hiddenFacts) hides(in policy.Input) bool {
 var probes = [][]byte{[]byte(mask.Hidden), []byte("x"), bytes.Repeat([]byte("X"), 1024)}
 
 func reachIsHidden(tool *policy.Tool, recorded writv1.JSON, resources []writv1.Resource) bool {
-	return mask.Cut(recorded) || slices.ContainsFunc(probes, func(probe []byte) bool {
+	return mask.Shortened(recorded) || slices.ContainsFunc(probes, func(probe []byte) bool {
 		params, err := jsonvalue.ParseObject(bytes.ReplaceAll(recorded, []byte(mask.Hidden), probe))
 		if err != nil {
 			return true

@@ -117,12 +117,9 @@ func (r *rerun) runsAsRecorded(draft *policy.Bundle) bool {
 	if !r.verdict.Changed && bytes.Equal(r.Params, r.AllowedParams) {
 		return true
 	}
-	// A constraint may have set what the log then masked.
-	would, _ := jsonvalue.ParseObject(mask.Masker{}.JSON(r.verdict.Params, r.verdict.Allowed, draft.Tool(r.Tool).WriteOnly))
-	was, _ := jsonvalue.ParseObject(r.AllowedParams)
-	if mask.Cut(r.AllowedParams) { // Its digest is keyed, so only its length and its start can be compared.
-		delete(would, "digest")
-		delete(was, "digest")
-	}
+	// A constraint may have set what the log then masked, and an earlier release masked less.
+	hidden := draft.Tool(r.Tool).WriteOnly
+	would, _ := jsonvalue.ParseObject(mask.Masker{}.JSON(r.verdict.Params, r.verdict.Allowed, hidden))
+	was, _ := jsonvalue.ParseObject(mask.Masker{}.JSON(r.AllowedParams, nil, hidden))
 	return bytes.Equal(jsonvalue.Encode(would), jsonvalue.Encode(was))
 }

@@ -56,6 +56,8 @@ func limits() []limit {
 		{"A credential's life", fmt.Sprintf("%dd", api.MaxCredentialTTL/writv1.Day)},
 		{"A scope's requests in flight, and batches of events not yet in the log", "The settings `--max-in-flight` and `--max-backlog`. Calls of `approval.wait` are counted apart. Revoking is outside both, but one agent may have only 4096 revocations in flight"},
 		{"An approval", fmt.Sprintf("By default it waits %s and must be used within %s; never past its thread", policy.DefaultWait, policy.DefaultUseWithin)},
-		{"Arguments and attributes in an event", fmt.Sprintf("Cut at %d KiB, with a keyed digest of the whole", mask.MaxBytes>>10)},
+		{"A string in an event", fmt.Sprintf("Shortened to %d KiB, with a keyed digest of the whole", mask.MaxBytes>>10)},
+		{"A call's arguments, with each string so shortened", fmt.Sprintf("%d MiB, unless the call is denied", mask.MaxArgumentBytes>>20)},
+		{"A call's resources in all", fmt.Sprintf("%d KiB, unless the call is denied", mask.MaxResourceBytes>>10)},
 	}
 }
