@@ -1,7 +1,7 @@
 -- +goose Up
 
 -- One row for each scope. edge is the right edge of its Merkle tree.
-CREATE TABLE audit_logs (
+CREATE TABLE IF NOT EXISTS audit_logs (
     scope  TEXT PRIMARY KEY,
     size   BIGINT NOT NULL,
     oldest BIGINT NOT NULL,
@@ -10,13 +10,13 @@ CREATE TABLE audit_logs (
 );
 
 -- The journal's batches that are in a log.
-CREATE TABLE audit_batches (
+CREATE TABLE IF NOT EXISTS audit_batches (
     id     TEXT PRIMARY KEY,
     stored BIGINT NOT NULL
 );
 
 -- Runs of events. The last block of a log is rewritten until it is full.
-CREATE TABLE audit_blocks (
+CREATE TABLE IF NOT EXISTS audit_blocks (
     scope    TEXT NOT NULL,
     number   BIGINT NOT NULL,
     start    BIGINT NOT NULL,
@@ -27,10 +27,10 @@ CREATE TABLE audit_blocks (
     lines    BYTEA NOT NULL,
     PRIMARY KEY (scope, number)
 );
-CREATE UNIQUE INDEX audit_blocks_by_start ON audit_blocks (scope, start);
+CREATE UNIQUE INDEX IF NOT EXISTS audit_blocks_by_start ON audit_blocks (scope, start);
 
 -- The search keys of each block whose segment is not yet sealed.
-CREATE TABLE audit_keys (
+CREATE TABLE IF NOT EXISTS audit_keys (
     scope  TEXT NOT NULL,
     number BIGINT NOT NULL,
     packed BYTEA NOT NULL,
@@ -38,7 +38,7 @@ CREATE TABLE audit_keys (
 );
 
 -- Sealed segments, of 256 blocks each.
-CREATE TABLE audit_segments (
+CREATE TABLE IF NOT EXISTS audit_segments (
     scope    TEXT NOT NULL,
     segment  BIGINT NOT NULL,
     min_time BIGINT NOT NULL,
@@ -47,7 +47,7 @@ CREATE TABLE audit_segments (
 );
 
 -- A segment's keys by their last byte. In each packed key, that byte is replaced by its block's place in the segment.
-CREATE TABLE audit_postings (
+CREATE TABLE IF NOT EXISTS audit_postings (
     scope   TEXT NOT NULL,
     bucket  BIGINT NOT NULL,
     segment BIGINT NOT NULL,
@@ -56,7 +56,7 @@ CREATE TABLE audit_postings (
 );
 
 -- Counts for each minute.
-CREATE TABLE audit_counts (
+CREATE TABLE IF NOT EXISTS audit_counts (
     scope    TEXT NOT NULL,
     start    BIGINT NOT NULL,
     allows   BIGINT NOT NULL,
@@ -67,7 +67,7 @@ CREATE TABLE audit_counts (
 );
 
 -- The key that signs checkpoints, unless one is configured.
-CREATE TABLE audit_signing_key (
+CREATE TABLE IF NOT EXISTS audit_signing_key (
     id     BIGINT PRIMARY KEY,
     secret TEXT NOT NULL
 );

@@ -1,6 +1,6 @@
 -- +goose Up
 -- Session, for a link that has not been used.
-CREATE TABLE issuer_links (
+CREATE TABLE IF NOT EXISTS issuer_links (
   token_hash BYTEA PRIMARY KEY,
   scope TEXT NOT NULL,
   user_id TEXT NOT NULL,
@@ -9,7 +9,7 @@ CREATE TABLE issuer_links (
 );
 
 -- A console session that began before ended_at is over.
-CREATE TABLE issuer_sign_outs (
+CREATE TABLE IF NOT EXISTS issuer_sign_outs (
   scope TEXT NOT NULL,
   user_id TEXT NOT NULL,
   ended_at BIGINT NOT NULL,
@@ -17,7 +17,7 @@ CREATE TABLE issuer_sign_outs (
 );
 
 -- A scope has rows here once its key has been rotated. published_until is 0 for the key that signs.
-CREATE TABLE issuer_signing_keys (
+CREATE TABLE IF NOT EXISTS issuer_signing_keys (
   scope TEXT NOT NULL,
   seed BYTEA NOT NULL,
   published_until BIGINT NOT NULL,

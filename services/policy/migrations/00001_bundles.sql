@@ -1,7 +1,7 @@
 -- +goose Up
 -- bundle is a writ.v1.StoredBundle. replaced is the version that was active before this one, which a rollback
 -- returns to. used_at is when the version was last known to be active or the shadow.
-CREATE TABLE policy_bundles (
+CREATE TABLE IF NOT EXISTS policy_bundles (
   scope TEXT NOT NULL,
   version BIGINT NOT NULL,
   digest TEXT NOT NULL,
@@ -13,10 +13,10 @@ CREATE TABLE policy_bundles (
   PRIMARY KEY (scope, version)
 );
 
-CREATE TABLE policy_scopes (
+CREATE TABLE IF NOT EXISTS policy_scopes (
   scope TEXT PRIMARY KEY,
   active BIGINT NOT NULL,
   shadow BIGINT NOT NULL
 );
 
-CREATE TABLE policy_outbox (id TEXT PRIMARY KEY, entry BYTEA NOT NULL);
+CREATE TABLE IF NOT EXISTS policy_outbox (id TEXT PRIMARY KEY, entry BYTEA NOT NULL);
