@@ -20,7 +20,7 @@ var (
 	})
 	ApprovalList = Declare[writv1.ApprovalListRequest, writv1.ApprovalListReply](Spec{
 		Name: "approval.list", Roles: roles(app),
-		Summary: "List pending approvals",
+		Summary: "List pending approvals, or a person's own requests or standing grants",
 		Example: `{"approver":{"id":"u12"}}`,
 	})
 	ApprovalGet = Declare[writv1.ApprovalGetRequest, writv1.Approval](Spec{
@@ -33,13 +33,26 @@ var (
 		Summary: "Record a person's yes",
 		Example: `{"approval_id":"APPROVAL_ID","approver":{"id":"u12"}}`,
 	})
-	ApprovalReject = Declare[writv1.ApprovalRejectRequest, writv1.Empty](Spec{
+	ApprovalReject = Declare[writv1.ApprovalRejectRequest, writv1.ApprovalRejectReply](Spec{
 		Name: "approval.reject", Roles: roles(app), Restricts: true,
 		Summary: "Record a person's no",
 		Example: `{"approval_id":"APPROVAL_ID","approver":{"id":"u12"}}`,
 	})
+	ApprovalWithdraw = Declare[writv1.ApprovalWithdrawRequest, writv1.Empty](Spec{
+		Name: "approval.withdraw", Roles: roles(app, agent, tool), Restricts: true,
+		Summary: "End a pending request, or what is left of a yes",
+		Example: `{"approval_id":"APPROVAL_ID"}`,
+	})
 )
+
+// LimitUsage shows the counts of the policy's limits.
+var LimitUsage = Declare[writv1.LimitUsageRequest, writv1.LimitUsageReply](Spec{
+	Name: "limit.usage", Roles: roles(auditor),
+	Summary: "Show how much of each limit is used",
+	Example: `{"min_percent":80}`,
+})
 
 var approvalOps = []*Spec{
 	ApprovalRequest.Spec, ApprovalWait.Spec, ApprovalList.Spec, ApprovalGet.Spec, ApprovalApprove.Spec, ApprovalReject.Spec,
+	ApprovalWithdraw.Spec, LimitUsage.Spec,
 }

@@ -80,6 +80,9 @@ func validateValue(name string, v reflect.Value) error {
 		if v.Type() == reflect.TypeFor[writv1.Budgets]() {
 			return validateItems(name, v)
 		}
+		if labels, ok := reflect.TypeAssert[writv1.Labels](v); ok {
+			return validateLabels(name, labels)
+		}
 	default:
 	}
 	return nil
@@ -103,6 +106,15 @@ func validateItems(name string, v reflect.Value) error {
 		}
 	}
 	return nil
+}
+
+func validateLabels(name string, labels writv1.Labels) error {
+	for _, label := range labels {
+		if len(label) > MaxIDBytes {
+			return writv1.TooLarge.Errorf("%s has a name of %d bytes and the limit is %d", name, len(label), MaxIDBytes)
+		}
+	}
+	return validateItems(name, reflect.ValueOf(labels))
 }
 
 func validateText(name string, v reflect.Value) error {

@@ -44,8 +44,8 @@ type Approval struct {
 	Tool ToolName `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitzero" doc:"The tool. Left out for a plan."`
 	// The tool's action.
 	Action Action `protobuf:"bytes,10,opt,name=action,proto3" json:"action,omitzero" doc:"The tool's action."`
-	// The arguments, exactly as they will run.
-	Params JSON `protobuf:"bytes,11,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments, exactly as they will run."`
+	// The arguments, exactly as they will run. Once the approval is no longer pending, they are masked as in the log.
+	Params JSON `protobuf:"bytes,11,opt,name=params,proto3" json:"params,omitzero" doc:"The arguments, exactly as they will run. Once the approval is no longer pending, they are masked as in the log."`
 	// What the call touches.
 	Resources []Resource `protobuf:"bytes,12,rep,name=resources,proto3" json:"resources" doc:"What the call touches."`
 	// The call's purpose, which may be empty.
@@ -60,18 +60,42 @@ type Approval struct {
 	Why []string `protobuf:"bytes,17,rep,name=why,proto3" json:"why,omitzero" doc:"Why a person is asked, in sentences."`
 	// What the agent asks for, if this is a plan.
 	Plan *Plan `protobuf:"bytes,18,opt,name=plan,proto3" json:"plan,omitzero" doc:"What the agent asks for, if this is a plan."`
-	// How often the same call has run in this thread under an approval, a plan or more, counted up to 100.
-	RanBefore int64 `protobuf:"varint,19,opt,name=ran_before,json=ranBefore,proto3" json:"ran_before,omitzero" doc:"How often the same call has run in this thread under an approval, a plan or more, counted up to 100."`
+	// How often the same call has run in this thread so far, counted up to 100.
+	RanBefore int64 `protobuf:"varint,19,opt,name=ran_before,json=ranBefore,proto3" json:"ran_before,omitzero" doc:"How often the same call has run in this thread so far, counted up to 100."`
 	// When the agent asked.
 	RequestedAt Time `protobuf:"varint,20,opt,name=requested_at,json=requestedAt,proto3" json:"requested_at,omitzero" doc:"When the agent asked."`
 	// When the question lapses.
 	ExpiresAt Time `protobuf:"varint,21,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When the question lapses."`
-	// Who decided.
-	ApproverID UserID `protobuf:"bytes,22,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who decided."`
+	// Who decided. Where several people approved, the last of them.
+	ApproverID UserID `protobuf:"bytes,22,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who decided. Where several people approved, the last of them."`
 	// When they decided.
 	DecidedAt Time `protobuf:"varint,23,opt,name=decided_at,json=decidedAt,proto3" json:"decided_at,omitzero" doc:"When they decided."`
 	// The ticket that approving issued.
-	CapID         CapID `protobuf:"bytes,24,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"The ticket that approving issued."`
+	CapID CapID `protobuf:"bytes,24,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"The ticket that approving issued."`
+	// The tool host's names for the resources. They decide nothing.
+	Labels Labels `protobuf:"bytes,25,rep,name=labels,proto3" json:"labels,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The tool host's names for the resources. They decide nothing."`
+	// The user's own words, as the thread has them.
+	Request string `protobuf:"bytes,26,opt,name=request,proto3" json:"request,omitzero" doc:"The user's own words, as the thread has them."`
+	// How many different people must say yes.
+	People int64 `protobuf:"varint,27,opt,name=people,proto3" json:"people,omitzero" doc:"How many different people must say yes."`
+	// The conditions that each of them must meet. Left out, the thread's user decides.
+	Approvers []string `protobuf:"bytes,28,rep,name=approvers,proto3" json:"approvers,omitzero" doc:"The conditions that each of them must meet. Left out, the thread's user decides."`
+	// Who has said yes, in order.
+	ApprovedBy []UserID `protobuf:"bytes,29,rep,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitzero" doc:"Who has said yes, in order."`
+	// With expired, why: unanswered, unused, revoked, thread_ended, withdrawn or ran.
+	Ended ApprovalEnd `protobuf:"bytes,30,opt,name=ended,proto3" json:"ended,omitzero" doc:"With expired, why: unanswered, unused, revoked, thread_ended, withdrawn or ran."`
+	// With rejected, the person's reason, if they gave one.
+	Reason string `protobuf:"bytes,31,opt,name=reason,proto3" json:"reason,omitzero" doc:"With rejected, the person's reason, if they gave one."`
+	// The thread's marks.
+	Marks []Mark `protobuf:"bytes,32,rep,name=marks,proto3" json:"marks,omitzero" doc:"The thread's marks."`
+	// While it is pending, what the call would take from each count, budget and limit.
+	Draws []*Draw `protobuf:"bytes,33,rep,name=draws,proto3" json:"draws,omitzero" doc:"While it is pending, what the call would take from each count, budget and limit."`
+	// The further calls that the approval covers, if it is a plan or was approved with more.
+	Standing *Standing `protobuf:"bytes,34,opt,name=standing,proto3" json:"standing,omitzero" doc:"The further calls that the approval covers, if it is a plan or was approved with more."`
+	// The plan or more under which this call was let go ahead, with no answer of its own.
+	CoveredBy ApprovalID `protobuf:"bytes,35,opt,name=covered_by,json=coveredBy,proto3" json:"covered_by,omitzero" doc:"The plan or more under which this call was let go ahead, with no answer of its own."`
+	// What a rejection does: end_thread or deny_call.
+	OnReject      OnReject `protobuf:"bytes,36,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread or deny_call."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +298,199 @@ func (x *Approval) GetCapID() CapID {
 	return ""
 }
 
+func (x *Approval) GetLabels() Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Approval) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Approval) GetPeople() int64 {
+	if x != nil {
+		return x.People
+	}
+	return 0
+}
+
+func (x *Approval) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Approval) GetApprovedBy() []UserID {
+	if x != nil {
+		return x.ApprovedBy
+	}
+	return nil
+}
+
+func (x *Approval) GetEnded() ApprovalEnd {
+	if x != nil {
+		return x.Ended
+	}
+	return ""
+}
+
+func (x *Approval) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Approval) GetMarks() []Mark {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Approval) GetDraws() []*Draw {
+	if x != nil {
+		return x.Draws
+	}
+	return nil
+}
+
+func (x *Approval) GetStanding() *Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+func (x *Approval) GetCoveredBy() ApprovalID {
+	if x != nil {
+		return x.CoveredBy
+	}
+	return ""
+}
+
+func (x *Approval) GetOnReject() OnReject {
+	if x != nil {
+		return x.OnReject
+	}
+	return ""
+}
+
+// Standing is the further calls that a yes covers.
+type Standing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ticket that they draw on.
+	CapID CapID `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"The ticket that they draw on."`
+	// How many calls were approved.
+	Uses int64 `protobuf:"varint,2,opt,name=uses,proto3" json:"uses,omitzero" doc:"How many calls were approved."`
+	// For how long they were approved.
+	TTL Duration `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"For how long they were approved."`
+	// How many are left.
+	UsesLeft int64 `protobuf:"varint,4,opt,name=uses_left,json=usesLeft,proto3" json:"uses_left" doc:"How many are left."`
+	// What is left to spend.
+	BudgetsLeft Budgets `protobuf:"bytes,5,rep,name=budgets_left,json=budgetsLeft,proto3" json:"budgets_left,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"What is left to spend."`
+	// When they end, which is sooner than ttl says if the thread ends first.
+	ExpiresAt Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When they end, which is sooner than ttl says if the thread ends first."`
+	// One of live, revoked, exhausted and expired.
+	State TicketState `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitzero" doc:"One of live, revoked, exhausted and expired."`
+	// Whether it covers nothing more, because the thread has since gained a mark or a related denial.
+	Lapsed        bool `protobuf:"varint,8,opt,name=lapsed,proto3" json:"lapsed,omitzero" doc:"Whether it covers nothing more, because the thread has since gained a mark or a related denial."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Standing) Reset() {
+	*x = Standing{}
+	mi := &file_writ_v1_approval_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Standing) String() string {
+	return redacted(x)
+}
+
+func (*Standing) ProtoMessage() {}
+
+func (x *Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_approval_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
+func (*Standing) Descriptor() ([]byte, []int) {
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Standing) GetCapID() CapID {
+	if x != nil {
+		return x.CapID
+	}
+	return ""
+}
+
+func (x *Standing) GetUses() int64 {
+	if x != nil {
+		return x.Uses
+	}
+	return 0
+}
+
+func (x *Standing) GetTTL() Duration {
+	if x != nil {
+		return x.TTL
+	}
+	return 0
+}
+
+func (x *Standing) GetUsesLeft() int64 {
+	if x != nil {
+		return x.UsesLeft
+	}
+	return 0
+}
+
+func (x *Standing) GetBudgetsLeft() Budgets {
+	if x != nil {
+		return x.BudgetsLeft
+	}
+	return nil
+}
+
+func (x *Standing) GetExpiresAt() Time {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return 0
+}
+
+func (x *Standing) GetState() TicketState {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Standing) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
+}
+
 // Plan is a bounded set of calls that a person approves at once.
 type Plan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -291,7 +508,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_writ_v1_approval_proto_msgTypes[1]
+	mi := &file_writ_v1_approval_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -303,7 +520,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[1]
+	mi := &file_writ_v1_approval_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -316,7 +533,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{1}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Plan) GetGrants() []*Grant {
@@ -371,7 +588,7 @@ type ApprovalRequestRequest struct {
 
 func (x *ApprovalRequestRequest) Reset() {
 	*x = ApprovalRequestRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[2]
+	mi := &file_writ_v1_approval_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +600,7 @@ func (x *ApprovalRequestRequest) String() string {
 func (*ApprovalRequestRequest) ProtoMessage() {}
 
 func (x *ApprovalRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[2]
+	mi := &file_writ_v1_approval_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +613,7 @@ func (x *ApprovalRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRequestRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalRequestRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{2}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ApprovalRequestRequest) GetCapID() CapID {
@@ -461,14 +678,18 @@ type ApprovalStatus struct {
 	// The approval's id.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" doc:"The approval's id."`
 	// One of pending, approved, rejected and expired.
-	State         ApprovalState `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitzero" doc:"One of pending, approved, rejected and expired."`
+	State ApprovalState `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitzero" doc:"One of pending, approved, rejected and expired."`
+	// With expired, why: unanswered, unused, revoked, thread_ended, withdrawn or ran.
+	Ended ApprovalEnd `protobuf:"bytes,3,opt,name=ended,proto3" json:"ended,omitzero" doc:"With expired, why: unanswered, unused, revoked, thread_ended, withdrawn or ran."`
+	// With rejected, the person's reason. An agent is not told it.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitzero" doc:"With rejected, the person's reason. An agent is not told it."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApprovalStatus) Reset() {
 	*x = ApprovalStatus{}
-	mi := &file_writ_v1_approval_proto_msgTypes[3]
+	mi := &file_writ_v1_approval_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +701,7 @@ func (x *ApprovalStatus) String() string {
 func (*ApprovalStatus) ProtoMessage() {}
 
 func (x *ApprovalStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[3]
+	mi := &file_writ_v1_approval_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +714,7 @@ func (x *ApprovalStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalStatus.ProtoReflect.Descriptor instead.
 func (*ApprovalStatus) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{3}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApprovalStatus) GetApprovalID() ApprovalID {
@@ -510,6 +731,20 @@ func (x *ApprovalStatus) GetState() ApprovalState {
 	return ""
 }
 
+func (x *ApprovalStatus) GetEnded() ApprovalEnd {
+	if x != nil {
+		return x.Ended
+	}
+	return ""
+}
+
+func (x *ApprovalStatus) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type ApprovalGetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The approval.
@@ -522,7 +757,7 @@ type ApprovalGetRequest struct {
 
 func (x *ApprovalGetRequest) Reset() {
 	*x = ApprovalGetRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[4]
+	mi := &file_writ_v1_approval_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +769,7 @@ func (x *ApprovalGetRequest) String() string {
 func (*ApprovalGetRequest) ProtoMessage() {}
 
 func (x *ApprovalGetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[4]
+	mi := &file_writ_v1_approval_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +782,7 @@ func (x *ApprovalGetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalGetRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalGetRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{4}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApprovalGetRequest) GetApprovalID() ApprovalID {
@@ -568,19 +803,21 @@ type ApprovalListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this thread's approvals.
 	ThreadID ThreadID `protobuf:"bytes,1,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero" doc:"Only this thread's approvals."`
-	// Only those that this person may decide.
-	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"Only those that this person may decide."`
+	// Only those that this person may decide, or with show, that are theirs.
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"Only those that this person may decide, or with show, that are theirs."`
 	// The most approvals to return. The default is 100 and the limit 1,000.
 	Limit int64 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitzero" doc:"The most approvals to return. The default is 100 and the limit 1,000."`
 	// The cursor of the page before.
-	Cursor        string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
+	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
+	// Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores.
+	Show          ApprovalListing `protobuf:"bytes,5,opt,name=show,proto3" json:"show,omitzero" doc:"Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApprovalListRequest) Reset() {
 	*x = ApprovalListRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[5]
+	mi := &file_writ_v1_approval_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +829,7 @@ func (x *ApprovalListRequest) String() string {
 func (*ApprovalListRequest) ProtoMessage() {}
 
 func (x *ApprovalListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[5]
+	mi := &file_writ_v1_approval_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +842,7 @@ func (x *ApprovalListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalListRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalListRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{5}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApprovalListRequest) GetThreadID() ThreadID {
@@ -636,10 +873,17 @@ func (x *ApprovalListRequest) GetCursor() string {
 	return ""
 }
 
+func (x *ApprovalListRequest) GetShow() ApprovalListing {
+	if x != nil {
+		return x.Show
+	}
+	return ""
+}
+
 type ApprovalListReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The pending approvals, oldest first, without their arguments.
-	Approvals []*Approval `protobuf:"bytes,1,rep,name=approvals,proto3" json:"approvals" doc:"The pending approvals, oldest first, without their arguments."`
+	// The approvals, without their arguments. Pending ones come oldest first, and the others newest first.
+	Approvals []*Approval `protobuf:"bytes,1,rep,name=approvals,proto3" json:"approvals" doc:"The approvals, without their arguments. Pending ones come oldest first, and the others newest first."`
 	// Set if there may be more.
 	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"Set if there may be more."`
 	unknownFields protoimpl.UnknownFields
@@ -648,7 +892,7 @@ type ApprovalListReply struct {
 
 func (x *ApprovalListReply) Reset() {
 	*x = ApprovalListReply{}
-	mi := &file_writ_v1_approval_proto_msgTypes[6]
+	mi := &file_writ_v1_approval_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +904,7 @@ func (x *ApprovalListReply) String() string {
 func (*ApprovalListReply) ProtoMessage() {}
 
 func (x *ApprovalListReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[6]
+	mi := &file_writ_v1_approval_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +917,7 @@ func (x *ApprovalListReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalListReply.ProtoReflect.Descriptor instead.
 func (*ApprovalListReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{6}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApprovalListReply) GetApprovals() []*Approval {
@@ -702,7 +946,7 @@ type ApprovalWaitRequest struct {
 
 func (x *ApprovalWaitRequest) Reset() {
 	*x = ApprovalWaitRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[7]
+	mi := &file_writ_v1_approval_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +958,7 @@ func (x *ApprovalWaitRequest) String() string {
 func (*ApprovalWaitRequest) ProtoMessage() {}
 
 func (x *ApprovalWaitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[7]
+	mi := &file_writ_v1_approval_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +971,7 @@ func (x *ApprovalWaitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalWaitRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalWaitRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{7}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApprovalWaitRequest) GetApprovalID() ApprovalID {
@@ -757,7 +1001,7 @@ type More struct {
 
 func (x *More) Reset() {
 	*x = More{}
-	mi := &file_writ_v1_approval_proto_msgTypes[8]
+	mi := &file_writ_v1_approval_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1013,7 @@ func (x *More) String() string {
 func (*More) ProtoMessage() {}
 
 func (x *More) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[8]
+	mi := &file_writ_v1_approval_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1026,7 @@ func (x *More) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use More.ProtoReflect.Descriptor instead.
 func (*More) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{8}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *More) GetUses() int64 {
@@ -813,7 +1057,7 @@ type ApprovalApproveRequest struct {
 
 func (x *ApprovalApproveRequest) Reset() {
 	*x = ApprovalApproveRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[9]
+	mi := &file_writ_v1_approval_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +1069,7 @@ func (x *ApprovalApproveRequest) String() string {
 func (*ApprovalApproveRequest) ProtoMessage() {}
 
 func (x *ApprovalApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[9]
+	mi := &file_writ_v1_approval_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +1082,7 @@ func (x *ApprovalApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalApproveRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{9}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApprovalApproveRequest) GetApprovalID() ApprovalID {
@@ -864,15 +1108,19 @@ func (x *ApprovalApproveRequest) GetMore() *More {
 
 type ApprovalApproveReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The ticket that was issued.
-	CapID         CapID `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"The ticket that was issued."`
+	// The ticket that was issued. Left out while more people must say yes.
+	CapID CapID `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" doc:"The ticket that was issued. Left out while more people must say yes."`
+	// How many more people must say yes.
+	PeopleNeeded int64 `protobuf:"varint,2,opt,name=people_needed,json=peopleNeeded,proto3" json:"people_needed,omitzero" doc:"How many more people must say yes."`
+	// The waiting calls that this plan or more covers, which now go ahead too.
+	Covered       []ApprovalID `protobuf:"bytes,3,rep,name=covered,proto3" json:"covered,omitzero" doc:"The waiting calls that this plan or more covers, which now go ahead too."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApprovalApproveReply) Reset() {
 	*x = ApprovalApproveReply{}
-	mi := &file_writ_v1_approval_proto_msgTypes[10]
+	mi := &file_writ_v1_approval_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +1132,7 @@ func (x *ApprovalApproveReply) String() string {
 func (*ApprovalApproveReply) ProtoMessage() {}
 
 func (x *ApprovalApproveReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[10]
+	mi := &file_writ_v1_approval_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +1145,7 @@ func (x *ApprovalApproveReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalApproveReply.ProtoReflect.Descriptor instead.
 func (*ApprovalApproveReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{10}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ApprovalApproveReply) GetCapID() CapID {
@@ -907,19 +1155,35 @@ func (x *ApprovalApproveReply) GetCapID() CapID {
 	return ""
 }
 
+func (x *ApprovalApproveReply) GetPeopleNeeded() int64 {
+	if x != nil {
+		return x.PeopleNeeded
+	}
+	return 0
+}
+
+func (x *ApprovalApproveReply) GetCovered() []ApprovalID {
+	if x != nil {
+		return x.Covered
+	}
+	return nil
+}
+
 type ApprovalRejectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
 	// The person who clicked: an id and any attributes.
-	Approver      JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" required:"true" doc:"The person who clicked: an id and any attributes."`
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" required:"true" doc:"The person who clicked: an id and any attributes."`
+	// Why not, for the log and the application. The agent is not told.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero" doc:"Why not, for the log and the application. The agent is not told."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApprovalRejectRequest) Reset() {
 	*x = ApprovalRejectRequest{}
-	mi := &file_writ_v1_approval_proto_msgTypes[11]
+	mi := &file_writ_v1_approval_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1195,7 @@ func (x *ApprovalRejectRequest) String() string {
 func (*ApprovalRejectRequest) ProtoMessage() {}
 
 func (x *ApprovalRejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_approval_proto_msgTypes[11]
+	mi := &file_writ_v1_approval_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1208,7 @@ func (x *ApprovalRejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRejectRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalRejectRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_approval_proto_rawDescGZIP(), []int{11}
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApprovalRejectRequest) GetApprovalID() ApprovalID {
@@ -961,11 +1225,117 @@ func (x *ApprovalRejectRequest) GetApprover() JSON {
 	return nil
 }
 
+func (x *ApprovalRejectRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type ApprovalRejectReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the rejection ended the thread. Otherwise only this call is refused.
+	ThreadEnded   bool `protobuf:"varint,1,opt,name=thread_ended,json=threadEnded,proto3" json:"thread_ended" doc:"Whether the rejection ended the thread. Otherwise only this call is refused."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalRejectReply) Reset() {
+	*x = ApprovalRejectReply{}
+	mi := &file_writ_v1_approval_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalRejectReply) String() string {
+	return redacted(x)
+}
+
+func (*ApprovalRejectReply) ProtoMessage() {}
+
+func (x *ApprovalRejectReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_approval_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalRejectReply.ProtoReflect.Descriptor instead.
+func (*ApprovalRejectReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ApprovalRejectReply) GetThreadEnded() bool {
+	if x != nil {
+		return x.ThreadEnded
+	}
+	return false
+}
+
+type ApprovalWithdrawRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval.
+	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
+	// From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it.
+	Approver      JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalWithdrawRequest) Reset() {
+	*x = ApprovalWithdrawRequest{}
+	mi := &file_writ_v1_approval_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalWithdrawRequest) String() string {
+	return redacted(x)
+}
+
+func (*ApprovalWithdrawRequest) ProtoMessage() {}
+
+func (x *ApprovalWithdrawRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_approval_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalWithdrawRequest.ProtoReflect.Descriptor instead.
+func (*ApprovalWithdrawRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_approval_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ApprovalWithdrawRequest) GetApprovalID() ApprovalID {
+	if x != nil {
+		return x.ApprovalID
+	}
+	return ""
+}
+
+func (x *ApprovalWithdrawRequest) GetApprover() JSON {
+	if x != nil {
+		return x.Approver
+	}
+	return nil
+}
+
 var File_writ_v1_approval_proto protoreflect.FileDescriptor
 
 const file_writ_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x92\a\n" +
+	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x9a\v\n" +
 	"\bApproval\x12/\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"ApprovalIDR\n" +
@@ -999,7 +1369,40 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"approverId\x12'\n" +
 	"\n" +
 	"decided_at\x18\x17 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\tdecidedAt\x12 \n" +
-	"\x06cap_id\x18\x18 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\"\xe1\x01\n" +
+	"\x06cap_id\x18\x18 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12A\n" +
+	"\x06labels\x18\x19 \x03(\v2\x1d.writ.v1.Approval.LabelsEntryB\n" +
+	"\x8a\xb5\x18\x06LabelsR\x06labels\x12\x18\n" +
+	"\arequest\x18\x1a \x01(\tR\arequest\x12\x16\n" +
+	"\x06people\x18\x1b \x01(\x03R\x06people\x12\x1c\n" +
+	"\tapprovers\x18\x1c \x03(\tR\tapprovers\x12+\n" +
+	"\vapproved_by\x18\x1d \x03(\tB\n" +
+	"\x8a\xb5\x18\x06UserIDR\n" +
+	"approvedBy\x12%\n" +
+	"\x05ended\x18\x1e \x01(\tB\x0f\x8a\xb5\x18\vApprovalEndR\x05ended\x12\x16\n" +
+	"\x06reason\x18\x1f \x01(\tR\x06reason\x12\x1e\n" +
+	"\x05marks\x18  \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12#\n" +
+	"\x05draws\x18! \x03(\v2\r.writ.v1.DrawR\x05draws\x12-\n" +
+	"\bstanding\x18\" \x01(\v2\x11.writ.v1.StandingR\bstanding\x12-\n" +
+	"\n" +
+	"covered_by\x18# \x01(\tB\x0e\x8a\xb5\x18\n" +
+	"ApprovalIDR\tcoveredBy\x12)\n" +
+	"\ton_reject\x18$ \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x02\n" +
+	"\bStanding\x12 \n" +
+	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12\x12\n" +
+	"\x04uses\x18\x02 \x01(\x03R\x04uses\x12\x1e\n" +
+	"\x03ttl\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12!\n" +
+	"\tuses_left\x18\x04 \x01(\x03B\x04\x98\xb5\x18\x01R\busesLeft\x12R\n" +
+	"\fbudgets_left\x18\x05 \x03(\v2\".writ.v1.Standing.BudgetsLeftEntryB\v\x8a\xb5\x18\aBudgetsR\vbudgetsLeft\x12'\n" +
+	"\n" +
+	"expires_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12%\n" +
+	"\x05state\x18\a \x01(\tB\x0f\x8a\xb5\x18\vTicketStateR\x05state\x12\x16\n" +
+	"\x06lapsed\x18\b \x01(\bR\x06lapsed\x1a>\n" +
+	"\x10BudgetsLeftEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe1\x01\n" +
 	"\x04Plan\x12&\n" +
 	"\x06grants\x18\x01 \x03(\v2\x0e.writ.v1.GrantR\x06grants\x12\x12\n" +
 	"\x04uses\x18\x02 \x01(\x03R\x04uses\x12A\n" +
@@ -1019,22 +1422,25 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"\vdescription\x18\b \x01(\tR\vdescription\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x01\n" +
 	"\x0eApprovalStatus\x12/\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"ApprovalIDR\n" +
 	"approvalId\x12'\n" +
-	"\x05state\x18\x02 \x01(\tB\x11\x8a\xb5\x18\rApprovalStateR\x05state\"o\n" +
+	"\x05state\x18\x02 \x01(\tB\x11\x8a\xb5\x18\rApprovalStateR\x05state\x12%\n" +
+	"\x05ended\x18\x03 \x01(\tB\x0f\x8a\xb5\x18\vApprovalEndR\x05ended\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"o\n" +
 	"\x12ApprovalGetRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12$\n" +
-	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\x94\x01\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\xbd\x01\n" +
 	"\x13ApprovalListRequest\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12$\n" +
 	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\tR\x06cursor\"b\n" +
+	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12'\n" +
+	"\x04show\x18\x05 \x01(\tB\x13\x8a\xb5\x18\x0fApprovalListingR\x04show\"b\n" +
 	"\x11ApprovalListReply\x125\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x11.writ.v1.ApprovalB\x04\x98\xb5\x18\x01R\tapprovals\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"r\n" +
@@ -1051,14 +1457,25 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12(\n" +
 	"\bapprover\x18\x02 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\bapprover\x12!\n" +
-	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\"8\n" +
+	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\"\x87\x01\n" +
 	"\x14ApprovalApproveReply\x12 \n" +
-	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\"v\n" +
+	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12#\n" +
+	"\rpeople_needed\x18\x02 \x01(\x03R\fpeopleNeeded\x12(\n" +
+	"\acovered\x18\x03 \x03(\tB\x0e\x8a\xb5\x18\n" +
+	"ApprovalIDR\acovered\"\x8e\x01\n" +
 	"\x15ApprovalRejectRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12(\n" +
-	"\bapprover\x18\x02 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\bapproverB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\bapprover\x18\x02 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\bapprover\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\">\n" +
+	"\x13ApprovalRejectReply\x12'\n" +
+	"\fthread_ended\x18\x01 \x01(\bB\x04\x98\xb5\x18\x01R\vthreadEnded\"t\n" +
+	"\x17ApprovalWithdrawRequest\x123\n" +
+	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
+	"ApprovalID\x90\xb5\x18\x01R\n" +
+	"approvalId\x12$\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapproverB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_approval_proto_rawDescOnce sync.Once
@@ -1072,39 +1489,49 @@ func file_writ_v1_approval_proto_rawDescGZIP() []byte {
 	return file_writ_v1_approval_proto_rawDescData
 }
 
-var file_writ_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_writ_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_writ_v1_approval_proto_goTypes = []any{
-	(*Approval)(nil),               // 0: writ.v1.Approval
-	(*Plan)(nil),                   // 1: writ.v1.Plan
-	(*ApprovalRequestRequest)(nil), // 2: writ.v1.ApprovalRequestRequest
-	(*ApprovalStatus)(nil),         // 3: writ.v1.ApprovalStatus
-	(*ApprovalGetRequest)(nil),     // 4: writ.v1.ApprovalGetRequest
-	(*ApprovalListRequest)(nil),    // 5: writ.v1.ApprovalListRequest
-	(*ApprovalListReply)(nil),      // 6: writ.v1.ApprovalListReply
-	(*ApprovalWaitRequest)(nil),    // 7: writ.v1.ApprovalWaitRequest
-	(*More)(nil),                   // 8: writ.v1.More
-	(*ApprovalApproveRequest)(nil), // 9: writ.v1.ApprovalApproveRequest
-	(*ApprovalApproveReply)(nil),   // 10: writ.v1.ApprovalApproveReply
-	(*ApprovalRejectRequest)(nil),  // 11: writ.v1.ApprovalRejectRequest
-	nil,                            // 12: writ.v1.Plan.BudgetsEntry
-	nil,                            // 13: writ.v1.ApprovalRequestRequest.BudgetsEntry
-	(*Intent)(nil),                 // 14: writ.v1.Intent
-	(*Grant)(nil),                  // 15: writ.v1.Grant
+	(*Approval)(nil),                // 0: writ.v1.Approval
+	(*Standing)(nil),                // 1: writ.v1.Standing
+	(*Plan)(nil),                    // 2: writ.v1.Plan
+	(*ApprovalRequestRequest)(nil),  // 3: writ.v1.ApprovalRequestRequest
+	(*ApprovalStatus)(nil),          // 4: writ.v1.ApprovalStatus
+	(*ApprovalGetRequest)(nil),      // 5: writ.v1.ApprovalGetRequest
+	(*ApprovalListRequest)(nil),     // 6: writ.v1.ApprovalListRequest
+	(*ApprovalListReply)(nil),       // 7: writ.v1.ApprovalListReply
+	(*ApprovalWaitRequest)(nil),     // 8: writ.v1.ApprovalWaitRequest
+	(*More)(nil),                    // 9: writ.v1.More
+	(*ApprovalApproveRequest)(nil),  // 10: writ.v1.ApprovalApproveRequest
+	(*ApprovalApproveReply)(nil),    // 11: writ.v1.ApprovalApproveReply
+	(*ApprovalRejectRequest)(nil),   // 12: writ.v1.ApprovalRejectRequest
+	(*ApprovalRejectReply)(nil),     // 13: writ.v1.ApprovalRejectReply
+	(*ApprovalWithdrawRequest)(nil), // 14: writ.v1.ApprovalWithdrawRequest
+	nil,                             // 15: writ.v1.Approval.LabelsEntry
+	nil,                             // 16: writ.v1.Standing.BudgetsLeftEntry
+	nil,                             // 17: writ.v1.Plan.BudgetsEntry
+	nil,                             // 18: writ.v1.ApprovalRequestRequest.BudgetsEntry
+	(*Intent)(nil),                  // 19: writ.v1.Intent
+	(*Draw)(nil),                    // 20: writ.v1.Draw
+	(*Grant)(nil),                   // 21: writ.v1.Grant
 }
 var file_writ_v1_approval_proto_depIdxs = []int32{
-	14, // 0: writ.v1.Approval.intent:type_name -> writ.v1.Intent
-	1,  // 1: writ.v1.Approval.plan:type_name -> writ.v1.Plan
-	15, // 2: writ.v1.Plan.grants:type_name -> writ.v1.Grant
-	12, // 3: writ.v1.Plan.budgets:type_name -> writ.v1.Plan.BudgetsEntry
-	15, // 4: writ.v1.ApprovalRequestRequest.grants:type_name -> writ.v1.Grant
-	13, // 5: writ.v1.ApprovalRequestRequest.budgets:type_name -> writ.v1.ApprovalRequestRequest.BudgetsEntry
-	0,  // 6: writ.v1.ApprovalListReply.approvals:type_name -> writ.v1.Approval
-	8,  // 7: writ.v1.ApprovalApproveRequest.more:type_name -> writ.v1.More
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	19, // 0: writ.v1.Approval.intent:type_name -> writ.v1.Intent
+	2,  // 1: writ.v1.Approval.plan:type_name -> writ.v1.Plan
+	15, // 2: writ.v1.Approval.labels:type_name -> writ.v1.Approval.LabelsEntry
+	20, // 3: writ.v1.Approval.draws:type_name -> writ.v1.Draw
+	1,  // 4: writ.v1.Approval.standing:type_name -> writ.v1.Standing
+	16, // 5: writ.v1.Standing.budgets_left:type_name -> writ.v1.Standing.BudgetsLeftEntry
+	21, // 6: writ.v1.Plan.grants:type_name -> writ.v1.Grant
+	17, // 7: writ.v1.Plan.budgets:type_name -> writ.v1.Plan.BudgetsEntry
+	21, // 8: writ.v1.ApprovalRequestRequest.grants:type_name -> writ.v1.Grant
+	18, // 9: writ.v1.ApprovalRequestRequest.budgets:type_name -> writ.v1.ApprovalRequestRequest.BudgetsEntry
+	0,  // 10: writ.v1.ApprovalListReply.approvals:type_name -> writ.v1.Approval
+	9,  // 11: writ.v1.ApprovalApproveRequest.more:type_name -> writ.v1.More
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_approval_proto_init() }
@@ -1113,6 +1540,7 @@ func file_writ_v1_approval_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
+	file_writ_v1_limit_proto_init()
 	file_writ_v1_ticket_proto_init()
 	file_writ_v1_verify_proto_init()
 	type x struct{}
@@ -1121,7 +1549,7 @@ func file_writ_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_approval_proto_rawDesc), len(file_writ_v1_approval_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

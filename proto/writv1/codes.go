@@ -28,11 +28,13 @@ const (
 	ReasonUnknownTool      Reason = "unknown_tool"
 	ReasonActionDenied     Reason = "action_denied"
 	ReasonInvalidParams    Reason = "invalid_params"
+	ReasonHostRefused      Reason = "host_refused"
 	ReasonIntentMismatch   Reason = "intent_mismatch"
 	ReasonResourceDenied   Reason = "resource_denied"
 	ReasonPurposeDenied    Reason = "purpose_denied"
 	ReasonPolicyDenied     Reason = "policy_denied"
 	ReasonBudgetExceeded   Reason = "budget_exceeded"
+	ReasonLimitExceeded    Reason = "limit_exceeded"
 	ReasonApprovalRequired Reason = "approval_required"
 	ReasonOK               Reason = "ok"
 )
@@ -40,8 +42,8 @@ const (
 // Values lists the reasons in the order in which they apply.
 func (Reason) Values() []string {
 	return texts(ReasonUnknownTicket, ReasonRevoked, ReasonSuspended, ReasonDuplicate, ReasonExhausted, ReasonExpired,
-		ReasonWrongAgent, ReasonUnknownTool, ReasonActionDenied, ReasonInvalidParams, ReasonIntentMismatch,
-		ReasonResourceDenied, ReasonPurposeDenied, ReasonPolicyDenied, ReasonBudgetExceeded,
+		ReasonWrongAgent, ReasonUnknownTool, ReasonActionDenied, ReasonInvalidParams, ReasonHostRefused, ReasonIntentMismatch,
+		ReasonResourceDenied, ReasonPurposeDenied, ReasonPolicyDenied, ReasonBudgetExceeded, ReasonLimitExceeded,
 		ReasonApprovalRequired, ReasonOK)
 }
 
@@ -162,6 +164,9 @@ const (
 	EventApprovalRequested EventKind = "approval_requested"
 	EventApprovalApproved  EventKind = "approval_approved"
 	EventApprovalRejected  EventKind = "approval_rejected"
+	EventApprovalSupported EventKind = "approval_supported"
+	EventApprovalCovered   EventKind = "approval_covered"
+	EventApprovalWithdrawn EventKind = "approval_withdrawn"
 	EventPolicyActivated   EventKind = "policy_activated"
 	EventShadowStarted     EventKind = "shadow_started"
 	EventShadowEnded       EventKind = "shadow_ended"
@@ -177,7 +182,8 @@ const (
 func (EventKind) Values() []string {
 	return texts(EventThreadOpened, EventThreadUpdated, EventThreadEnded, EventTicketIssued, EventTicketRenewed, EventTicketRevoked,
 		EventTicketExported, EventDecision, EventSettled, EventApprovalRequested, EventApprovalApproved,
-		EventApprovalRejected, EventPolicyActivated, EventShadowStarted, EventShadowEnded,
+		EventApprovalRejected, EventApprovalSupported, EventApprovalCovered, EventApprovalWithdrawn,
+		EventPolicyActivated, EventShadowStarted, EventShadowEnded,
 		EventCredentialCreated, EventCredentialRevoked, EventSuspensionCreated, EventSuspensionLifted,
 		EventRequestRefused, EventAlert)
 }

@@ -46,7 +46,7 @@ func (e *Event) Reply(hint string) *VerifyReply {
 	reply := &VerifyReply{Decision: e.Decision, Reason: e.Reason, DecisionID: e.DecisionID, Hint: hint, FirstDecisionID: e.FirstDecisionID, Outcome: e.Outcome}
 	switch e.Decision {
 	case Allow:
-		reply.UserID, reply.CapID, reply.Hint = e.UserID, e.CapID, ""
+		reply.UserID, reply.CapID, reply.Hint, reply.Ask = e.UserID, e.CapID, "", e.Asked
 	case Confirm:
 		reply.ApprovalID = e.ApprovalID
 	case Deny:

@@ -104,7 +104,15 @@ type VerifyRequest struct {
 	// Names one logical call in the thread. Once allowed, it gets duplicate.
 	IdempotencyKey IdempotencyKey `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero" doc:"Names one logical call in the thread. Once allowed, it gets duplicate."`
 	// Names one execution by the tool host, so that a lost answer can be asked for again.
-	AttemptID     AttemptID `protobuf:"bytes,9,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero" doc:"Names one execution by the tool host, so that a lost answer can be asked for again."`
+	AttemptID AttemptID `protobuf:"bytes,9,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero" doc:"Names one execution by the tool host, so that a lost answer can be asked for again."`
+	// The tool host's names for the call's resources. They are shown to an approver and decide nothing.
+	Labels Labels `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The tool host's names for the call's resources. They are shown to an approver and decide nothing."`
+	// Only find out whether the call would go through. A denial or a question is real, but an allow spends, sets and records nothing, and cannot be run.
+	Preview bool `protobuf:"varint,11,opt,name=preview,proto3" json:"preview,omitzero" doc:"Only find out whether the call would go through. A denial or a question is real, but an allow spends, sets and records nothing, and cannot be run."`
+	// The tool host can put a question to the thread's user itself. If nobody else must approve and the risk is not high, the call is then allowed with ask.
+	HostAsks bool `protobuf:"varint,12,opt,name=host_asks,json=hostAsks,proto3" json:"host_asks,omitzero" doc:"The tool host can put a question to the thread's user itself. If nobody else must approve and the risk is not high, the call is then allowed with ask."`
+	// Why the tool host refuses the call by itself. It is recorded as a denial.
+	Refusal       string `protobuf:"bytes,13,opt,name=refusal,proto3" json:"refusal,omitzero" doc:"Why the tool host refuses the call by itself. It is recorded as a denial."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +210,34 @@ func (x *VerifyRequest) GetAttemptID() AttemptID {
 	return ""
 }
 
+func (x *VerifyRequest) GetLabels() Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *VerifyRequest) GetPreview() bool {
+	if x != nil {
+		return x.Preview
+	}
+	return false
+}
+
+func (x *VerifyRequest) GetHostAsks() bool {
+	if x != nil {
+		return x.HostAsks
+	}
+	return false
+}
+
+func (x *VerifyRequest) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
 type VerifyReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of allow, deny and confirm.
@@ -226,6 +262,10 @@ type VerifyReply struct {
 	Outcome Outcome `protobuf:"bytes,10,opt,name=outcome,proto3" json:"outcome,omitzero" doc:"With duplicate, how that call was settled."`
 	// With allow, if the tool has an audience: a JWT for its back end, good for this one call.
 	CallToken Token `protobuf:"bytes,11,opt,name=call_token,json=callToken,proto3" json:"call_token,omitzero" doc:"With allow, if the tool has an audience: a JWT for its back end, good for this one call."`
+	// With allow, if the request had host_asks: why the tool host must first ask its user. The call is already counted.
+	Ask []string `protobuf:"bytes,20,rep,name=ask,proto3" json:"ask,omitzero" doc:"With allow, if the request had host_asks: why the tool host must first ask its user. The call is already counted."`
+	// With allow, that this was only a preview.
+	Preview bool `protobuf:"varint,21,opt,name=preview,proto3" json:"preview,omitzero" doc:"With allow, that this was only a preview."`
 	// With invalid_params, which argument broke which requirement. It repeats no value, and is safe to show a model.
 	Detail        string `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitzero" doc:"With invalid_params, which argument broke which requirement. It repeats no value, and is safe to show a model."`
 	unknownFields protoimpl.UnknownFields
@@ -337,6 +377,20 @@ func (x *VerifyReply) GetCallToken() Token {
 		return x.CallToken
 	}
 	return ""
+}
+
+func (x *VerifyReply) GetAsk() []string {
+	if x != nil {
+		return x.Ask
+	}
+	return nil
+}
+
+func (x *VerifyReply) GetPreview() bool {
+	if x != nil {
+		return x.Preview
+	}
+	return false
 }
 
 func (x *VerifyReply) GetDetail() string {
@@ -636,7 +690,7 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\x06action\x18\x01 \x01(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\x06action\x12(\n" +
 	"\bresource\x18\x02 \x01(\tB\f\x8a\xb5\x18\bResourceR\bresource\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\"\x8d\x03\n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\"\xe1\x04\n" +
 	"\rVerifyRequest\x12$\n" +
 	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\x12*\n" +
 	"\tcap_token\x18\x02 \x01(\tB\r\x8a\xb5\x18\x05Token\x90\xb5\x18\x01R\bcapToken\x12'\n" +
@@ -647,7 +701,16 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\x06intent\x18\a \x01(\v2\x0f.writ.v1.IntentR\x06intent\x12;\n" +
 	"\x0fidempotency_key\x18\b \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12,\n" +
 	"\n" +
-	"attempt_id\x18\t \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\"\xdf\x03\n" +
+	"attempt_id\x18\t \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\x12F\n" +
+	"\x06labels\x18\n" +
+	" \x03(\v2\".writ.v1.VerifyRequest.LabelsEntryB\n" +
+	"\x8a\xb5\x18\x06LabelsR\x06labels\x12\x18\n" +
+	"\apreview\x18\v \x01(\bR\apreview\x12\x1b\n" +
+	"\thost_asks\x18\f \x01(\bR\bhostAsks\x12\x18\n" +
+	"\arefusal\x18\r \x01(\tR\arefusal\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x04\n" +
 	"\vVerifyReply\x12(\n" +
 	"\bdecision\x18\x01 \x01(\tB\f\x8a\xb5\x18\bDecisionR\bdecision\x12\"\n" +
 	"\x06reason\x18\x02 \x01(\tB\n" +
@@ -668,7 +731,9 @@ const file_writ_v1_verify_proto_rawDesc = "" +
 	"\aoutcome\x18\n" +
 	" \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x12(\n" +
 	"\n" +
-	"call_token\x18\v \x01(\tB\t\x8a\xb5\x18\x05TokenR\tcallToken\x12\x16\n" +
+	"call_token\x18\v \x01(\tB\t\x8a\xb5\x18\x05TokenR\tcallToken\x12\x10\n" +
+	"\x03ask\x18\x14 \x03(\tR\x03ask\x12\x18\n" +
+	"\apreview\x18\x15 \x01(\bR\apreview\x12\x16\n" +
 	"\x06detail\x18\f \x01(\tR\x06detail\"o\n" +
 	"\rSettleRequest\x123\n" +
 	"\vdecision_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
@@ -707,7 +772,7 @@ func file_writ_v1_verify_proto_rawDescGZIP() []byte {
 	return file_writ_v1_verify_proto_rawDescData
 }
 
-var file_writ_v1_verify_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_writ_v1_verify_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_writ_v1_verify_proto_goTypes = []any{
 	(*Intent)(nil),        // 0: writ.v1.Intent
 	(*VerifyRequest)(nil), // 1: writ.v1.VerifyRequest
@@ -716,17 +781,19 @@ var file_writ_v1_verify_proto_goTypes = []any{
 	(*SettleReply)(nil),   // 4: writ.v1.SettleReply
 	(*CallRequest)(nil),   // 5: writ.v1.CallRequest
 	(*CallReply)(nil),     // 6: writ.v1.CallReply
-	(*Failure)(nil),       // 7: writ.v1.Failure
+	nil,                   // 7: writ.v1.VerifyRequest.LabelsEntry
+	(*Failure)(nil),       // 8: writ.v1.Failure
 }
 var file_writ_v1_verify_proto_depIdxs = []int32{
 	0, // 0: writ.v1.VerifyRequest.intent:type_name -> writ.v1.Intent
-	0, // 1: writ.v1.CallRequest.intent:type_name -> writ.v1.Intent
-	7, // 2: writ.v1.CallReply.error:type_name -> writ.v1.Failure
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	7, // 1: writ.v1.VerifyRequest.labels:type_name -> writ.v1.VerifyRequest.LabelsEntry
+	0, // 2: writ.v1.CallRequest.intent:type_name -> writ.v1.Intent
+	8, // 3: writ.v1.CallReply.error:type_name -> writ.v1.Failure
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_verify_proto_init() }
@@ -742,7 +809,7 @@ func file_writ_v1_verify_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_verify_proto_rawDesc), len(file_writ_v1_verify_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

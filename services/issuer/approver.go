@@ -124,8 +124,8 @@ func plansOf(record *writv1.ApprovalRecord, more *writv1.More) ([]*writv1.Plan, 
 	return plans, nil
 }
 
-func (s *Service) reject(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalRejectRequest) (*writv1.Empty, error) {
-	return &writv1.Empty{}, s.answer(ctx, caller, request.ApprovalID, request.Approver, writv1.EventApprovalRejected,
+func (s *Service) reject(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalRejectRequest) (*writv1.ApprovalRejectReply, error) {
+	return &writv1.ApprovalRejectReply{}, s.answer(ctx, caller, request.ApprovalID, request.Approver, writv1.EventApprovalRejected,
 		func(u *unit, record *writv1.ApprovalRecord, asking ticket.Chain, recordClick func() *writv1.Event) error {
 			thread := asking.Thread
 			recordClick()
