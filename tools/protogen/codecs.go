@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"go/format"
 	"os"
 	"path"
@@ -61,13 +62,16 @@ func writeCodecs(plugin *protogen.Plugin, out string) error {
 		return err
 	}
 	vt.Generate()
+	matched := make([]bool, len(conversions))
 	for _, file := range plugin.Response().File {
 		if !strings.HasSuffix(file.GetName(), "_vtproto.pb.go") {
 			continue
 		}
 		source := file.GetContent()
-		for _, c := range conversions {
-			source = regexp.MustCompile(c[0]).ReplaceAllString(source, c[1])
+		for i, c := range conversions {
+			pattern := regexp.MustCompile(c[0])
+			matched[i] = matched[i] || pattern.MatchString(source)
+			source = pattern.ReplaceAllString(source, c[1])
 		}
 		formatted, err := format.Source([]byte(source))
 		if err != nil {
@@ -76,6 +80,9 @@ func writeCodecs(plugin *protogen.Plugin, out string) error {
 		if err := os.WriteFile(filepath.Join(out, path.Base(file.GetName())), formatted, 0o600); err != nil {
 			return err
 		}
+	}
+	if i := slices.Index(matched, false); i >= 0 {
+		return fmt.Errorf("nothing in vtprotobuf's output matches %q: its generator has changed, so the conversions must too", conversions[i][0])
 	}
 	return nil
 }

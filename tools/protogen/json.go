@@ -50,6 +50,8 @@ func writerOf(field *protogen.Field) (write, zero string) {
 		return "writeTime", "0"
 	case named == "Duration":
 		return "writeOther", "0"
+	case kind == protoreflect.BoolKind && !field.Desc.HasPresence():
+		return "writeOther", "false"
 	case kind == protoreflect.StringKind && field.Desc.IsList():
 		return "writeTexts", "nil"
 	case kind == protoreflect.StringKind:

@@ -31,7 +31,11 @@ func collect(messages []*protogen.Message, into map[string]*protogen.Field) {
 }
 
 func retype(source []byte, fields map[string]*protogen.Field) ([]byte, error) {
-	source = bytes.ReplaceAll(source, []byte("protoimpl.X.MessageStringOf(x)"), []byte("redacted(x)"))
+	const prints = "protoimpl.X.MessageStringOf(x)"
+	if bytes.Count(source, []byte(prints)) != bytes.Count(source, []byte(") String() string {")) {
+		return nil, fmt.Errorf("a String method does not call %s, so it could not be made to hide tokens", prints)
+	}
+	source = bytes.ReplaceAll(source, []byte(prints), []byte("redacted(x)"))
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, "", source, parser.ParseComments)
 	if err != nil {
