@@ -130,6 +130,16 @@ type Event struct {
 	Watched []Action `protobuf:"bytes,52,rep,name=watched,proto3" json:"watched,omitzero" doc:"The actions that a denial put under watch."`
 	// The agent's track record with the action, if the policy reads records and it was up to date.
 	Record *TrackRecord `protobuf:"bytes,60,opt,name=record,proto3" json:"record,omitzero" doc:"The agent's track record with the action, if the policy reads records and it was up to date."`
+	// The tool host's name for the execution. Allows that share it and their call are one call, asked for again.
+	AttemptID AttemptID `protobuf:"bytes,61,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero" doc:"The tool host's name for the execution. Allows that share it and their call are one call, asked for again."`
+	// The limit that had no room for the call, and what was used of it.
+	Limit *LimitUsage `protobuf:"bytes,62,opt,name=limit,proto3" json:"limit,omitzero" doc:"The limit that had no room for the call, and what was used of it."`
+	// Why the tool host was told to ask its user. writ does not hear the answer.
+	Asked []string `protobuf:"bytes,63,rep,name=asked,proto3" json:"asked,omitzero" doc:"Why the tool host was told to ask its user. writ does not hear the answer."`
+	// The names that the approver was shown for the resources.
+	Labels Labels `protobuf:"bytes,64,rep,name=labels,proto3" json:"labels,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The names that the approver was shown for the resources."`
+	// A person's reason for a no.
+	Comment string `protobuf:"bytes,65,opt,name=comment,proto3" json:"comment,omitzero" doc:"A person's reason for a no."`
 	// The task of the ticket that it is about, or else of the thread.
 	Task TaskName `protobuf:"bytes,100,opt,name=task,proto3" json:"task,omitzero" doc:"The task of the ticket that it is about, or else of the thread."`
 	// The tasks to which the credential that was created is limited.
@@ -545,6 +555,41 @@ func (x *Event) GetRecord() *TrackRecord {
 	return nil
 }
 
+func (x *Event) GetAttemptID() AttemptID {
+	if x != nil {
+		return x.AttemptID
+	}
+	return ""
+}
+
+func (x *Event) GetLimit() *LimitUsage {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+func (x *Event) GetAsked() []string {
+	if x != nil {
+		return x.Asked
+	}
+	return nil
+}
+
+func (x *Event) GetLabels() Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Event) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 func (x *Event) GetTask() TaskName {
 	if x != nil {
 		return x.Task
@@ -657,7 +702,7 @@ var File_writ_v1_event_proto protoreflect.FileDescriptor
 
 const file_writ_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xef\x12\n" +
+	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xf3\x14\n" +
 	"\x05Event\x12\x1a\n" +
 	"\x05index\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05index\x12&\n" +
 	"\bevent_id\x18\x02 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12!\n" +
@@ -733,7 +778,14 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\bevidence\x183 \x03(\tB\v\x8a\xb5\x18\aEventIDR\bevidence\x12$\n" +
 	"\awatched\x184 \x03(\tB\n" +
 	"\x8a\xb5\x18\x06ActionR\awatched\x12,\n" +
-	"\x06record\x18< \x01(\v2\x14.writ.v1.TrackRecordR\x06record\x12 \n" +
+	"\x06record\x18< \x01(\v2\x14.writ.v1.TrackRecordR\x06record\x12,\n" +
+	"\n" +
+	"attempt_id\x18= \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\x12)\n" +
+	"\x05limit\x18> \x01(\v2\x13.writ.v1.LimitUsageR\x05limit\x12\x14\n" +
+	"\x05asked\x18? \x03(\tR\x05asked\x12>\n" +
+	"\x06labels\x18@ \x03(\v2\x1a.writ.v1.Event.LabelsEntryB\n" +
+	"\x8a\xb5\x18\x06LabelsR\x06labels\x12\x18\n" +
+	"\acomment\x18A \x01(\tR\acomment\x12 \n" +
 	"\x04task\x18d \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\"\n" +
 	"\x05tasks\x18e \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x125\n" +
 	"\rsuspension_id\x18P \x01(\tB\x10\x8a\xb5\x18\fSuspensionIDR\fsuspensionId\x12\x14\n" +
@@ -741,6 +793,9 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\flater_fields\x18Z \x01(\fR\vlaterFields\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
 	"\f_uses_beforeB\r\n" +
@@ -766,24 +821,28 @@ func file_writ_v1_event_proto_rawDescGZIP() []byte {
 	return file_writ_v1_event_proto_rawDescData
 }
 
-var file_writ_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_writ_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_writ_v1_event_proto_goTypes = []any{
 	(*Event)(nil),          // 0: writ.v1.Event
 	(*ShadowDecision)(nil), // 1: writ.v1.ShadowDecision
 	nil,                    // 2: writ.v1.Event.SpentEntry
-	(*Intent)(nil),         // 3: writ.v1.Intent
-	(*TrackRecord)(nil),    // 4: writ.v1.TrackRecord
+	nil,                    // 3: writ.v1.Event.LabelsEntry
+	(*Intent)(nil),         // 4: writ.v1.Intent
+	(*TrackRecord)(nil),    // 5: writ.v1.TrackRecord
+	(*LimitUsage)(nil),     // 6: writ.v1.LimitUsage
 }
 var file_writ_v1_event_proto_depIdxs = []int32{
 	2, // 0: writ.v1.Event.spent:type_name -> writ.v1.Event.SpentEntry
-	3, // 1: writ.v1.Event.intent:type_name -> writ.v1.Intent
+	4, // 1: writ.v1.Event.intent:type_name -> writ.v1.Intent
 	1, // 2: writ.v1.Event.shadow:type_name -> writ.v1.ShadowDecision
-	4, // 3: writ.v1.Event.record:type_name -> writ.v1.TrackRecord
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 3: writ.v1.Event.record:type_name -> writ.v1.TrackRecord
+	6, // 4: writ.v1.Event.limit:type_name -> writ.v1.LimitUsage
+	3, // 5: writ.v1.Event.labels:type_name -> writ.v1.Event.LabelsEntry
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_event_proto_init() }
@@ -792,6 +851,7 @@ func file_writ_v1_event_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
+	file_writ_v1_limit_proto_init()
 	file_writ_v1_record_proto_init()
 	file_writ_v1_verify_proto_init()
 	file_writ_v1_event_proto_msgTypes[0].OneofWrappers = []any{}
@@ -801,7 +861,7 @@ func file_writ_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_event_proto_rawDesc), len(file_writ_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,6 +36,12 @@ func (x *VerifyReply) members(w *members) {
 	if x.CallToken != "" {
 		writeText(w.name(`"call_token":`), x.CallToken)
 	}
+	if x.Ask != nil {
+		writeTexts(w.name(`"ask":`), x.Ask)
+	}
+	if x.Preview != false {
+		writeOther(w.name(`"preview":`), x.Preview)
+	}
 	if x.Detail != "" {
 		writeText(w.name(`"detail":`), x.Detail)
 	}
@@ -198,6 +204,21 @@ func (x *Event) members(w *members) {
 	}
 	if x.Record != nil {
 		writeOther(w.name(`"record":`), x.Record)
+	}
+	if x.AttemptID != "" {
+		writeText(w.name(`"attempt_id":`), x.AttemptID)
+	}
+	if x.Limit != nil {
+		writeOther(w.name(`"limit":`), x.Limit)
+	}
+	if x.Asked != nil {
+		writeTexts(w.name(`"asked":`), x.Asked)
+	}
+	if x.Labels != nil {
+		writeOther(w.name(`"labels":`), x.Labels)
+	}
+	if x.Comment != "" {
+		writeText(w.name(`"comment":`), x.Comment)
 	}
 	if x.Task != "" {
 		writeText(w.name(`"task":`), x.Task)
