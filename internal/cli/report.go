@@ -86,7 +86,7 @@ func (a *app) shellFlag(cmd *cobra.Command) {
 // shellVariables are a reply's ids and tokens. Other fields would overwrite variables such as USER, and
 // a cap_id without its secret would leave CAP_ID and CAP_TOKEN naming different tickets.
 func shellVariables(reply proto.Message) []api.Field {
-	_, issued := reply.(*writv1.IssuedTicket)
+	_, issued := reply.(interface{ GetCapToken() writv1.Token })
 	return slices.DeleteFunc(slices.Clone(fieldsOf(reply)), func(f api.Field) bool {
 		return (f.Name == "cap_id" && !issued) || (f.Type != reflect.TypeFor[writv1.Token]() && !strings.HasSuffix(f.Name, "_id"))
 	})
@@ -106,7 +106,7 @@ func (a *app) reportToShell(reply proto.Message) error {
 var columns = map[reflect.Type][]string{
 	reflect.TypeFor[*writv1.PolicyVersionInfo](): {"version", "active", "shadow", "created_at", "caller", "digest"},
 	reflect.TypeFor[*writv1.Approval]():          {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
-	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "expires_at", "last_used_at", "revoked"},
+	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "tasks", "expires_at", "last_used_at", "revoked"},
 	reflect.TypeFor[*writv1.Suspension]():        {"suspension_id", "agent", "tool", "action", "user_id", "expires_at", "reason"},
 	reflect.TypeFor[*writv1.Thread]():            {"thread_id", "user_id", "actor_id", "task", "marks", "opened_at", "expires_at"},
 	reflect.TypeFor[*writv1.AuditInterval]():     {"start", "allows", "denials", "confirms", "alerts"},

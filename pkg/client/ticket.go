@@ -33,18 +33,29 @@ func (t Ticket) Token() writv1.Token {
 
 func (t Ticket) String() string { return string(t.ID) }
 
-func held(issued *writv1.IssuedTicket, err error) (Ticket, error) {
+// ticketReply is a reply that hands over a ticket.
+type ticketReply interface {
+	GetCapID() writv1.CapID
+	GetCapToken() writv1.Token
+	GetExpiresAt() writv1.Time
+}
+
+func held(issued ticketReply, err error) (Ticket, error) {
 	if err != nil {
 		return Ticket{}, err
 	}
-	ticket := NewTicket(issued.CapID, issued.CapToken)
-	ticket.ExpiresAt = issued.ExpiresAt.Std()
+	ticket := NewTicket(issued.GetCapID(), issued.GetCapToken())
+	ticket.ExpiresAt = issued.GetExpiresAt().Std()
 	return ticket, nil
 }
 
 // Terms say what a ticket may do. When deriving, whatever is left zero is inherited from the parent;
 // a list that is empty but not nil is an error.
 type Terms struct {
+	// Task is a task of the policy, in place of all the terms below, and Params an object of its parameters.
+	// Only an application can name one.
+	Task   writv1.TaskName
+	Params any
 	// Agent may use the ticket. writv1.AnyAgent is any agent that has its secret.
 	Agent writv1.AgentName
 	// Holder is the only agent that may use a writv1.AnyAgent ticket or derive from it.
@@ -76,18 +87,35 @@ func Ask(action writv1.Action, resources ...writv1.Pattern) *writv1.Grant {
 
 // Handoff revokes a ticket and issues a fresh one in the same thread. It is for an application.
 func (c *Client) Handoff(ctx context.Context, from Ticket, t Terms) (Ticket, error) {
+	params, err := toObject("params", t.Params)
+	if err != nil {
+		return Ticket{}, err
+	}
 	return held(Do(ctx, c, api.TicketHandoff, &writv1.TicketHandoffRequest{
-		CapID: from.ID, Agent: t.Agent, Holder: t.Holder, Grants: t.Grants,
+		CapID: from.ID, Task: t.Task, Params: params, Agent: t.Agent, Holder: t.Holder, Grants: t.Grants,
 		Purposes: t.Purposes, TTL: writv1.For(t.TTL), Uses: t.Uses, Budgets: t.Budgets,
 	}))
 }
 
 // Derive makes a narrower ticket. It is for an agent.
 func (c *Client) Derive(ctx context.Context, parent Ticket, t Terms) (Ticket, error) {
+	if t.Task != "" || t.Params != nil {
+		return Ticket{}, writv1.InvalidRequest.Errorf("a derived ticket cannot name a task: only an application issues one")
+	}
 	return held(Do(ctx, c, api.TicketDerive, &writv1.TicketDeriveRequest{
 		CapID: parent.ID, CapToken: parent.Token(), Agent: t.Agent, Holder: t.Holder, Grants: t.Grants,
 		Purposes: t.Purposes, TTL: writv1.For(t.TTL), Uses: t.Uses, Budgets: t.Budgets,
 	}))
+}
+
+// Renew extends a ticket, even an expired one, within its parent's and its thread's life, and gives it with its new
+// expiry. A ttl of zero is the life that it was issued with. It is for an application.
+func (c *Client) Renew(ctx context.Context, ticket Ticket, ttl time.Duration) (Ticket, error) {
+	reply, err := Do(ctx, c, api.TicketRenew, &writv1.TicketRenewRequest{CapID: ticket.ID, TTL: writv1.For(ttl)})
+	if err == nil {
+		ticket.ExpiresAt = reply.ExpiresAt.Std()
+	}
+	return ticket, err
 }
 
 // Revoke revokes a ticket and its descendants. It goes ahead even if ctx has ended, so it can be deferred.

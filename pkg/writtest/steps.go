@@ -19,6 +19,14 @@ func Do[Req, Rep proto.Message](w *Writ, c *client.Client, op api.Op[Req, Rep], 
 	return reply
 }
 
+// StartTask starts one of the policy's tasks as the application.
+func (w *Writ) StartTask(task client.Task) (client.Thread, client.Ticket) {
+	w.t.Helper()
+	thread, ticket, err := w.App().Start(w.t.Context(), task)
+	w.must("starting a task", err)
+	return thread, ticket
+}
+
 // Open opens a thread as the application.
 func (w *Writ) Open(task client.Task) client.Thread {
 	w.t.Helper()

@@ -2,7 +2,7 @@
 //
 //	w := writtest.Start(t, os.DirFS("policy"))
 //	w.Serve(client.NewTool("get_order", getOrder))
-//	ticket := w.Issue(client.Object{"id": "u12"}, client.Terms{Agent: "reception", Grants: grants})
+//	_, ticket := w.StartTask(client.Task{Name: "order_status", Params: params, User: client.Object{"id": "u12"}})
 //	reply, err := w.Agent("reception").Call(t.Context(), ticket, client.Call{Tool: "get_order", Params: params})
 //
 // Everything ends with the test, and a method that fails ends the test, so call them from its own goroutine.
@@ -127,6 +127,12 @@ func (w *Writ) Admin() *client.Client {
 func (w *Writ) App() *client.Client {
 	w.t.Helper()
 	return w.as(writv1.RoleApp, "app")
+}
+
+// TaskApp is an application that is limited to the tasks, and to the threads that it opens.
+func (w *Writ) TaskApp(name string, tasks ...writv1.TaskName) *client.Client {
+	w.t.Helper()
+	return w.Connect(Do(w, w.Admin(), api.CredentialCreate, &writv1.CredentialCreateRequest{Role: writv1.RoleApp, Name: name, Tasks: tasks}).Token)
 }
 
 // Agent is an agent, named as in the policy.

@@ -77,10 +77,11 @@ type Digest string
 // PolicyVersion counts a scope's bundles from 1.
 type PolicyVersion int64
 
-// The wildcards for a ticket's agent and a tool host's tools.
+// The wildcards for a ticket's agent, a tool host's tools and an application's tasks.
 const (
 	AnyAgent AgentName = "*"
 	AnyTool  ToolName  = "*"
+	AnyTask  TaskName  = "*"
 )
 
 // IDEncoding writes bytes as lower-case letters and digits that sort as the bytes do.

@@ -38,13 +38,14 @@ func checkCredential(request *writv1.CredentialCreateRequest) error {
 }
 
 func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, request *writv1.CredentialCreateRequest) (*writv1.CredentialCreateReply, error) {
-	if err := checkCredential(request); err != nil {
+	if err := cmp.Or(checkCredential(request), checkTasks(caller, request)); err != nil {
 		return nil, err
 	}
 	credential := &writv1.Credential{
 		CredentialID: writv1.NewCredentialID(), Scope: caller.Scope, Role: request.Role, Name: request.Name,
 		Tools: slices.Compact(slices.Sorted(slices.Values(request.Tools))), CreatedAt: writv1.Now(),
 	}
+	credential.Tasks = slices.Compact(slices.Sorted(slices.Values(request.Tasks)))
 	credential.ExpiresAt = credential.CreatedAt.Add(cmp.Or(request.TTL, defaultCredentialTTL))
 	token := writv1.NewCredentialToken(credential.Caller())
 	reply := &writv1.CredentialCreateReply{CredentialID: credential.CredentialID, Token: token, ExpiresAt: credential.ExpiresAt}
@@ -62,7 +63,13 @@ func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, re
 			}
 			u.credentialsChanged(caller.Scope)
 		}
-		u.credentialEvent(writv1.EventCredentialCreated, caller, credential).ExpiresAt = credential.ExpiresAt
+		if credential.Role == writv1.RoleApp {
+			if err := u.admitApp(credential); err != nil {
+				return err
+			}
+		}
+		event := u.credentialEvent(writv1.EventCredentialCreated, caller, credential)
+		event.ExpiresAt, event.Tasks = credential.ExpiresAt, credential.Tasks
 		return u.store(credential, `INSERT INTO issuer_credentials (record, id, scope, token_hash, expires_at) VALUES ($1, $2, $3, $4, $5)`,
 			string(credential.CredentialID), string(caller.Scope), token.Hash(), int64(credential.ExpiresAt))
 	})

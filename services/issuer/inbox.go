@@ -88,8 +88,9 @@ func (s *Service) getApproval(ctx context.Context, caller writv1.Caller, request
 
 func (s *Service) listApprovals(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalListRequest) (*writv1.ApprovalListReply, error) {
 	limit, limitErr := pageSize(request.Limit)
+	visible, visibleErr := s.visibleTo(caller)
 	reader, err := s.reader(caller.Scope, request.Approver)
-	if err = cmp.Or(limitErr, err); err != nil {
+	if err = cmp.Or(limitErr, visibleErr, err); err != nil {
 		return nil, err
 	}
 	reply := &writv1.ApprovalListReply{}
@@ -107,7 +108,7 @@ func (s *Service) listApprovals(ctx context.Context, caller writv1.Caller, reque
 			if err != nil {
 				return err
 			}
-			if approval != nil {
+			if approval != nil && visible(u.threads[approval.ThreadID]) {
 				reply.Approvals, size = append(reply.Approvals, approval), size+proto.Size(approval)
 			}
 		}

@@ -50,8 +50,9 @@ func (s *Service) checkTicket(ctx context.Context, caller writv1.Caller, request
 }
 
 func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request *writv1.TicketListRequest) (*writv1.TicketListReply, error) {
-	limit, err := pageSize(request.Limit)
-	if err != nil {
+	limit, limitErr := pageSize(request.Limit)
+	visible, err := s.visibleTo(caller)
+	if err = cmp.Or(limitErr, err); err != nil {
 		return nil, err
 	}
 	reply := &writv1.TicketListReply{}
@@ -59,7 +60,7 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 		reply.Reset()
 		var ids []writv1.CapID
 		if request.ThreadID == "" {
-			oldest := string(writv1.FirstCapID(u.now.Add(-ticket.MaxTTL - writv1.Minute)))
+			oldest := string(writv1.FirstCapID(u.now.Add(-ticket.MaxThreadTTL - writv1.Minute))) // A ticket may be renewed for as long as its thread lasts.
 			ids, err = sqldb.Column[writv1.CapID](u.tx, `SELECT id FROM issuer_tickets WHERE id > $1 AND scope = $2 AND expires_at > $3 ORDER BY id LIMIT $4`,
 				max(request.Cursor, oldest), string(caller.Scope), int64(u.now), limit+1)
 		} else if _, err = u.thread(caller.Scope, request.ThreadID); err == nil {
@@ -76,7 +77,9 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 			if err != nil {
 				return err
 			}
-			reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
+			if visible(u.threads[t.ThreadID]) {
+				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
+			}
 		}
 		return err
 	})
@@ -127,5 +130,6 @@ func slimTicket(record *writv1.TicketRecord) *writv1.TicketRecord {
 
 func slimThread(t *writv1.Thread) *writv1.Thread {
 	t.BudgetsLeft, t.OnReject, t.OpenedAt, t.ExpiresAt, t.TicketCount, t.ApprovalCount = nil, "", 0, 0, 0, 0
+	t.Request, t.OpenedBy = "", ""
 	return t
 }

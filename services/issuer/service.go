@@ -49,6 +49,8 @@ type Service struct {
 	policies *invalidation.ScopeCache[bundles.Active]
 	waiters  waiters
 
+	applications *invalidation.ScopeCache[applications]
+
 	decisionSecret []byte
 	decisions      decisionid.Key
 	masker         mask.Masker
@@ -91,7 +93,8 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.policies = bundles.NewCache(s.bus, s.config.Compiler)
-	if s.follower, err = invalidation.Follow(ctx, s.bus, s.policies.Forget); err != nil {
+	s.applications = s.newApplicationCache()
+	if s.follower, err = invalidation.Follow(ctx, s.bus, s.applications.Forget, s.policies.Forget); err != nil {
 		return err
 	}
 	if err := s.ledger.open(ctx, s.bus, events); err != nil {
@@ -101,6 +104,7 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
+	s.server.Authorize = s.confine
 	if s.config.Database.URL != "" {
 		if err := s.watchProgress(ctx); err != nil {
 			return err
@@ -119,6 +123,7 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.CredentialCreate, s.createCredential)
 	bus.Handle(s.server, api.CredentialList, s.listCredentials)
 	bus.Handle(s.server, api.CredentialRevoke, s.revokeCredential)
+	bus.Handle(s.server, api.TaskStart, s.startTask)
 	bus.Handle(s.server, api.ThreadOpen, s.openThread)
 	bus.Handle(s.server, api.ThreadUpdate, s.updateThread)
 	bus.Handle(s.server, api.ThreadGet, s.getThread)
@@ -127,6 +132,7 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.TicketIssue, s.issue)
 	bus.Handle(s.server, api.TicketDerive, s.derive)
 	bus.Handle(s.server, api.TicketHandoff, s.handoff)
+	bus.Handle(s.server, api.TicketRenew, s.renew)
 	bus.Handle(s.server, api.TicketRevoke, s.revoke)
 	bus.Handle(s.server, api.TicketGet, s.getTicket)
 	bus.Handle(s.server, api.TicketList, s.listTickets)

@@ -40,6 +40,21 @@ func (s *Service) parseAttributes(field string, raw writv1.JSON, person bool) (a
 }
 
 func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadOpenRequest) (*writv1.ThreadOpenReply, error) {
+	opening, err := s.prepareThread(caller, request)
+	if err != nil {
+		return nil, err
+	}
+	reply := &writv1.ThreadOpenReply{ThreadID: opening.thread.ThreadID, ExpiresAt: opening.thread.ExpiresAt}
+	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error { return u.open(caller, opening) })
+}
+
+// newThread is a thread that is not stored yet, and its attributes as the log may keep them.
+type newThread struct {
+	thread             *writv1.Thread
+	user, actor, facts attributes
+}
+
+func (s *Service) prepareThread(caller writv1.Caller, request *writv1.ThreadOpenRequest) (*newThread, error) {
 	user, userErr := s.parseAttributes("user", request.User, true)
 	actor, actorErr := s.parseAttributes("actor", request.Actor, true)
 	facts, factsErr := s.parseAttributes("context", request.Context, false)
@@ -62,14 +77,18 @@ func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request 
 	thread := &writv1.Thread{
 		ThreadID: writv1.NewThreadID(), Scope: caller.Scope, UserID: user.id, User: request.User, ActorID: actor.id, Actor: request.Actor,
 		Context: request.Context, BudgetsLeft: request.Budgets, OnReject: cmp.Or(request.OnReject, writv1.RejectEndsThread),
-		OpenedAt: now, ExpiresAt: now.Add(cmp.Or(request.TTL, ticket.DefaultThreadTTL)),
+		Request: words, OpenedBy: caller.LogName(), OpenedAt: now, ExpiresAt: now.Add(cmp.Or(request.TTL, ticket.DefaultThreadTTL)),
 	}
-	return &writv1.ThreadOpenReply{ThreadID: thread.ThreadID, ExpiresAt: thread.ExpiresAt}, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
-		event := u.happened(writv1.EventThreadOpened, caller, thread)
-		event.User, event.Actor, event.Context, event.Request, event.ExpiresAt = user.masked, actor.masked, facts.masked, words, thread.ExpiresAt
-		return u.insert(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-			string(thread.ThreadID), string(thread.Scope), string(thread.UserID), string(thread.ActorID), int64(thread.ExpiresAt))
-	})
+	return &newThread{thread, user, actor, facts}, nil
+}
+
+func (u *unit) open(caller writv1.Caller, n *newThread) error {
+	thread := n.thread
+	event := u.happened(writv1.EventThreadOpened, caller, thread)
+	event.User, event.Actor, event.Context = n.user.masked, n.actor.masked, n.facts.masked
+	event.Request, event.ExpiresAt = thread.Request, thread.ExpiresAt
+	return u.insert(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+		string(thread.ThreadID), string(thread.Scope), string(thread.UserID), string(thread.ActorID), int64(thread.ExpiresAt))
 }
 
 func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadUpdateRequest) (*writv1.Empty, error) {
@@ -78,9 +97,10 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 	if err := cmp.Or(userErr, factsErr); err != nil {
 		return nil, err
 	}
-	if user.masked == nil && facts.masked == nil && request.Marks == nil {
-		return nil, writv1.InvalidRequest.Errorf("give at least one of user, context and marks")
+	if user.masked == nil && facts.masked == nil && request.Marks == nil && request.Request == "" {
+		return nil, writv1.InvalidRequest.Errorf("give at least one of user, context, marks and request")
 	}
+	words := mask.Text(request.Request)
 	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
 		thread, err := u.thread(caller.Scope, request.ThreadID)
 		if err != nil {
@@ -101,7 +121,9 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 		if facts.masked != nil {
 			thread.Context = request.Context
 		}
+		thread.Request = withRequest(thread.Request, words)
 		event := u.happened(writv1.EventThreadUpdated, caller, thread)
+		event.Request = words
 		event.User, event.Context, event.Marks = user.masked, facts.masked, extend(u, thread, &thread.Marks, request.Marks)
 		u.changedThreads[thread.ThreadID] = true
 		u.restrict(thread)

@@ -11,6 +11,10 @@ import (
 
 // lookUpTickets serves scans of the log, whose events name tickets but never hold their grants.
 func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, request *writv1.TicketLookupRequest) (*writv1.TicketLookupReply, error) {
+	visible, err := s.visibleTo(caller)
+	if err != nil {
+		return nil, err
+	}
 	reply := &writv1.TicketLookupReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) error {
 		reply.Reset()
@@ -25,10 +29,11 @@ func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, reque
 				}
 			}
 			t, err := u.shown(caller.Scope, id)
-			if err == nil {
-				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
-			} else if !errors.Is(err, writv1.NotFound) {
+			if err != nil && !errors.Is(err, writv1.NotFound) {
 				return err
+			}
+			if err == nil && visible(u.threads[t.ThreadID]) {
+				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
 			}
 			reply.Done++
 		}

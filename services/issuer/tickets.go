@@ -59,7 +59,7 @@ func (u *unit) add(caller writv1.Caller, record *writv1.TicketRecord) error {
 	// The token's hash salts the digest, so that the log's readers cannot test guesses at the grants.
 	digest := sha256.Sum256(append(encoded, record.TokenHash...))
 	event := u.happened(writv1.EventTicketIssued, caller, thread)
-	event.CapID, event.AgentID, event.Origin, event.Parent = t.CapID, ticket.User(t), t.Origin, t.Parent
+	event.CapID, event.AgentID, event.Task, event.Origin, event.Parent = t.CapID, ticket.User(t), t.Task, t.Origin, t.Parent
 	event.ExpiresAt, event.UsesAfter, event.Digest = t.ExpiresAt, t.Uses, writv1.Digest(hex.EncodeToString(digest[:]))
 	return u.insert(record, `INSERT INTO issuer_tickets (record, id, scope, thread_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
 		string(t.CapID), string(thread.Scope), string(t.ThreadID), int64(t.ExpiresAt))
@@ -71,7 +71,7 @@ func (s *Service) issue(ctx context.Context, caller writv1.Caller, request *writ
 		if err != nil {
 			return nil, err
 		}
-		record, err := ticket.Issue(bundle, thread, termsOf(request, request.Uses), u.now)
+		record, err := rootTicket(bundle, thread, request, request.Uses, u.now)
 		if err != nil {
 			return nil, refusal(ticket.Chain{Thread: thread}, err)
 		}
@@ -112,7 +112,7 @@ func (s *Service) handoff(ctx context.Context, caller writv1.Caller, request *wr
 		if old.Revoked() {
 			return nil, refusal(old, old.Usable(u.now))
 		}
-		record, err := ticket.Issue(bundle, old.Thread, termsOf(request, request.Uses), u.now)
+		record, err := rootTicket(bundle, old.Thread, request, request.Uses, u.now)
 		if err != nil {
 			return nil, refusal(old, err)
 		}
@@ -145,6 +145,6 @@ func (u *unit) revoke(caller writv1.Caller, chain ticket.Chain, why string) erro
 	t := chain.Ticket()
 	chain.Leaf().Revoked, u.changedTickets[t.CapID] = true, true
 	event := u.happened(writv1.EventTicketRevoked, caller, chain.Thread)
-	event.CapID, event.AgentID, event.Detail = t.CapID, ticket.User(t), why
+	event.CapID, event.AgentID, event.Task, event.Detail = t.CapID, ticket.User(t), t.Task, why
 	return u.withdrawApprovals(chain.Thread)
 }

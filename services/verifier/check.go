@@ -67,6 +67,7 @@ func (k *check) decide(in *setting) error {
 		}
 	}
 	k.describe(in, thread)
+	k.event.Task = record.GetTicket().GetTask()
 	if shadow := in.policy.Shadow; shadow != nil {
 		call.Bundle = shadow.Bundle
 		k.compare(shadow.Number, decide.Call(call))

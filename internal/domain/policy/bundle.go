@@ -37,6 +37,7 @@ type Bundle struct {
 	variables map[string]*expression // by full name, such as "variables.is_manager"
 	lists     map[string]*namedList  // by full name, such as "lists.blocked"
 	rules     []*Rule
+	tasks     map[writv1.TaskName]*Task
 	warnings  Problems
 
 	readsRecord bool

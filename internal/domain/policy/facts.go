@@ -37,6 +37,8 @@ type Call struct {
 	Trace *Trace
 
 	approver writv1.JSON
+	// request is the user's words, which only a task sees.
+	request string
 	// Attributes are parsed when a condition first reads them.
 	user, actor, context, person jsonvalue.Object
 	variables                    map[string]ref.Val
@@ -58,6 +60,7 @@ func factTypes() map[string]*cel.Type {
 		"params": object, "user": object, "context": object, "approver": object, "actor": cel.DynType,
 		"agent": cel.StringType, "tool": cel.StringType, "action": cel.StringType, "purpose": cel.StringType,
 		"resources": texts, "marks": texts, "now": cel.TimestampType, "record": cel.MapType(cel.StringType, cel.IntType),
+		"request": cel.StringType,
 	}
 }
 
@@ -85,6 +88,8 @@ func (c *Call) fact(name string) any {
 		return types.String(c.Action)
 	case "purpose":
 		return types.String(c.Purpose)
+	case "request":
+		return types.String(c.request)
 	case "resources":
 		return textList(c.Resources)
 	case "marks":

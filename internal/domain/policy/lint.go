@@ -67,6 +67,9 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 		if r.root == "approver" && !seesApprover {
 			l.report.Errorf(r.at, "only an action's approvers can see approver")
 		}
+		if r.root == "request" {
+			l.report.Errorf(r.at, "only a task and its grants can see request")
+		}
 		if r.root == "record" {
 			l.checkRecordRead(r, seesApprover)
 		}

@@ -44,7 +44,7 @@ var (
 	sections = []section{
 		{"purposes", "purpose", plainName}, {"resources", "resource type", typeName}, {"actions", "action", plainName},
 		{"agents", "agent", agentName}, {"tools", "tool", toolName}, {"variables", "variable", variableName},
-		{"lists", "list", variableName},
+		{"lists", "list", variableName}, {"tasks", "task", toolName},
 	}
 )
 
@@ -79,6 +79,7 @@ func Load(files map[string]string) (*Bundle, error) {
 	l.loadLists(defined["lists"])
 	l.loadVariables(defined["variables"])
 	l.loadRules(rules)
+	l.loadTasks(defined["tasks"])
 	l.compile()
 	for _, check := range l.afterCompile {
 		if !l.report.Full() {

@@ -12,7 +12,7 @@ import (
 // Defaults and limits.
 const (
 	DefaultTTL       = 5 * writv1.Minute
-	MaxTTL           = 24 * writv1.Hour
+	MaxTTL           = policy.MaxTicketTTL
 	DefaultThreadTTL = writv1.Hour
 	MaxThreadTTL     = 7 * writv1.Day
 	MaxResources     = 1024
@@ -24,12 +24,19 @@ const (
 
 // Terms are what a request asks of a new ticket. They must have passed api.Validate.
 type Terms struct {
+	// Task is set if they come from one.
+	Task          writv1.TaskName
 	Agent, Holder writv1.AgentName
 	Grants        []*writv1.Grant
 	Purposes      []writv1.Purpose
 	TTL           writv1.Duration
 	Uses          *int64
 	Budgets       writv1.Budgets
+}
+
+// Empty reports whether the request left every term out.
+func (t Terms) Empty() bool {
+	return t.Agent == "" && t.Holder == "" && t.Grants == nil && t.Purposes == nil && t.TTL == 0 && t.Uses == nil && t.Budgets == nil
 }
 
 // Open refuses a thread that has ended or expired.
@@ -70,7 +77,7 @@ func (t Terms) complete() error {
 	switch {
 	case t.Agent == "":
 		return writv1.InvalidRequest.Errorf("agent is required, unless the request names a task")
-	case len(t.Grants) == 0:
+	case len(t.Grants) == 0 && t.Task == "":
 		return writv1.InvalidRequest.Errorf("grants is required, unless the request names a task")
 	}
 	return nil
@@ -132,11 +139,7 @@ func Fits(grants []*writv1.Grant) error {
 	patterns, actions, size := 0, 0, 0
 	for _, grant := range grants {
 		patterns, actions = patterns+len(grant.Resources)+len(grant.Ask), actions+len(grant.Actions)
-		for _, list := range [][]writv1.Pattern{grant.Resources, grant.Ask} {
-			for _, pattern := range list {
-				size += len(pattern)
-			}
-		}
+		size += patternBytes(grant.Resources) + patternBytes(grant.Ask)
 	}
 	if max(patterns, actions) > MaxResources {
 		return writv1.TooLarge.Errorf("the ticket would have %d resources and %d actions, and the limit on each is %d", patterns, actions, MaxResources)
@@ -145,6 +148,13 @@ func Fits(grants []*writv1.Grant) error {
 		return writv1.TooLarge.Errorf("the ticket would have %d bytes of resources, and the limit is %d KiB", size, MaxGrantBytes>>10)
 	}
 	return nil
+}
+
+func patternBytes(patterns []writv1.Pattern) (size int) {
+	for _, pattern := range patterns {
+		size += len(pattern)
+	}
+	return size
 }
 
 // DeclaredBudgets refuses a budget that no tool spends, since a misspelt one would limit nothing.
@@ -191,7 +201,7 @@ func keeping(grants []*writv1.Grant, keep func(writv1.Action) bool) (kept []*wri
 }
 
 func withinCeiling(b *policy.Bundle, grants []*writv1.Grant, agent writv1.AgentName) ([]*writv1.Grant, error) {
-	if agent == writv1.AnyAgent {
+	if agent == writv1.AnyAgent || len(grants) == 0 {
 		return grants, nil
 	}
 	if grants = keeping(grants, b.Agent(agent).MayCall); grants == nil {
@@ -207,7 +217,7 @@ func (t Terms) mint(above Chain, origin writv1.Origin, now, expires writv1.Time)
 	}
 	ticket := &writv1.Ticket{
 		CapID: writv1.NewCapID(), ThreadID: above.Thread.ThreadID, Agent: t.Agent, Holder: t.Holder,
-		Grants: t.Grants, Purposes: t.Purposes, Origin: origin,
+		Grants: t.Grants, Purposes: t.Purposes, Origin: origin, Task: t.Task,
 		IssuedAt: now, ExpiresAt: min(expires, above.Thread.ExpiresAt),
 		Uses: t.Uses, Budgets: t.Budgets, BudgetsLeft: maps.Clone(t.Budgets),
 	}
@@ -218,6 +228,7 @@ func (t Terms) mint(above Chain, origin writv1.Origin, now, expires writv1.Time)
 	if len(above.Records) > 0 {
 		parent := above.Leaf()
 		ticket.Parent, ticket.RootPurposes = parent.Ticket.CapID, above.Records[0].Ticket.Purposes
+		ticket.Task = parent.Ticket.Task
 		ticket.Ancestors = append(slices.Clone(parent.Ticket.Ancestors), parent.Ticket.CapID)
 		record.Counted, record.Budgeted = record.Counted || parent.Counted, record.Budgeted || parent.Budgeted
 	}

@@ -144,6 +144,7 @@ type Refusal struct {
 	ThreadID writv1.ThreadID
 	CapID    writv1.CapID
 	UserID   writv1.UserID
+	Task     writv1.TaskName
 }
 
 func (r Refusal) Error() string { return r.Cause.Error() }
@@ -153,6 +154,7 @@ func (r *Request) recordRefusal(err error, failure *writv1.Failure) {
 	about, _ := errors.AsType[Refusal](err)
 	event := writv1.NewEvent(writv1.EventRequestRefused, r.Caller, writv1.Now())
 	event.ThreadID, event.CapID, event.UserID = about.ThreadID, about.CapID, about.UserID
+	event.Task = writv1.TaskName(mask.Text(string(about.Task)))
 	event.Operation, event.Code, event.Detail = r.op.Name, failure.Code, mask.Text(failure.Message)
 	if r.Caller.Role == writv1.RoleAgent {
 		event.AgentID = writv1.AgentName(r.Caller.Name)

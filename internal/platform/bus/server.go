@@ -20,6 +20,9 @@ import (
 // Server serves operations. It alone decides who a caller is, whether the role may call, and whether the scope
 // has room, and it records what it or a handler refuses.
 type Server struct {
+	// Authorize, if it is set before any operation is added, may refuse a request that the caller's role allows.
+	Authorize func(context.Context, writv1.Caller, *api.Spec, proto.Message) error
+
 	bus      *Bus
 	record   Recorder
 	load     load
@@ -51,6 +54,11 @@ func Handle[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func
 			request := op.NewRequest().(Req)
 			if err := r.Decode(request); err != nil {
 				return nil, err
+			}
+			if s.Authorize != nil {
+				if err := s.Authorize(ctx, r.Caller, op.Spec, request); err != nil {
+					return nil, err
+				}
 			}
 			return handler(WithCaller(ctx, r.Caller), r.Caller, request)
 		})
