@@ -30,10 +30,11 @@ type sqlArgument struct {
 func (t *Tool) IsSQL() bool { return t.sql != nil }
 
 func (l *loader) loadSQL(t *Tool, n yamldoc.Node) {
-	fields := n.Fields("argument", "schema", "functions", "types", "shared")
+	fields := n.Fields("argument", "schema", "functions", "types", "operators", "shared")
 	t.sql = &sqlArgument{guard: sqlguard.Guard{
 		Schema: fields.Get("schema").Text(), Functions: yamldoc.Texts[string](fields.Get("functions").Items()),
-		Types: yamldoc.Texts[string](fields.Get("types").Items()), Shared: yamldoc.Texts[sqlguard.Table](fields.Get("shared").Items()),
+		Operators: yamldoc.Texts[string](fields.Get("operators").Items()),
+		Types:     yamldoc.Texts[string](fields.Get("types").Items()), Shared: yamldoc.Texts[sqlguard.Table](fields.Get("shared").Items()),
 	}}
 	t.Templated = true
 	for _, name := range []writv1.Action{sqlguard.Select, sqlguard.Insert, sqlguard.Update, sqlguard.Delete, sqlguard.DDL} {

@@ -71,7 +71,8 @@ func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 		"CopyStmt":             {`COPY a TO PROGRAM 'true'`},
 		"LockingClause":        {`SELECT * FROM a FOR UPDATE`},
 		"not accepted": {
-			`SET search_path = x`, `DO $$ BEGIN END $$`, `CALL p()`, `EXPLAIN ANALYZE DELETE FROM a`, `COMMIT`, `GRANT ALL ON a TO b`,
+			`SET search_path = x`, `DO $$ BEGIN END $$`, `CALL p()`, `EXPLAIN ANALYZE TABLE a`, `EXPLAIN (SETTINGS) TABLE a`,
+			`EXPLAIN EXECUTE p`, `CREATE TABLE a (x int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME b))`, `COMMIT`, `GRANT ALL ON a TO b`,
 			`PREPARE p AS TABLE a`, `CREATE VIEW v AS TABLE a`, `MERGE INTO a USING b ON true WHEN MATCHED THEN DELETE`,
 			`CREATE TABLE a () INHERITS (b)`, `CREATE TABLE a PARTITION OF b DEFAULT`, `CREATE TABLE a (LIKE b)`, `CREATE TABLE a AS EXECUTE p`,
 			`SELECT xmlelement(name a)`, `SELECT * FROM a TABLESAMPLE system (1)`, `TABLE db.public.a`, `DROP TABLE db.public.a`,

@@ -11,8 +11,6 @@ import (
 
 // Nothing on these lists reads a table, a file or a setting, changes anything, waits, or runs a query given as text.
 var (
-	aggregates = words(`count sum avg min max bool_and bool_or every`)
-
 	safeFunctions = words(`
 		count sum avg min max bool_and bool_or every bit_and bit_or any_value array_agg string_agg
 		stddev stddev_pop stddev_samp variance var_pop var_samp corr covar_pop covar_samp regr_slope regr_intercept regr_r2
@@ -41,19 +39,37 @@ var (
 		json_array_length jsonb_array_length json_array_elements jsonb_array_elements
 		json_array_elements_text jsonb_array_elements_text json_each jsonb_each json_each_text jsonb_each_text
 		json_object_keys jsonb_object_keys json_extract_path jsonb_extract_path json_extract_path_text
-		jsonb_extract_path_text jsonb_set jsonb_insert jsonb_strip_nulls jsonb_pretty`)
+		jsonb_extract_path_text jsonb_set jsonb_insert jsonb_strip_nulls jsonb_pretty json_strip_nulls json_object jsonb_object
+		json_to_record jsonb_to_record json_to_recordset jsonb_to_recordset jsonb_set_lax jsonb_exists jsonb_exists_any jsonb_exists_all
+		jsonb_path_query jsonb_path_query_array jsonb_path_query_first jsonb_path_exists jsonb_path_match
+		jsonb_path_query_tz jsonb_path_query_array_tz jsonb_path_query_first_tz jsonb_path_exists_tz jsonb_path_match_tz
+
+		int4range int8range numrange daterange tsrange tstzrange isempty lower_inc upper_inc lower_inf upper_inf range_merge
+		int4multirange int8multirange nummultirange datemultirange tsmultirange tstzmultirange multirange range_agg range_intersect_agg
+
+		to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery json_to_tsvector jsonb_to_tsvector
+		ts_rank ts_rank_cd ts_headline ts_delete ts_filter setweight strip numnode tsvector_to_array array_to_tsvector tsquery_phrase
+
+		host hostmask masklen netmask network broadcast family abbrev set_masklen inet_same_family inet_merge point
+
+		array_dims array_ndims array_fill trim_array generate_subscripts bit_xor bit_count get_bit get_byte sha224 sha384 sha512
+		convert_from convert_to is_normalized unistr regr_count regr_avgx regr_avgy regr_sxx regr_sxy regr_syy
+		sind cosd tand cotd asind acosd atand atan2d sinh cosh tanh asinh acosh atanh factorial min_scale date_add date_subtract`)
 
 	comparisons   = words(`= <> < <= > >=`)
 	safeOperators = words(`= <> < <= > >= + - * / % ^ |/ ||/ @ & | # ~ << >> || ~~ ~~* !~~ !~~* ~* !~ !~* ^@
-		-> ->> #> #>> #- @> <@ ? ?| ?& &&`)
+		-> ->> #> #>> #- @> <@ ? ?| ?& &&
+		@@ @? !! <-> -|- &< &> <<= >>= ~= ~<~ ~<=~ ~>=~ ~>~ @-@ ## &<| |&> <<| |>> <^ >^ ?# ?- ?-| ?||`)
 
 	// The reg* types are left out because reading one looks up the catalogs.
 	safeTypes = words(`bool int2 int4 int8 float4 float8 numeric money text varchar bpchar bit varbit bytea uuid json jsonb
 		date time timetz timestamp timestamptz interval inet cidr macaddr smallserial serial bigserial
-		int4range int8range numrange daterange tsrange tstzrange`)
+		int4range int8range numrange daterange tsrange tstzrange tsvector tsquery jsonpath point macaddr8
+		int4multirange int8multirange nummultirange datemultirange tsmultirange tstzmultirange`)
 
 	// namedByAlias holds the functions whose one column, in a FROM list, takes the name of the alias.
-	namedByAlias = words(`unnest generate_series regexp_split_to_table string_to_table json_object_keys jsonb_object_keys`)
+	namedByAlias = words(`unnest generate_series regexp_split_to_table string_to_table json_object_keys jsonb_object_keys
+		generate_subscripts jsonb_path_query jsonb_path_query_tz`)
 	// resultColumns holds the names that safe functions give their columns. PostgreSQL has no functions of these names.
 	resultColumns = words(`key value ordinality`)
 )
@@ -74,12 +90,12 @@ func (in *inspection) checkExpression(m proto.Message) {
 		in.requireListed("type", m.Names, safeTypes, in.guard.Types)
 	case *pgtree.A_Expr:
 		if !isBetween(m) {
-			in.requireListed("operator", m.Name, safeOperators, nil)
+			in.requireListed("operator", m.Name, safeOperators, in.guard.Operators)
 		}
 	case *pgtree.SubLink:
-		in.requireListed("operator", m.OperName, safeOperators, nil)
+		in.requireListed("operator", m.OperName, safeOperators, in.guard.Operators)
 	case *pgtree.SortBy:
-		in.requireListed("operator", m.UseOp, safeOperators, nil)
+		in.requireListed("operator", m.UseOp, safeOperators, in.guard.Operators)
 	case *pgtree.A_Indirection:
 		if slices.ContainsFunc(m.Indirection, func(step *node) bool { return step.GetAIndices() == nil }) {
 			in.refuse("(value).name is not accepted, because it can call a function of that name")
@@ -131,7 +147,10 @@ func (in *inspection) checkAttributeCalls() {
 			if len(columns) == 0 && column == alias && namedByAlias[builtinName(called(from).Funcname)] {
 				continue
 			}
-			if !slices.ContainsFunc(columns, func(n *node) bool { return n.GetString_().GetSval() == column }) {
+			named := func(n *node) bool {
+				return n.GetString_().GetSval() == column || n.GetColumnDef().GetColname() == column
+			}
+			if !slices.ContainsFunc(columns, named) && !slices.ContainsFunc(from.Coldeflist, named) {
 				in.refuse("%.70q may call a function: name the columns of %.70q in its alias", alias+"."+column, alias)
 				return
 			}

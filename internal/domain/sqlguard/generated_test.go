@@ -15,6 +15,8 @@ import (
 type writer struct {
 	*rapid.T
 	aliases int
+	// failing adds conditions that fail whenever they are reached.
+	failing bool
 }
 
 func (w *writer) pick(choices ...string) string { return rapid.SampledFrom(choices).Draw(w.T, "text") }
@@ -32,6 +34,9 @@ func (w *writer) number(scope []string) string {
 }
 
 func (w *writer) condition(depth int, scope ...string) string {
+	if w.failing && w.pick("", "", "", "fails") != "" {
+		return "(" + w.pick(scope...) + w.pick(".note <> 'secret'", ".amount > 0") + " OR " + w.pick(failing...) + ")"
+	}
 	switch w.choose(depth, 4, 9) {
 	case 0:
 		return w.number(scope) + w.pick(" = ", " < ", " <> ", " >= ") + w.number(scope)

@@ -39,6 +39,8 @@ type Guard struct {
 	Schema string
 	// Functions and Types extend the safe lists, each as "name" or "schema.name".
 	Functions, Types []string
+	// Operators extends that safe list, each as "<=>" or "schema.<=>".
+	Operators []string
 	// Shared lists the tables that [Statement.Confine] lets a statement read in full.
 	Shared []Table
 }

@@ -22,6 +22,7 @@ type inspection struct {
 	err   error
 
 	action   writv1.Action
+	explain  *pgtree.ExplainStmt
 	accesses []Access
 	reads    []*node         // The items of FROM lists that are tables and are not shared.
 	writes   []proto.Message // The INSERTs, UPDATEs and DELETEs.
@@ -37,9 +38,14 @@ func (g *Guard) inspect(wire []byte) (*inspection, error) {
 		return nil, err
 	}
 	in := &inspection{guard: g, tree: tree, ctes: map[string]int{}, functions: map[string][]*pgtree.RangeFunction{}}
-	in.visit(tree.Stmts[0].Stmt)
+	root := tree.Stmts[0].Stmt
+	in.visit(root)
 	in.checkAttributeCalls()
-	switch root := tree.Stmts[0].Stmt; {
+	if explain := root.GetExplainStmt(); explain != nil {
+		in.checkExplain(explain)
+		root = explain.Query
+	}
+	switch {
 	case in.defines():
 		in.action = DDL
 	case root.GetInsertStmt() != nil:
@@ -66,6 +72,11 @@ func (in *inspection) refuse(format string, args ...any) {
 
 func (in *inspection) visit(m proto.Message) {
 	if len(m.ProtoReflect().GetUnknown()) > 0 {
+		in.refuse("%w", errUnknownSyntax)
+	}
+	// Elsewhere such a node holds options of DDL, such as storage parameters and sequences.
+	if _, isOption := m.(*pgtree.DefElem); isOption && !slices.ContainsFunc(in.tree.Stmts[0].Stmt.GetExplainStmt().GetOptions(),
+		func(option *node) bool { return option.GetDefElem() == m }) {
 		in.refuse("%w", errUnknownSyntax)
 	}
 	if in.err != nil {

@@ -108,8 +108,10 @@ func deparse(tree *pgtree.ParseResult) (sql string, wire []byte, err error) {
 
 func forgetPositions(m proto.Message) {
 	if message := m.ProtoReflect(); !isNode(m) {
-		if location := message.Descriptor().Fields().ByName("location"); location != nil {
-			message.Clear(location)
+		for _, name := range [...]protoreflect.Name{"location", "arg_location"} {
+			if location := message.Descriptor().Fields().ByName(name); location != nil {
+				message.Clear(location)
+			}
 		}
 	}
 	for _, child := range children(m) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/writ/writ/internal/domain/sqlguard/internal/pgtree"
 )
 
@@ -53,10 +55,12 @@ func (s *Statement) Confine(rows Rows) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	fenced := mayLeak(found.tree)
-	changes := len(found.reads) > 0
+	changes := len(found.reads) > 0 || slices.ContainsFunc(found.writes, func(statement proto.Message) bool { return !rows.givenBy(statement) })
+	var fenced map[*node]bool
+	if changes {
+		fenced = rows.shield(found)
+	}
 	for _, statement := range found.writes {
-		changes = changes || !rows.givenBy(statement)
 		if err := rows.confineWrite(statement); err != nil {
 			return nil, err
 		}
@@ -64,10 +68,12 @@ func (s *Statement) Confine(rows Rows) (*Statement, error) {
 	if !changes {
 		return s, nil
 	}
+	if found.explain != nil {
+		hideEstimates(found.explain)
+	}
 	numbers := map[int32]int{} // By place in the text, since SET (a, b) = (SELECT …) has its subquery in the tree twice.
 	for _, item := range found.reads {
-		// Column aliases could give another column the confining one's name.
-		if table := item.GetRangeVar(); fenced || len(table.Alias.GetColnames()) > 0 {
+		if table := item.GetRangeVar(); fenced[item] {
 			item.Node = rows.fence(table).Node
 		} else {
 			numbers[table.Location] = cmp.Or(numbers[table.Location], len(numbers)+1)
@@ -87,7 +93,7 @@ func (rows Rows) conditions(table *pgtree.RangeVar) []*node {
 	conditions := make([]*node, len(rows))
 	for i, match := range rows {
 		if len(match.Values) == 0 {
-			conditions[i] = constant(&pgtree.A_Const{Val: &pgtree.A_Const_Boolval{Boolval: &pgtree.Boolean{}}})
+			conditions[i] = falsehood()
 			continue
 		}
 		test := &pgtree.A_Expr{
@@ -122,9 +128,9 @@ func (rows Rows) fence(table *pgtree.RangeVar) *node {
 	alias := &pgtree.Alias{Aliasname: visibleName(table), Colnames: table.Alias.GetColnames()}
 	table.Alias = nil
 	return subquery(&pgtree.SelectStmt{
-		TargetList:  []*node{target("", columnRef(&node{Node: &pgtree.Node_AStar{AStar: &pgtree.A_Star{}}}))},
+		TargetList:  []*node{target("", columnRef(star()))},
 		FromClause:  []*node{{Node: &pgtree.Node_RangeVar{RangeVar: table}}},
 		WhereClause: and(rows.conditions(table)...),
-		LimitOffset: constant(&pgtree.A_Const{Val: &pgtree.A_Const_Ival{Ival: &pgtree.Integer{}}}),
+		LimitOffset: zero(),
 	}, alias)
 }

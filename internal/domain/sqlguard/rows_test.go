@@ -49,7 +49,8 @@ func open(t *testing.T, rows sqlguard.Rows) database {
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	setup := schema
 	for _, table := range []string{"orders", "customers", "other.orders"} {
-		setup += fmt.Sprintf(`ALTER TABLE %s ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON %[1]s USING (department IN ($$%s$$));`,
+		setup += fmt.Sprintf(`ALTER TABLE %s ENABLE ROW LEVEL SECURITY, SET (autovacuum_enabled = off);
+			CREATE POLICY own ON %[1]s USING (department IN ($$%s$$));`,
 			table, strings.Join(rows[0].Values, "$$,$$"))
 	}
 	if _, err := conn.Exec(t.Context(), setup); err != nil {
@@ -270,7 +271,10 @@ func TestValuesTakeTheColumnsType(t *testing.T) {
 
 func TestALookupStillUsesItsIndex(t *testing.T) {
 	db := open(t, sales)
-	for _, sql := range []string{`SELECT lower(note) FROM orders WHERE id = 1`, `DELETE FROM orders WHERE id = 1 AND note::int > 0`} {
+	for _, sql := range []string{
+		`SELECT lower(note) FROM orders WHERE id = 1`, `DELETE FROM orders WHERE id = 1 AND note::int > 0`,
+		`SELECT * FROM orders WHERE id = 1 AND lower(note) = '1'`,
+	} {
 		confined, err := db.confine(sql)
 		if err != nil {
 			t.Fatal(err)

@@ -50,6 +50,23 @@ func children(m proto.Message) iter.Seq2[protoreflect.Name, proto.Message] {
 	}
 }
 
+// descendants yields m and everything below it, each before its children.
+func descendants(m proto.Message) iter.Seq[proto.Message] {
+	return func(yield func(proto.Message) bool) { walk(m, yield) }
+}
+
+func walk(m proto.Message, yield func(proto.Message) bool) bool {
+	if !yield(m) {
+		return false
+	}
+	for _, child := range children(m) {
+		if !walk(child, yield) {
+			return false
+		}
+	}
+	return true
+}
+
 // texts reads a qualified name. A star is the empty string.
 func texts(nodes []*node) []string {
 	parts := make([]string, len(nodes))
@@ -86,6 +103,20 @@ func columnRef(fields ...*node) *node {
 
 func constant(c *pgtree.A_Const) *node { return &node{Node: &pgtree.Node_AConst{AConst: c}} }
 
+func zero() *node {
+	return constant(&pgtree.A_Const{Val: &pgtree.A_Const_Ival{Ival: &pgtree.Integer{}}})
+}
+
+func falsehood() *node {
+	return constant(&pgtree.A_Const{Val: &pgtree.A_Const_Boolval{Boolval: &pgtree.Boolean{}}})
+}
+
+func star() *node { return &node{Node: &pgtree.Node_AStar{AStar: &pgtree.A_Star{}}} }
+
+func operation(kind pgtree.A_Expr_Kind, left *node, operator string, right *node) *node {
+	return &node{Node: &pgtree.Node_AExpr{AExpr: &pgtree.A_Expr{Kind: kind, Name: []*node{name(operator)}, Lexpr: left, Rexpr: right}}}
+}
+
 // literal has no type of its own, so PostgreSQL reads it as the column's.
 func literal(s string) *node {
 	return constant(&pgtree.A_Const{Val: &pgtree.A_Const_Sval{Sval: &pgtree.String{Sval: s}}})
@@ -103,12 +134,20 @@ func and(conditions ...*node) *node {
 	return &node{Node: &pgtree.Node_BoolExpr{BoolExpr: &pgtree.BoolExpr{Boolop: pgtree.BoolExprType_AND_EXPR, Args: conditions}}}
 }
 
+func or(conditions ...*node) *node {
+	return &node{Node: &pgtree.Node_BoolExpr{BoolExpr: &pgtree.BoolExpr{Boolop: pgtree.BoolExprType_OR_EXPR, Args: conditions}}}
+}
+
 func conjuncts(condition *node) []*node {
 	if condition == nil {
 		return nil
 	}
 	if both := condition.GetBoolExpr(); both.GetBoolop() == pgtree.BoolExprType_AND_EXPR {
-		return both.Args
+		var all []*node
+		for _, inner := range both.Args {
+			all = append(all, conjuncts(inner)...)
+		}
+		return all
 	}
 	return []*node{condition}
 }

@@ -3,6 +3,7 @@ package sqlguard
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,18 +47,8 @@ func (m Match) position(insert *pgtree.InsertStmt) int {
 }
 
 // restrict adds to the WHERE of a write, whose table cannot be put in a subquery.
-// CASE keeps a condition that may fail from meeting a hidden row.
 func (rows Rows) restrict(table *pgtree.RangeVar, where *node) *node {
-	conditions := rows.conditions(table)
-	for _, condition := range conjuncts(where) {
-		if mayFail(condition) {
-			when := &pgtree.CaseWhen{Expr: and(rows.conditions(table)...), Result: condition}
-			guarded := &pgtree.CaseExpr{Args: []*node{{Node: &pgtree.Node_CaseWhen{CaseWhen: when}}}}
-			condition = &node{Node: &pgtree.Node_CaseExpr{CaseExpr: guarded}}
-		}
-		conditions = append(conditions, condition)
-	}
-	return and(conditions...)
+	return and(append(rows.conditions(table), conjuncts(where)...)...)
 }
 
 // checkAssignments lets a confining column be set to a value that it may have, or to itself in one of the
@@ -83,9 +74,16 @@ func (m Match) outside() error {
 	return fmt.Errorf("a write must give %q a plain constant that is within the allowed rows", m.Column)
 }
 
-// admits reports whether a value is a constant spelt as one of the match's. A cast or a fraction could
-// become another value on its way into the column.
+// admits reports whether a value is a constant spelt as one of the match's. A fraction, or a cast that rounds
+// or cuts, could become another value on its way into the column.
 func (m Match) admits(value *node) bool {
+	var keeps *regexp.Regexp
+	if cast := value.GetTypeCast(); cast != nil {
+		value, keeps = cast.Arg, keptByCast[builtinName(cast.TypeName.Names)]
+		if keeps == nil || len(cast.TypeName.Typmods)+len(cast.TypeName.ArrayBounds) > 0 {
+			return false
+		}
+	}
 	var text string
 	switch c := value.GetAConst().GetVal().(type) {
 	case *pgtree.A_Const_Sval:
@@ -102,8 +100,18 @@ func (m Match) admits(value *node) bool {
 	default:
 		return false
 	}
-	return slices.Contains(m.Values, text)
+	return slices.Contains(m.Values, text) && (keeps == nil || keeps.MatchString(text))
 }
+
+var (
+	anyText      = regexp.MustCompile(``)
+	plainInteger = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
+	// keptByCast holds, for each type, the texts that a cast to it prints back unchanged.
+	keptByCast = map[string]*regexp.Regexp{
+		"text": anyText, "varchar": anyText, "int2": plainInteger, "int4": plainInteger, "int8": plainInteger,
+		"bool": regexp.MustCompile(`^(true|false)$`), "uuid": regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`),
+	}
+)
 
 // confineInsert checks the column's value in each new row, or supplies it if there is only one that it may have.
 func (m Match) confineInsert(insert *pgtree.InsertStmt) error {

@@ -173,6 +173,9 @@ type JoinType int32
 const (
 	JoinType_JOIN_TYPE_UNDEFINED JoinType = 0
 	JoinType_JOIN_INNER          JoinType = 1
+	JoinType_JOIN_LEFT           JoinType = 2
+	JoinType_JOIN_FULL           JoinType = 3
+	JoinType_JOIN_RIGHT          JoinType = 4
 )
 
 // Enum value maps for JoinType.
@@ -180,10 +183,16 @@ var (
 	JoinType_name = map[int32]string{
 		0: "JOIN_TYPE_UNDEFINED",
 		1: "JOIN_INNER",
+		2: "JOIN_LEFT",
+		3: "JOIN_FULL",
+		4: "JOIN_RIGHT",
 	}
 	JoinType_value = map[string]int32{
 		"JOIN_TYPE_UNDEFINED": 0,
 		"JOIN_INNER":          1,
+		"JOIN_LEFT":           2,
+		"JOIN_FULL":           3,
+		"JOIN_RIGHT":          4,
 	}
 )
 
@@ -821,6 +830,7 @@ type Node struct {
 	//	*Node_RangeFunction
 	//	*Node_ColumnDef
 	//	*Node_IndexElem
+	//	*Node_DefElem
 	//	*Node_GroupingSet
 	//	*Node_CommonTableExpr
 	//	*Node_InsertStmt
@@ -835,6 +845,7 @@ type Node struct {
 	//	*Node_TruncateStmt
 	//	*Node_IndexStmt
 	//	*Node_RenameStmt
+	//	*Node_ExplainStmt
 	//	*Node_CreateTableAsStmt
 	//	*Node_Integer
 	//	*Node_String_
@@ -1179,6 +1190,15 @@ func (x *Node) GetIndexElem() *IndexElem {
 	return nil
 }
 
+func (x *Node) GetDefElem() *DefElem {
+	if x != nil {
+		if x, ok := x.Node.(*Node_DefElem); ok {
+			return x.DefElem
+		}
+	}
+	return nil
+}
+
 func (x *Node) GetGroupingSet() *GroupingSet {
 	if x != nil {
 		if x, ok := x.Node.(*Node_GroupingSet); ok {
@@ -1300,6 +1320,15 @@ func (x *Node) GetRenameStmt() *RenameStmt {
 	if x != nil {
 		if x, ok := x.Node.(*Node_RenameStmt); ok {
 			return x.RenameStmt
+		}
+	}
+	return nil
+}
+
+func (x *Node) GetExplainStmt() *ExplainStmt {
+	if x != nil {
+		if x, ok := x.Node.(*Node_ExplainStmt); ok {
+			return x.ExplainStmt
 		}
 	}
 	return nil
@@ -1486,6 +1515,10 @@ type Node_IndexElem struct {
 	IndexElem *IndexElem `protobuf:"bytes,88,opt,name=index_elem,json=indexElem,proto3,oneof"`
 }
 
+type Node_DefElem struct {
+	DefElem *DefElem `protobuf:"bytes,89,opt,name=def_elem,json=defElem,proto3,oneof"`
+}
+
 type Node_GroupingSet struct {
 	GroupingSet *GroupingSet `protobuf:"bytes,104,opt,name=grouping_set,json=groupingSet,proto3,oneof"`
 }
@@ -1540,6 +1573,10 @@ type Node_IndexStmt struct {
 
 type Node_RenameStmt struct {
 	RenameStmt *RenameStmt `protobuf:"bytes,209,opt,name=rename_stmt,json=renameStmt,proto3,oneof"`
+}
+
+type Node_ExplainStmt struct {
+	ExplainStmt *ExplainStmt `protobuf:"bytes,235,opt,name=explain_stmt,json=explainStmt,proto3,oneof"`
 }
 
 type Node_CreateTableAsStmt struct {
@@ -1628,6 +1665,8 @@ func (*Node_ColumnDef) isNode_Node() {}
 
 func (*Node_IndexElem) isNode_Node() {}
 
+func (*Node_DefElem) isNode_Node() {}
+
 func (*Node_GroupingSet) isNode_Node() {}
 
 func (*Node_CommonTableExpr) isNode_Node() {}
@@ -1655,6 +1694,8 @@ func (*Node_TruncateStmt) isNode_Node() {}
 func (*Node_IndexStmt) isNode_Node() {}
 
 func (*Node_RenameStmt) isNode_Node() {}
+
+func (*Node_ExplainStmt) isNode_Node() {}
 
 func (*Node_CreateTableAsStmt) isNode_Node() {}
 
@@ -2516,6 +2557,134 @@ func (x *DeleteStmt) GetWithClause() *WithClause {
 	return nil
 }
 
+type ExplainStmt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Query         *Node                  `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	Options       []*Node                `protobuf:"bytes,2,rep,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainStmt) Reset() {
+	*x = ExplainStmt{}
+	mi := &file_pgtree_tree_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainStmt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainStmt) ProtoMessage() {}
+
+func (x *ExplainStmt) ProtoReflect() protoreflect.Message {
+	mi := &file_pgtree_tree_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainStmt.ProtoReflect.Descriptor instead.
+func (*ExplainStmt) Descriptor() ([]byte, []int) {
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ExplainStmt) GetQuery() *Node {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *ExplainStmt) GetOptions() []*Node {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+type DefElem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Defname       string                 `protobuf:"bytes,2,opt,name=defname,proto3" json:"defname,omitempty"`
+	Arg           *Node                  `protobuf:"bytes,3,opt,name=arg,proto3" json:"arg,omitempty"`
+	Defaction     int32                  `protobuf:"varint,4,opt,name=defaction,proto3" json:"defaction,omitempty"`
+	Location      int32                  `protobuf:"varint,5,opt,name=location,proto3" json:"location,omitempty"`
+	ArgLocation   int32                  `protobuf:"varint,6,opt,name=arg_location,json=argLocation,proto3" json:"arg_location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DefElem) Reset() {
+	*x = DefElem{}
+	mi := &file_pgtree_tree_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DefElem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DefElem) ProtoMessage() {}
+
+func (x *DefElem) ProtoReflect() protoreflect.Message {
+	mi := &file_pgtree_tree_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DefElem.ProtoReflect.Descriptor instead.
+func (*DefElem) Descriptor() ([]byte, []int) {
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *DefElem) GetDefname() string {
+	if x != nil {
+		return x.Defname
+	}
+	return ""
+}
+
+func (x *DefElem) GetArg() *Node {
+	if x != nil {
+		return x.Arg
+	}
+	return nil
+}
+
+func (x *DefElem) GetDefaction() int32 {
+	if x != nil {
+		return x.Defaction
+	}
+	return 0
+}
+
+func (x *DefElem) GetLocation() int32 {
+	if x != nil {
+		return x.Location
+	}
+	return 0
+}
+
+func (x *DefElem) GetArgLocation() int32 {
+	if x != nil {
+		return x.ArgLocation
+	}
+	return 0
+}
+
 type WithClause struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ctes          []*Node                `protobuf:"bytes,1,rep,name=ctes,proto3" json:"ctes,omitempty"`
@@ -2527,7 +2696,7 @@ type WithClause struct {
 
 func (x *WithClause) Reset() {
 	*x = WithClause{}
-	mi := &file_pgtree_tree_proto_msgTypes[16]
+	mi := &file_pgtree_tree_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2539,7 +2708,7 @@ func (x *WithClause) String() string {
 func (*WithClause) ProtoMessage() {}
 
 func (x *WithClause) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[16]
+	mi := &file_pgtree_tree_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2552,7 +2721,7 @@ func (x *WithClause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithClause.ProtoReflect.Descriptor instead.
 func (*WithClause) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{16}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WithClause) GetCtes() []*Node {
@@ -2589,7 +2758,7 @@ type CommonTableExpr struct {
 
 func (x *CommonTableExpr) Reset() {
 	*x = CommonTableExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[17]
+	mi := &file_pgtree_tree_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2601,7 +2770,7 @@ func (x *CommonTableExpr) String() string {
 func (*CommonTableExpr) ProtoMessage() {}
 
 func (x *CommonTableExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[17]
+	mi := &file_pgtree_tree_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2614,7 +2783,7 @@ func (x *CommonTableExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommonTableExpr.ProtoReflect.Descriptor instead.
 func (*CommonTableExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{17}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CommonTableExpr) GetCtename() string {
@@ -2665,7 +2834,7 @@ type OnConflictClause struct {
 
 func (x *OnConflictClause) Reset() {
 	*x = OnConflictClause{}
-	mi := &file_pgtree_tree_proto_msgTypes[18]
+	mi := &file_pgtree_tree_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2677,7 +2846,7 @@ func (x *OnConflictClause) String() string {
 func (*OnConflictClause) ProtoMessage() {}
 
 func (x *OnConflictClause) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[18]
+	mi := &file_pgtree_tree_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2690,7 +2859,7 @@ func (x *OnConflictClause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OnConflictClause.ProtoReflect.Descriptor instead.
 func (*OnConflictClause) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{18}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OnConflictClause) GetAction() OnConflictAction {
@@ -2740,7 +2909,7 @@ type InferClause struct {
 
 func (x *InferClause) Reset() {
 	*x = InferClause{}
-	mi := &file_pgtree_tree_proto_msgTypes[19]
+	mi := &file_pgtree_tree_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +2921,7 @@ func (x *InferClause) String() string {
 func (*InferClause) ProtoMessage() {}
 
 func (x *InferClause) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[19]
+	mi := &file_pgtree_tree_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +2934,7 @@ func (x *InferClause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferClause.ProtoReflect.Descriptor instead.
 func (*InferClause) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{19}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InferClause) GetIndexElems() []*Node {
@@ -2809,7 +2978,7 @@ type IndexElem struct {
 
 func (x *IndexElem) Reset() {
 	*x = IndexElem{}
-	mi := &file_pgtree_tree_proto_msgTypes[20]
+	mi := &file_pgtree_tree_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2821,7 +2990,7 @@ func (x *IndexElem) String() string {
 func (*IndexElem) ProtoMessage() {}
 
 func (x *IndexElem) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[20]
+	mi := &file_pgtree_tree_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2834,7 +3003,7 @@ func (x *IndexElem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexElem.ProtoReflect.Descriptor instead.
 func (*IndexElem) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{20}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *IndexElem) GetName() string {
@@ -2884,7 +3053,7 @@ type IntoClause struct {
 
 func (x *IntoClause) Reset() {
 	*x = IntoClause{}
-	mi := &file_pgtree_tree_proto_msgTypes[21]
+	mi := &file_pgtree_tree_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2896,7 +3065,7 @@ func (x *IntoClause) String() string {
 func (*IntoClause) ProtoMessage() {}
 
 func (x *IntoClause) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[21]
+	mi := &file_pgtree_tree_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2909,7 +3078,7 @@ func (x *IntoClause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntoClause.ProtoReflect.Descriptor instead.
 func (*IntoClause) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{21}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IntoClause) GetRel() *RangeVar {
@@ -2954,7 +3123,7 @@ type RangeVar struct {
 
 func (x *RangeVar) Reset() {
 	*x = RangeVar{}
-	mi := &file_pgtree_tree_proto_msgTypes[22]
+	mi := &file_pgtree_tree_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2966,7 +3135,7 @@ func (x *RangeVar) String() string {
 func (*RangeVar) ProtoMessage() {}
 
 func (x *RangeVar) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[22]
+	mi := &file_pgtree_tree_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2979,7 +3148,7 @@ func (x *RangeVar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangeVar.ProtoReflect.Descriptor instead.
 func (*RangeVar) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{22}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RangeVar) GetSchemaname() string {
@@ -3034,7 +3203,7 @@ type Alias struct {
 
 func (x *Alias) Reset() {
 	*x = Alias{}
-	mi := &file_pgtree_tree_proto_msgTypes[23]
+	mi := &file_pgtree_tree_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3046,7 +3215,7 @@ func (x *Alias) String() string {
 func (*Alias) ProtoMessage() {}
 
 func (x *Alias) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[23]
+	mi := &file_pgtree_tree_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3059,7 +3228,7 @@ func (x *Alias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alias.ProtoReflect.Descriptor instead.
 func (*Alias) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{23}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Alias) GetAliasname() string {
@@ -3092,7 +3261,7 @@ type JoinExpr struct {
 
 func (x *JoinExpr) Reset() {
 	*x = JoinExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[24]
+	mi := &file_pgtree_tree_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3104,7 +3273,7 @@ func (x *JoinExpr) String() string {
 func (*JoinExpr) ProtoMessage() {}
 
 func (x *JoinExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[24]
+	mi := &file_pgtree_tree_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3117,7 +3286,7 @@ func (x *JoinExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinExpr.ProtoReflect.Descriptor instead.
 func (*JoinExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{24}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *JoinExpr) GetJointype() JoinType {
@@ -3187,7 +3356,7 @@ type RangeSubselect struct {
 
 func (x *RangeSubselect) Reset() {
 	*x = RangeSubselect{}
-	mi := &file_pgtree_tree_proto_msgTypes[25]
+	mi := &file_pgtree_tree_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3199,7 +3368,7 @@ func (x *RangeSubselect) String() string {
 func (*RangeSubselect) ProtoMessage() {}
 
 func (x *RangeSubselect) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[25]
+	mi := &file_pgtree_tree_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3212,7 +3381,7 @@ func (x *RangeSubselect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangeSubselect.ProtoReflect.Descriptor instead.
 func (*RangeSubselect) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{25}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RangeSubselect) GetLateral() bool {
@@ -3242,13 +3411,14 @@ type RangeFunction struct {
 	Ordinality    bool                   `protobuf:"varint,2,opt,name=ordinality,proto3" json:"ordinality,omitempty"`
 	Functions     []*Node                `protobuf:"bytes,4,rep,name=functions,proto3" json:"functions,omitempty"`
 	Alias         *Alias                 `protobuf:"bytes,5,opt,name=alias,proto3" json:"alias,omitempty"`
+	Coldeflist    []*Node                `protobuf:"bytes,6,rep,name=coldeflist,proto3" json:"coldeflist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RangeFunction) Reset() {
 	*x = RangeFunction{}
-	mi := &file_pgtree_tree_proto_msgTypes[26]
+	mi := &file_pgtree_tree_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3260,7 +3430,7 @@ func (x *RangeFunction) String() string {
 func (*RangeFunction) ProtoMessage() {}
 
 func (x *RangeFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[26]
+	mi := &file_pgtree_tree_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3273,7 +3443,7 @@ func (x *RangeFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangeFunction.ProtoReflect.Descriptor instead.
 func (*RangeFunction) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{26}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RangeFunction) GetLateral() bool {
@@ -3304,6 +3474,13 @@ func (x *RangeFunction) GetAlias() *Alias {
 	return nil
 }
 
+func (x *RangeFunction) GetColdeflist() []*Node {
+	if x != nil {
+		return x.Coldeflist
+	}
+	return nil
+}
+
 type ResTarget struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -3316,7 +3493,7 @@ type ResTarget struct {
 
 func (x *ResTarget) Reset() {
 	*x = ResTarget{}
-	mi := &file_pgtree_tree_proto_msgTypes[27]
+	mi := &file_pgtree_tree_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3328,7 +3505,7 @@ func (x *ResTarget) String() string {
 func (*ResTarget) ProtoMessage() {}
 
 func (x *ResTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[27]
+	mi := &file_pgtree_tree_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3341,7 +3518,7 @@ func (x *ResTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResTarget.ProtoReflect.Descriptor instead.
 func (*ResTarget) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{27}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ResTarget) GetName() string {
@@ -3383,7 +3560,7 @@ type MultiAssignRef struct {
 
 func (x *MultiAssignRef) Reset() {
 	*x = MultiAssignRef{}
-	mi := &file_pgtree_tree_proto_msgTypes[28]
+	mi := &file_pgtree_tree_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3395,7 +3572,7 @@ func (x *MultiAssignRef) String() string {
 func (*MultiAssignRef) ProtoMessage() {}
 
 func (x *MultiAssignRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[28]
+	mi := &file_pgtree_tree_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3408,7 +3585,7 @@ func (x *MultiAssignRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MultiAssignRef.ProtoReflect.Descriptor instead.
 func (*MultiAssignRef) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{28}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *MultiAssignRef) GetSource() *Node {
@@ -3441,7 +3618,7 @@ type SetToDefault struct {
 
 func (x *SetToDefault) Reset() {
 	*x = SetToDefault{}
-	mi := &file_pgtree_tree_proto_msgTypes[29]
+	mi := &file_pgtree_tree_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3453,7 +3630,7 @@ func (x *SetToDefault) String() string {
 func (*SetToDefault) ProtoMessage() {}
 
 func (x *SetToDefault) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[29]
+	mi := &file_pgtree_tree_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3466,7 +3643,7 @@ func (x *SetToDefault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetToDefault.ProtoReflect.Descriptor instead.
 func (*SetToDefault) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{29}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SetToDefault) GetLocation() int32 {
@@ -3489,7 +3666,7 @@ type SortBy struct {
 
 func (x *SortBy) Reset() {
 	*x = SortBy{}
-	mi := &file_pgtree_tree_proto_msgTypes[30]
+	mi := &file_pgtree_tree_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3501,7 +3678,7 @@ func (x *SortBy) String() string {
 func (*SortBy) ProtoMessage() {}
 
 func (x *SortBy) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[30]
+	mi := &file_pgtree_tree_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3514,7 +3691,7 @@ func (x *SortBy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortBy.ProtoReflect.Descriptor instead.
 func (*SortBy) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{30}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SortBy) GetNode() *Node {
@@ -3568,7 +3745,7 @@ type WindowDef struct {
 
 func (x *WindowDef) Reset() {
 	*x = WindowDef{}
-	mi := &file_pgtree_tree_proto_msgTypes[31]
+	mi := &file_pgtree_tree_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3580,7 +3757,7 @@ func (x *WindowDef) String() string {
 func (*WindowDef) ProtoMessage() {}
 
 func (x *WindowDef) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[31]
+	mi := &file_pgtree_tree_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3593,7 +3770,7 @@ func (x *WindowDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowDef.ProtoReflect.Descriptor instead.
 func (*WindowDef) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{31}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WindowDef) GetName() string {
@@ -3663,7 +3840,7 @@ type GroupingSet struct {
 
 func (x *GroupingSet) Reset() {
 	*x = GroupingSet{}
-	mi := &file_pgtree_tree_proto_msgTypes[32]
+	mi := &file_pgtree_tree_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3675,7 +3852,7 @@ func (x *GroupingSet) String() string {
 func (*GroupingSet) ProtoMessage() {}
 
 func (x *GroupingSet) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[32]
+	mi := &file_pgtree_tree_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3688,7 +3865,7 @@ func (x *GroupingSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupingSet.ProtoReflect.Descriptor instead.
 func (*GroupingSet) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{32}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GroupingSet) GetKind() int32 {
@@ -3722,7 +3899,7 @@ type GroupingFunc struct {
 
 func (x *GroupingFunc) Reset() {
 	*x = GroupingFunc{}
-	mi := &file_pgtree_tree_proto_msgTypes[33]
+	mi := &file_pgtree_tree_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3734,7 +3911,7 @@ func (x *GroupingFunc) String() string {
 func (*GroupingFunc) ProtoMessage() {}
 
 func (x *GroupingFunc) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[33]
+	mi := &file_pgtree_tree_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3747,7 +3924,7 @@ func (x *GroupingFunc) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupingFunc.ProtoReflect.Descriptor instead.
 func (*GroupingFunc) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{33}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GroupingFunc) GetArgs() []*Node {
@@ -3774,7 +3951,7 @@ type ColumnRef struct {
 
 func (x *ColumnRef) Reset() {
 	*x = ColumnRef{}
-	mi := &file_pgtree_tree_proto_msgTypes[34]
+	mi := &file_pgtree_tree_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3786,7 +3963,7 @@ func (x *ColumnRef) String() string {
 func (*ColumnRef) ProtoMessage() {}
 
 func (x *ColumnRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[34]
+	mi := &file_pgtree_tree_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3799,7 +3976,7 @@ func (x *ColumnRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ColumnRef.ProtoReflect.Descriptor instead.
 func (*ColumnRef) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{34}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ColumnRef) GetFields() []*Node {
@@ -3826,7 +4003,7 @@ type ParamRef struct {
 
 func (x *ParamRef) Reset() {
 	*x = ParamRef{}
-	mi := &file_pgtree_tree_proto_msgTypes[35]
+	mi := &file_pgtree_tree_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3838,7 +4015,7 @@ func (x *ParamRef) String() string {
 func (*ParamRef) ProtoMessage() {}
 
 func (x *ParamRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[35]
+	mi := &file_pgtree_tree_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3851,7 +4028,7 @@ func (x *ParamRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParamRef.ProtoReflect.Descriptor instead.
 func (*ParamRef) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{35}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ParamRef) GetNumber() int32 {
@@ -3876,7 +4053,7 @@ type A_Star struct {
 
 func (x *A_Star) Reset() {
 	*x = A_Star{}
-	mi := &file_pgtree_tree_proto_msgTypes[36]
+	mi := &file_pgtree_tree_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3888,7 +4065,7 @@ func (x *A_Star) String() string {
 func (*A_Star) ProtoMessage() {}
 
 func (x *A_Star) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[36]
+	mi := &file_pgtree_tree_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3901,7 +4078,7 @@ func (x *A_Star) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A_Star.ProtoReflect.Descriptor instead.
 func (*A_Star) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{36}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{38}
 }
 
 type A_Expr struct {
@@ -3917,7 +4094,7 @@ type A_Expr struct {
 
 func (x *A_Expr) Reset() {
 	*x = A_Expr{}
-	mi := &file_pgtree_tree_proto_msgTypes[37]
+	mi := &file_pgtree_tree_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3929,7 +4106,7 @@ func (x *A_Expr) String() string {
 func (*A_Expr) ProtoMessage() {}
 
 func (x *A_Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[37]
+	mi := &file_pgtree_tree_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3942,7 +4119,7 @@ func (x *A_Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A_Expr.ProtoReflect.Descriptor instead.
 func (*A_Expr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{37}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *A_Expr) GetKind() A_Expr_Kind {
@@ -3991,7 +4168,7 @@ type BoolExpr struct {
 
 func (x *BoolExpr) Reset() {
 	*x = BoolExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[38]
+	mi := &file_pgtree_tree_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4003,7 +4180,7 @@ func (x *BoolExpr) String() string {
 func (*BoolExpr) ProtoMessage() {}
 
 func (x *BoolExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[38]
+	mi := &file_pgtree_tree_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4016,7 +4193,7 @@ func (x *BoolExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BoolExpr.ProtoReflect.Descriptor instead.
 func (*BoolExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{38}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *BoolExpr) GetBoolop() BoolExprType {
@@ -4051,7 +4228,7 @@ type NullTest struct {
 
 func (x *NullTest) Reset() {
 	*x = NullTest{}
-	mi := &file_pgtree_tree_proto_msgTypes[39]
+	mi := &file_pgtree_tree_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4063,7 +4240,7 @@ func (x *NullTest) String() string {
 func (*NullTest) ProtoMessage() {}
 
 func (x *NullTest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[39]
+	mi := &file_pgtree_tree_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4076,7 +4253,7 @@ func (x *NullTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NullTest.ProtoReflect.Descriptor instead.
 func (*NullTest) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{39}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *NullTest) GetArg() *Node {
@@ -4111,7 +4288,7 @@ type BooleanTest struct {
 
 func (x *BooleanTest) Reset() {
 	*x = BooleanTest{}
-	mi := &file_pgtree_tree_proto_msgTypes[40]
+	mi := &file_pgtree_tree_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4123,7 +4300,7 @@ func (x *BooleanTest) String() string {
 func (*BooleanTest) ProtoMessage() {}
 
 func (x *BooleanTest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[40]
+	mi := &file_pgtree_tree_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4136,7 +4313,7 @@ func (x *BooleanTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BooleanTest.ProtoReflect.Descriptor instead.
 func (*BooleanTest) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{40}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BooleanTest) GetArg() *Node {
@@ -4173,7 +4350,7 @@ type SubLink struct {
 
 func (x *SubLink) Reset() {
 	*x = SubLink{}
-	mi := &file_pgtree_tree_proto_msgTypes[41]
+	mi := &file_pgtree_tree_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4185,7 +4362,7 @@ func (x *SubLink) String() string {
 func (*SubLink) ProtoMessage() {}
 
 func (x *SubLink) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[41]
+	mi := &file_pgtree_tree_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4198,7 +4375,7 @@ func (x *SubLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubLink.ProtoReflect.Descriptor instead.
 func (*SubLink) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{41}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SubLink) GetSubLinkType() SubLinkType {
@@ -4248,7 +4425,7 @@ type CaseExpr struct {
 
 func (x *CaseExpr) Reset() {
 	*x = CaseExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[42]
+	mi := &file_pgtree_tree_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4260,7 +4437,7 @@ func (x *CaseExpr) String() string {
 func (*CaseExpr) ProtoMessage() {}
 
 func (x *CaseExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[42]
+	mi := &file_pgtree_tree_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4273,7 +4450,7 @@ func (x *CaseExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CaseExpr.ProtoReflect.Descriptor instead.
 func (*CaseExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{42}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *CaseExpr) GetArg() *Node {
@@ -4315,7 +4492,7 @@ type CaseWhen struct {
 
 func (x *CaseWhen) Reset() {
 	*x = CaseWhen{}
-	mi := &file_pgtree_tree_proto_msgTypes[43]
+	mi := &file_pgtree_tree_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4327,7 +4504,7 @@ func (x *CaseWhen) String() string {
 func (*CaseWhen) ProtoMessage() {}
 
 func (x *CaseWhen) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[43]
+	mi := &file_pgtree_tree_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4340,7 +4517,7 @@ func (x *CaseWhen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CaseWhen.ProtoReflect.Descriptor instead.
 func (*CaseWhen) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{43}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CaseWhen) GetExpr() *Node {
@@ -4374,7 +4551,7 @@ type CoalesceExpr struct {
 
 func (x *CoalesceExpr) Reset() {
 	*x = CoalesceExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[44]
+	mi := &file_pgtree_tree_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4386,7 +4563,7 @@ func (x *CoalesceExpr) String() string {
 func (*CoalesceExpr) ProtoMessage() {}
 
 func (x *CoalesceExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[44]
+	mi := &file_pgtree_tree_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4399,7 +4576,7 @@ func (x *CoalesceExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoalesceExpr.ProtoReflect.Descriptor instead.
 func (*CoalesceExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{44}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CoalesceExpr) GetArgs() []*Node {
@@ -4427,7 +4604,7 @@ type MinMaxExpr struct {
 
 func (x *MinMaxExpr) Reset() {
 	*x = MinMaxExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[45]
+	mi := &file_pgtree_tree_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4439,7 +4616,7 @@ func (x *MinMaxExpr) String() string {
 func (*MinMaxExpr) ProtoMessage() {}
 
 func (x *MinMaxExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[45]
+	mi := &file_pgtree_tree_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4452,7 +4629,7 @@ func (x *MinMaxExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MinMaxExpr.ProtoReflect.Descriptor instead.
 func (*MinMaxExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{45}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *MinMaxExpr) GetOp() int32 {
@@ -4487,7 +4664,7 @@ type RowExpr struct {
 
 func (x *RowExpr) Reset() {
 	*x = RowExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[46]
+	mi := &file_pgtree_tree_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4499,7 +4676,7 @@ func (x *RowExpr) String() string {
 func (*RowExpr) ProtoMessage() {}
 
 func (x *RowExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[46]
+	mi := &file_pgtree_tree_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4512,7 +4689,7 @@ func (x *RowExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowExpr.ProtoReflect.Descriptor instead.
 func (*RowExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{46}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RowExpr) GetArgs() []*Node {
@@ -4546,7 +4723,7 @@ type A_ArrayExpr struct {
 
 func (x *A_ArrayExpr) Reset() {
 	*x = A_ArrayExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[47]
+	mi := &file_pgtree_tree_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4558,7 +4735,7 @@ func (x *A_ArrayExpr) String() string {
 func (*A_ArrayExpr) ProtoMessage() {}
 
 func (x *A_ArrayExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[47]
+	mi := &file_pgtree_tree_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4571,7 +4748,7 @@ func (x *A_ArrayExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A_ArrayExpr.ProtoReflect.Descriptor instead.
 func (*A_ArrayExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{47}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *A_ArrayExpr) GetElements() []*Node {
@@ -4598,7 +4775,7 @@ type A_Indirection struct {
 
 func (x *A_Indirection) Reset() {
 	*x = A_Indirection{}
-	mi := &file_pgtree_tree_proto_msgTypes[48]
+	mi := &file_pgtree_tree_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4610,7 +4787,7 @@ func (x *A_Indirection) String() string {
 func (*A_Indirection) ProtoMessage() {}
 
 func (x *A_Indirection) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[48]
+	mi := &file_pgtree_tree_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4623,7 +4800,7 @@ func (x *A_Indirection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A_Indirection.ProtoReflect.Descriptor instead.
 func (*A_Indirection) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{48}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *A_Indirection) GetArg() *Node {
@@ -4651,7 +4828,7 @@ type A_Indices struct {
 
 func (x *A_Indices) Reset() {
 	*x = A_Indices{}
-	mi := &file_pgtree_tree_proto_msgTypes[49]
+	mi := &file_pgtree_tree_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4663,7 +4840,7 @@ func (x *A_Indices) String() string {
 func (*A_Indices) ProtoMessage() {}
 
 func (x *A_Indices) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[49]
+	mi := &file_pgtree_tree_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4676,7 +4853,7 @@ func (x *A_Indices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A_Indices.ProtoReflect.Descriptor instead.
 func (*A_Indices) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{49}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *A_Indices) GetIsSlice() bool {
@@ -4719,7 +4896,7 @@ type FuncCall struct {
 
 func (x *FuncCall) Reset() {
 	*x = FuncCall{}
-	mi := &file_pgtree_tree_proto_msgTypes[50]
+	mi := &file_pgtree_tree_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4731,7 +4908,7 @@ func (x *FuncCall) String() string {
 func (*FuncCall) ProtoMessage() {}
 
 func (x *FuncCall) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[50]
+	mi := &file_pgtree_tree_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4744,7 +4921,7 @@ func (x *FuncCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FuncCall.ProtoReflect.Descriptor instead.
 func (*FuncCall) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{50}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *FuncCall) GetFuncname() []*Node {
@@ -4836,7 +5013,7 @@ type NamedArgExpr struct {
 
 func (x *NamedArgExpr) Reset() {
 	*x = NamedArgExpr{}
-	mi := &file_pgtree_tree_proto_msgTypes[51]
+	mi := &file_pgtree_tree_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4848,7 +5025,7 @@ func (x *NamedArgExpr) String() string {
 func (*NamedArgExpr) ProtoMessage() {}
 
 func (x *NamedArgExpr) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[51]
+	mi := &file_pgtree_tree_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4861,7 +5038,7 @@ func (x *NamedArgExpr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedArgExpr.ProtoReflect.Descriptor instead.
 func (*NamedArgExpr) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{51}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *NamedArgExpr) GetArg() *Node {
@@ -4903,7 +5080,7 @@ type SQLValueFunction struct {
 
 func (x *SQLValueFunction) Reset() {
 	*x = SQLValueFunction{}
-	mi := &file_pgtree_tree_proto_msgTypes[52]
+	mi := &file_pgtree_tree_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4915,7 +5092,7 @@ func (x *SQLValueFunction) String() string {
 func (*SQLValueFunction) ProtoMessage() {}
 
 func (x *SQLValueFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[52]
+	mi := &file_pgtree_tree_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4928,7 +5105,7 @@ func (x *SQLValueFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SQLValueFunction.ProtoReflect.Descriptor instead.
 func (*SQLValueFunction) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{52}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SQLValueFunction) GetOp() int32 {
@@ -4963,7 +5140,7 @@ type TypeCast struct {
 
 func (x *TypeCast) Reset() {
 	*x = TypeCast{}
-	mi := &file_pgtree_tree_proto_msgTypes[53]
+	mi := &file_pgtree_tree_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4975,7 +5152,7 @@ func (x *TypeCast) String() string {
 func (*TypeCast) ProtoMessage() {}
 
 func (x *TypeCast) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[53]
+	mi := &file_pgtree_tree_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4988,7 +5165,7 @@ func (x *TypeCast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeCast.ProtoReflect.Descriptor instead.
 func (*TypeCast) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{53}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *TypeCast) GetArg() *Node {
@@ -5025,7 +5202,7 @@ type TypeName struct {
 
 func (x *TypeName) Reset() {
 	*x = TypeName{}
-	mi := &file_pgtree_tree_proto_msgTypes[54]
+	mi := &file_pgtree_tree_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5037,7 +5214,7 @@ func (x *TypeName) String() string {
 func (*TypeName) ProtoMessage() {}
 
 func (x *TypeName) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[54]
+	mi := &file_pgtree_tree_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5050,7 +5227,7 @@ func (x *TypeName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeName.ProtoReflect.Descriptor instead.
 func (*TypeName) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{54}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *TypeName) GetNames() []*Node {
@@ -5099,7 +5276,7 @@ type CollateClause struct {
 
 func (x *CollateClause) Reset() {
 	*x = CollateClause{}
-	mi := &file_pgtree_tree_proto_msgTypes[55]
+	mi := &file_pgtree_tree_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5111,7 +5288,7 @@ func (x *CollateClause) String() string {
 func (*CollateClause) ProtoMessage() {}
 
 func (x *CollateClause) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[55]
+	mi := &file_pgtree_tree_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5124,7 +5301,7 @@ func (x *CollateClause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollateClause.ProtoReflect.Descriptor instead.
 func (*CollateClause) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{55}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CollateClause) GetArg() *Node {
@@ -5161,7 +5338,7 @@ type CreateStmt struct {
 
 func (x *CreateStmt) Reset() {
 	*x = CreateStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[56]
+	mi := &file_pgtree_tree_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5173,7 +5350,7 @@ func (x *CreateStmt) String() string {
 func (*CreateStmt) ProtoMessage() {}
 
 func (x *CreateStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[56]
+	mi := &file_pgtree_tree_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5186,7 +5363,7 @@ func (x *CreateStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateStmt.ProtoReflect.Descriptor instead.
 func (*CreateStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{56}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CreateStmt) GetRelation() *RangeVar {
@@ -5236,7 +5413,7 @@ type CreateTableAsStmt struct {
 
 func (x *CreateTableAsStmt) Reset() {
 	*x = CreateTableAsStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[57]
+	mi := &file_pgtree_tree_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5248,7 +5425,7 @@ func (x *CreateTableAsStmt) String() string {
 func (*CreateTableAsStmt) ProtoMessage() {}
 
 func (x *CreateTableAsStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[57]
+	mi := &file_pgtree_tree_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5261,7 +5438,7 @@ func (x *CreateTableAsStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTableAsStmt.ProtoReflect.Descriptor instead.
 func (*CreateTableAsStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{57}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CreateTableAsStmt) GetQuery() *Node {
@@ -5308,7 +5485,7 @@ type ColumnDef struct {
 
 func (x *ColumnDef) Reset() {
 	*x = ColumnDef{}
-	mi := &file_pgtree_tree_proto_msgTypes[58]
+	mi := &file_pgtree_tree_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5320,7 +5497,7 @@ func (x *ColumnDef) String() string {
 func (*ColumnDef) ProtoMessage() {}
 
 func (x *ColumnDef) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[58]
+	mi := &file_pgtree_tree_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5333,7 +5510,7 @@ func (x *ColumnDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ColumnDef.ProtoReflect.Descriptor instead.
 func (*ColumnDef) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{58}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ColumnDef) GetColname() string {
@@ -5421,7 +5598,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_pgtree_tree_proto_msgTypes[59]
+	mi := &file_pgtree_tree_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5433,7 +5610,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[59]
+	mi := &file_pgtree_tree_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5446,7 +5623,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{59}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Constraint) GetContype() int32 {
@@ -5608,7 +5785,7 @@ type AlterTableStmt struct {
 
 func (x *AlterTableStmt) Reset() {
 	*x = AlterTableStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[60]
+	mi := &file_pgtree_tree_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5620,7 +5797,7 @@ func (x *AlterTableStmt) String() string {
 func (*AlterTableStmt) ProtoMessage() {}
 
 func (x *AlterTableStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[60]
+	mi := &file_pgtree_tree_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5633,7 +5810,7 @@ func (x *AlterTableStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTableStmt.ProtoReflect.Descriptor instead.
 func (*AlterTableStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{60}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *AlterTableStmt) GetRelation() *RangeVar {
@@ -5677,7 +5854,7 @@ type AlterTableCmd struct {
 
 func (x *AlterTableCmd) Reset() {
 	*x = AlterTableCmd{}
-	mi := &file_pgtree_tree_proto_msgTypes[61]
+	mi := &file_pgtree_tree_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5689,7 +5866,7 @@ func (x *AlterTableCmd) String() string {
 func (*AlterTableCmd) ProtoMessage() {}
 
 func (x *AlterTableCmd) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[61]
+	mi := &file_pgtree_tree_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5702,7 +5879,7 @@ func (x *AlterTableCmd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTableCmd.ProtoReflect.Descriptor instead.
 func (*AlterTableCmd) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{61}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *AlterTableCmd) GetSubtype() AlterTableType {
@@ -5755,7 +5932,7 @@ type RenameStmt struct {
 
 func (x *RenameStmt) Reset() {
 	*x = RenameStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[62]
+	mi := &file_pgtree_tree_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5767,7 +5944,7 @@ func (x *RenameStmt) String() string {
 func (*RenameStmt) ProtoMessage() {}
 
 func (x *RenameStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[62]
+	mi := &file_pgtree_tree_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5780,7 +5957,7 @@ func (x *RenameStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameStmt.ProtoReflect.Descriptor instead.
 func (*RenameStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{62}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *RenameStmt) GetRenameType() ObjectType {
@@ -5850,7 +6027,7 @@ type IndexStmt struct {
 
 func (x *IndexStmt) Reset() {
 	*x = IndexStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[63]
+	mi := &file_pgtree_tree_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5862,7 +6039,7 @@ func (x *IndexStmt) String() string {
 func (*IndexStmt) ProtoMessage() {}
 
 func (x *IndexStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[63]
+	mi := &file_pgtree_tree_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5875,7 +6052,7 @@ func (x *IndexStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexStmt.ProtoReflect.Descriptor instead.
 func (*IndexStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{63}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *IndexStmt) GetIdxname() string {
@@ -5961,7 +6138,7 @@ type DropStmt struct {
 
 func (x *DropStmt) Reset() {
 	*x = DropStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[64]
+	mi := &file_pgtree_tree_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5973,7 +6150,7 @@ func (x *DropStmt) String() string {
 func (*DropStmt) ProtoMessage() {}
 
 func (x *DropStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[64]
+	mi := &file_pgtree_tree_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5986,7 +6163,7 @@ func (x *DropStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropStmt.ProtoReflect.Descriptor instead.
 func (*DropStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{64}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *DropStmt) GetObjects() []*Node {
@@ -6035,7 +6212,7 @@ type TruncateStmt struct {
 
 func (x *TruncateStmt) Reset() {
 	*x = TruncateStmt{}
-	mi := &file_pgtree_tree_proto_msgTypes[65]
+	mi := &file_pgtree_tree_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6047,7 +6224,7 @@ func (x *TruncateStmt) String() string {
 func (*TruncateStmt) ProtoMessage() {}
 
 func (x *TruncateStmt) ProtoReflect() protoreflect.Message {
-	mi := &file_pgtree_tree_proto_msgTypes[65]
+	mi := &file_pgtree_tree_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6060,7 +6237,7 @@ func (x *TruncateStmt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateStmt.ProtoReflect.Descriptor instead.
 func (*TruncateStmt) Descriptor() ([]byte, []int) {
-	return file_pgtree_tree_proto_rawDescGZIP(), []int{65}
+	return file_pgtree_tree_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *TruncateStmt) GetRelations() []*Node {
@@ -6102,7 +6279,7 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"\aRawStmt\x12%\n" +
 	"\x04stmt\x18\x01 \x01(\v2\x11.writ.pgtree.NodeR\x04stmt\x12#\n" +
 	"\rstmt_location\x18\x02 \x01(\x05R\fstmtLocation\x12\x19\n" +
-	"\bstmt_len\x18\x03 \x01(\x05R\astmtLen\"\xb7\x18\n" +
+	"\bstmt_len\x18\x03 \x01(\x05R\astmtLen\"\xaa\x19\n" +
 	"\x04Node\x124\n" +
 	"\trange_var\x18\x02 \x01(\v2\x15.writ.pgtree.RangeVarH\x00R\brangeVar\x12@\n" +
 	"\rgrouping_func\x18\b \x01(\v2\x19.writ.pgtree.GroupingFuncH\x00R\fgroupingFunc\x12A\n" +
@@ -6143,7 +6320,8 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"\n" +
 	"column_def\x18V \x01(\v2\x16.writ.pgtree.ColumnDefH\x00R\tcolumnDef\x127\n" +
 	"\n" +
-	"index_elem\x18X \x01(\v2\x16.writ.pgtree.IndexElemH\x00R\tindexElem\x12=\n" +
+	"index_elem\x18X \x01(\v2\x16.writ.pgtree.IndexElemH\x00R\tindexElem\x121\n" +
+	"\bdef_elem\x18Y \x01(\v2\x14.writ.pgtree.DefElemH\x00R\adefElem\x12=\n" +
 	"\fgrouping_set\x18h \x01(\v2\x18.writ.pgtree.GroupingSetH\x00R\vgroupingSet\x12J\n" +
 	"\x11common_table_expr\x18p \x01(\v2\x1c.writ.pgtree.CommonTableExprH\x00R\x0fcommonTableExpr\x12;\n" +
 	"\vinsert_stmt\x18\x84\x01 \x01(\v2\x17.writ.pgtree.InsertStmtH\x00R\n" +
@@ -6166,7 +6344,8 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"\n" +
 	"index_stmt\x18\xc6\x01 \x01(\v2\x16.writ.pgtree.IndexStmtH\x00R\tindexStmt\x12;\n" +
 	"\vrename_stmt\x18\xd1\x01 \x01(\v2\x17.writ.pgtree.RenameStmtH\x00R\n" +
-	"renameStmt\x12R\n" +
+	"renameStmt\x12>\n" +
+	"\fexplain_stmt\x18\xeb\x01 \x01(\v2\x18.writ.pgtree.ExplainStmtH\x00R\vexplainStmt\x12R\n" +
 	"\x14create_table_as_stmt\x18\xec\x01 \x01(\v2\x1e.writ.pgtree.CreateTableAsStmtH\x00R\x11createTableAsStmt\x121\n" +
 	"\ainteger\x18\x84\x02 \x01(\v2\x14.writ.pgtree.IntegerH\x00R\ainteger\x12.\n" +
 	"\x06string\x18\x87\x02 \x01(\v2\x13.writ.pgtree.StringH\x00R\x06string\x12(\n" +
@@ -6252,7 +6431,16 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"\fwhere_clause\x18\x03 \x01(\v2\x11.writ.pgtree.NodeR\vwhereClause\x128\n" +
 	"\x0ereturning_list\x18\x04 \x03(\v2\x11.writ.pgtree.NodeR\rreturningList\x128\n" +
 	"\vwith_clause\x18\x05 \x01(\v2\x17.writ.pgtree.WithClauseR\n" +
-	"withClause\"m\n" +
+	"withClause\"c\n" +
+	"\vExplainStmt\x12'\n" +
+	"\x05query\x18\x01 \x01(\v2\x11.writ.pgtree.NodeR\x05query\x12+\n" +
+	"\aoptions\x18\x02 \x03(\v2\x11.writ.pgtree.NodeR\aoptions\"\xa5\x01\n" +
+	"\aDefElem\x12\x18\n" +
+	"\adefname\x18\x02 \x01(\tR\adefname\x12#\n" +
+	"\x03arg\x18\x03 \x01(\v2\x11.writ.pgtree.NodeR\x03arg\x12\x1c\n" +
+	"\tdefaction\x18\x04 \x01(\x05R\tdefaction\x12\x1a\n" +
+	"\blocation\x18\x05 \x01(\x05R\blocation\x12!\n" +
+	"\farg_location\x18\x06 \x01(\x05R\vargLocation\"m\n" +
 	"\n" +
 	"WithClause\x12%\n" +
 	"\x04ctes\x18\x01 \x03(\v2\x11.writ.pgtree.NodeR\x04ctes\x12\x1c\n" +
@@ -6314,14 +6502,17 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"\x0eRangeSubselect\x12\x18\n" +
 	"\alateral\x18\x01 \x01(\bR\alateral\x12-\n" +
 	"\bsubquery\x18\x02 \x01(\v2\x11.writ.pgtree.NodeR\bsubquery\x12(\n" +
-	"\x05alias\x18\x03 \x01(\v2\x12.writ.pgtree.AliasR\x05alias\"\xa4\x01\n" +
+	"\x05alias\x18\x03 \x01(\v2\x12.writ.pgtree.AliasR\x05alias\"\xd7\x01\n" +
 	"\rRangeFunction\x12\x18\n" +
 	"\alateral\x18\x01 \x01(\bR\alateral\x12\x1e\n" +
 	"\n" +
 	"ordinality\x18\x02 \x01(\bR\n" +
 	"ordinality\x12/\n" +
 	"\tfunctions\x18\x04 \x03(\v2\x11.writ.pgtree.NodeR\tfunctions\x12(\n" +
-	"\x05alias\x18\x05 \x01(\v2\x12.writ.pgtree.AliasR\x05alias\"\x95\x01\n" +
+	"\x05alias\x18\x05 \x01(\v2\x12.writ.pgtree.AliasR\x05alias\x121\n" +
+	"\n" +
+	"coldeflist\x18\x06 \x03(\v2\x11.writ.pgtree.NodeR\n" +
+	"coldeflist\"\x95\x01\n" +
 	"\tResTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\vindirection\x18\x02 \x03(\v2\x11.writ.pgtree.NodeR\vindirection\x12#\n" +
@@ -6571,11 +6762,15 @@ const file_pgtree_tree_proto_rawDesc = "" +
 	"SETOP_NONE\x10\x01*K\n" +
 	"\x10OnConflictAction\x12 \n" +
 	"\x1cON_CONFLICT_ACTION_UNDEFINED\x10\x00\x12\x15\n" +
-	"\x11ONCONFLICT_UPDATE\x10\x03*3\n" +
+	"\x11ONCONFLICT_UPDATE\x10\x03*a\n" +
 	"\bJoinType\x12\x17\n" +
 	"\x13JOIN_TYPE_UNDEFINED\x10\x00\x12\x0e\n" +
 	"\n" +
-	"JOIN_INNER\x10\x01*\xb6\x02\n" +
+	"JOIN_INNER\x10\x01\x12\r\n" +
+	"\tJOIN_LEFT\x10\x02\x12\r\n" +
+	"\tJOIN_FULL\x10\x03\x12\x0e\n" +
+	"\n" +
+	"JOIN_RIGHT\x10\x04*\xb6\x02\n" +
 	"\vA_Expr_Kind\x12\x19\n" +
 	"\x15A_EXPR_KIND_UNDEFINED\x10\x00\x12\f\n" +
 	"\bAEXPR_OP\x10\x01\x12\x10\n" +
@@ -6637,7 +6832,7 @@ func file_pgtree_tree_proto_rawDescGZIP() []byte {
 }
 
 var file_pgtree_tree_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_pgtree_tree_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_pgtree_tree_proto_msgTypes = make([]protoimpl.MessageInfo, 68)
 var file_pgtree_tree_proto_goTypes = []any{
 	(LimitOption)(0),          // 0: writ.pgtree.LimitOption
 	(SetOperation)(0),         // 1: writ.pgtree.SetOperation
@@ -6665,270 +6860,278 @@ var file_pgtree_tree_proto_goTypes = []any{
 	(*InsertStmt)(nil),        // 23: writ.pgtree.InsertStmt
 	(*UpdateStmt)(nil),        // 24: writ.pgtree.UpdateStmt
 	(*DeleteStmt)(nil),        // 25: writ.pgtree.DeleteStmt
-	(*WithClause)(nil),        // 26: writ.pgtree.WithClause
-	(*CommonTableExpr)(nil),   // 27: writ.pgtree.CommonTableExpr
-	(*OnConflictClause)(nil),  // 28: writ.pgtree.OnConflictClause
-	(*InferClause)(nil),       // 29: writ.pgtree.InferClause
-	(*IndexElem)(nil),         // 30: writ.pgtree.IndexElem
-	(*IntoClause)(nil),        // 31: writ.pgtree.IntoClause
-	(*RangeVar)(nil),          // 32: writ.pgtree.RangeVar
-	(*Alias)(nil),             // 33: writ.pgtree.Alias
-	(*JoinExpr)(nil),          // 34: writ.pgtree.JoinExpr
-	(*RangeSubselect)(nil),    // 35: writ.pgtree.RangeSubselect
-	(*RangeFunction)(nil),     // 36: writ.pgtree.RangeFunction
-	(*ResTarget)(nil),         // 37: writ.pgtree.ResTarget
-	(*MultiAssignRef)(nil),    // 38: writ.pgtree.MultiAssignRef
-	(*SetToDefault)(nil),      // 39: writ.pgtree.SetToDefault
-	(*SortBy)(nil),            // 40: writ.pgtree.SortBy
-	(*WindowDef)(nil),         // 41: writ.pgtree.WindowDef
-	(*GroupingSet)(nil),       // 42: writ.pgtree.GroupingSet
-	(*GroupingFunc)(nil),      // 43: writ.pgtree.GroupingFunc
-	(*ColumnRef)(nil),         // 44: writ.pgtree.ColumnRef
-	(*ParamRef)(nil),          // 45: writ.pgtree.ParamRef
-	(*A_Star)(nil),            // 46: writ.pgtree.A_Star
-	(*A_Expr)(nil),            // 47: writ.pgtree.A_Expr
-	(*BoolExpr)(nil),          // 48: writ.pgtree.BoolExpr
-	(*NullTest)(nil),          // 49: writ.pgtree.NullTest
-	(*BooleanTest)(nil),       // 50: writ.pgtree.BooleanTest
-	(*SubLink)(nil),           // 51: writ.pgtree.SubLink
-	(*CaseExpr)(nil),          // 52: writ.pgtree.CaseExpr
-	(*CaseWhen)(nil),          // 53: writ.pgtree.CaseWhen
-	(*CoalesceExpr)(nil),      // 54: writ.pgtree.CoalesceExpr
-	(*MinMaxExpr)(nil),        // 55: writ.pgtree.MinMaxExpr
-	(*RowExpr)(nil),           // 56: writ.pgtree.RowExpr
-	(*A_ArrayExpr)(nil),       // 57: writ.pgtree.A_ArrayExpr
-	(*A_Indirection)(nil),     // 58: writ.pgtree.A_Indirection
-	(*A_Indices)(nil),         // 59: writ.pgtree.A_Indices
-	(*FuncCall)(nil),          // 60: writ.pgtree.FuncCall
-	(*NamedArgExpr)(nil),      // 61: writ.pgtree.NamedArgExpr
-	(*SQLValueFunction)(nil),  // 62: writ.pgtree.SQLValueFunction
-	(*TypeCast)(nil),          // 63: writ.pgtree.TypeCast
-	(*TypeName)(nil),          // 64: writ.pgtree.TypeName
-	(*CollateClause)(nil),     // 65: writ.pgtree.CollateClause
-	(*CreateStmt)(nil),        // 66: writ.pgtree.CreateStmt
-	(*CreateTableAsStmt)(nil), // 67: writ.pgtree.CreateTableAsStmt
-	(*ColumnDef)(nil),         // 68: writ.pgtree.ColumnDef
-	(*Constraint)(nil),        // 69: writ.pgtree.Constraint
-	(*AlterTableStmt)(nil),    // 70: writ.pgtree.AlterTableStmt
-	(*AlterTableCmd)(nil),     // 71: writ.pgtree.AlterTableCmd
-	(*RenameStmt)(nil),        // 72: writ.pgtree.RenameStmt
-	(*IndexStmt)(nil),         // 73: writ.pgtree.IndexStmt
-	(*DropStmt)(nil),          // 74: writ.pgtree.DropStmt
-	(*TruncateStmt)(nil),      // 75: writ.pgtree.TruncateStmt
+	(*ExplainStmt)(nil),       // 26: writ.pgtree.ExplainStmt
+	(*DefElem)(nil),           // 27: writ.pgtree.DefElem
+	(*WithClause)(nil),        // 28: writ.pgtree.WithClause
+	(*CommonTableExpr)(nil),   // 29: writ.pgtree.CommonTableExpr
+	(*OnConflictClause)(nil),  // 30: writ.pgtree.OnConflictClause
+	(*InferClause)(nil),       // 31: writ.pgtree.InferClause
+	(*IndexElem)(nil),         // 32: writ.pgtree.IndexElem
+	(*IntoClause)(nil),        // 33: writ.pgtree.IntoClause
+	(*RangeVar)(nil),          // 34: writ.pgtree.RangeVar
+	(*Alias)(nil),             // 35: writ.pgtree.Alias
+	(*JoinExpr)(nil),          // 36: writ.pgtree.JoinExpr
+	(*RangeSubselect)(nil),    // 37: writ.pgtree.RangeSubselect
+	(*RangeFunction)(nil),     // 38: writ.pgtree.RangeFunction
+	(*ResTarget)(nil),         // 39: writ.pgtree.ResTarget
+	(*MultiAssignRef)(nil),    // 40: writ.pgtree.MultiAssignRef
+	(*SetToDefault)(nil),      // 41: writ.pgtree.SetToDefault
+	(*SortBy)(nil),            // 42: writ.pgtree.SortBy
+	(*WindowDef)(nil),         // 43: writ.pgtree.WindowDef
+	(*GroupingSet)(nil),       // 44: writ.pgtree.GroupingSet
+	(*GroupingFunc)(nil),      // 45: writ.pgtree.GroupingFunc
+	(*ColumnRef)(nil),         // 46: writ.pgtree.ColumnRef
+	(*ParamRef)(nil),          // 47: writ.pgtree.ParamRef
+	(*A_Star)(nil),            // 48: writ.pgtree.A_Star
+	(*A_Expr)(nil),            // 49: writ.pgtree.A_Expr
+	(*BoolExpr)(nil),          // 50: writ.pgtree.BoolExpr
+	(*NullTest)(nil),          // 51: writ.pgtree.NullTest
+	(*BooleanTest)(nil),       // 52: writ.pgtree.BooleanTest
+	(*SubLink)(nil),           // 53: writ.pgtree.SubLink
+	(*CaseExpr)(nil),          // 54: writ.pgtree.CaseExpr
+	(*CaseWhen)(nil),          // 55: writ.pgtree.CaseWhen
+	(*CoalesceExpr)(nil),      // 56: writ.pgtree.CoalesceExpr
+	(*MinMaxExpr)(nil),        // 57: writ.pgtree.MinMaxExpr
+	(*RowExpr)(nil),           // 58: writ.pgtree.RowExpr
+	(*A_ArrayExpr)(nil),       // 59: writ.pgtree.A_ArrayExpr
+	(*A_Indirection)(nil),     // 60: writ.pgtree.A_Indirection
+	(*A_Indices)(nil),         // 61: writ.pgtree.A_Indices
+	(*FuncCall)(nil),          // 62: writ.pgtree.FuncCall
+	(*NamedArgExpr)(nil),      // 63: writ.pgtree.NamedArgExpr
+	(*SQLValueFunction)(nil),  // 64: writ.pgtree.SQLValueFunction
+	(*TypeCast)(nil),          // 65: writ.pgtree.TypeCast
+	(*TypeName)(nil),          // 66: writ.pgtree.TypeName
+	(*CollateClause)(nil),     // 67: writ.pgtree.CollateClause
+	(*CreateStmt)(nil),        // 68: writ.pgtree.CreateStmt
+	(*CreateTableAsStmt)(nil), // 69: writ.pgtree.CreateTableAsStmt
+	(*ColumnDef)(nil),         // 70: writ.pgtree.ColumnDef
+	(*Constraint)(nil),        // 71: writ.pgtree.Constraint
+	(*AlterTableStmt)(nil),    // 72: writ.pgtree.AlterTableStmt
+	(*AlterTableCmd)(nil),     // 73: writ.pgtree.AlterTableCmd
+	(*RenameStmt)(nil),        // 74: writ.pgtree.RenameStmt
+	(*IndexStmt)(nil),         // 75: writ.pgtree.IndexStmt
+	(*DropStmt)(nil),          // 76: writ.pgtree.DropStmt
+	(*TruncateStmt)(nil),      // 77: writ.pgtree.TruncateStmt
 }
 var file_pgtree_tree_proto_depIdxs = []int32{
 	11,  // 0: writ.pgtree.ScanResult.tokens:type_name -> writ.pgtree.ScanToken
 	13,  // 1: writ.pgtree.ParseResult.stmts:type_name -> writ.pgtree.RawStmt
 	14,  // 2: writ.pgtree.RawStmt.stmt:type_name -> writ.pgtree.Node
-	32,  // 3: writ.pgtree.Node.range_var:type_name -> writ.pgtree.RangeVar
-	43,  // 4: writ.pgtree.Node.grouping_func:type_name -> writ.pgtree.GroupingFunc
-	61,  // 5: writ.pgtree.Node.named_arg_expr:type_name -> writ.pgtree.NamedArgExpr
-	48,  // 6: writ.pgtree.Node.bool_expr:type_name -> writ.pgtree.BoolExpr
-	51,  // 7: writ.pgtree.Node.sub_link:type_name -> writ.pgtree.SubLink
-	52,  // 8: writ.pgtree.Node.case_expr:type_name -> writ.pgtree.CaseExpr
-	53,  // 9: writ.pgtree.Node.case_when:type_name -> writ.pgtree.CaseWhen
-	56,  // 10: writ.pgtree.Node.row_expr:type_name -> writ.pgtree.RowExpr
-	54,  // 11: writ.pgtree.Node.coalesce_expr:type_name -> writ.pgtree.CoalesceExpr
-	55,  // 12: writ.pgtree.Node.min_max_expr:type_name -> writ.pgtree.MinMaxExpr
-	62,  // 13: writ.pgtree.Node.sqlvalue_function:type_name -> writ.pgtree.SQLValueFunction
-	49,  // 14: writ.pgtree.Node.null_test:type_name -> writ.pgtree.NullTest
-	50,  // 15: writ.pgtree.Node.boolean_test:type_name -> writ.pgtree.BooleanTest
-	39,  // 16: writ.pgtree.Node.set_to_default:type_name -> writ.pgtree.SetToDefault
-	34,  // 17: writ.pgtree.Node.join_expr:type_name -> writ.pgtree.JoinExpr
-	44,  // 18: writ.pgtree.Node.column_ref:type_name -> writ.pgtree.ColumnRef
-	45,  // 19: writ.pgtree.Node.param_ref:type_name -> writ.pgtree.ParamRef
-	47,  // 20: writ.pgtree.Node.a_expr:type_name -> writ.pgtree.A_Expr
-	63,  // 21: writ.pgtree.Node.type_cast:type_name -> writ.pgtree.TypeCast
-	65,  // 22: writ.pgtree.Node.collate_clause:type_name -> writ.pgtree.CollateClause
-	60,  // 23: writ.pgtree.Node.func_call:type_name -> writ.pgtree.FuncCall
-	46,  // 24: writ.pgtree.Node.a_star:type_name -> writ.pgtree.A_Star
-	59,  // 25: writ.pgtree.Node.a_indices:type_name -> writ.pgtree.A_Indices
-	58,  // 26: writ.pgtree.Node.a_indirection:type_name -> writ.pgtree.A_Indirection
-	57,  // 27: writ.pgtree.Node.a_array_expr:type_name -> writ.pgtree.A_ArrayExpr
-	37,  // 28: writ.pgtree.Node.res_target:type_name -> writ.pgtree.ResTarget
-	38,  // 29: writ.pgtree.Node.multi_assign_ref:type_name -> writ.pgtree.MultiAssignRef
-	40,  // 30: writ.pgtree.Node.sort_by:type_name -> writ.pgtree.SortBy
-	41,  // 31: writ.pgtree.Node.window_def:type_name -> writ.pgtree.WindowDef
-	35,  // 32: writ.pgtree.Node.range_subselect:type_name -> writ.pgtree.RangeSubselect
-	36,  // 33: writ.pgtree.Node.range_function:type_name -> writ.pgtree.RangeFunction
-	68,  // 34: writ.pgtree.Node.column_def:type_name -> writ.pgtree.ColumnDef
-	30,  // 35: writ.pgtree.Node.index_elem:type_name -> writ.pgtree.IndexElem
-	42,  // 36: writ.pgtree.Node.grouping_set:type_name -> writ.pgtree.GroupingSet
-	27,  // 37: writ.pgtree.Node.common_table_expr:type_name -> writ.pgtree.CommonTableExpr
-	23,  // 38: writ.pgtree.Node.insert_stmt:type_name -> writ.pgtree.InsertStmt
-	25,  // 39: writ.pgtree.Node.delete_stmt:type_name -> writ.pgtree.DeleteStmt
-	24,  // 40: writ.pgtree.Node.update_stmt:type_name -> writ.pgtree.UpdateStmt
-	22,  // 41: writ.pgtree.Node.select_stmt:type_name -> writ.pgtree.SelectStmt
-	70,  // 42: writ.pgtree.Node.alter_table_stmt:type_name -> writ.pgtree.AlterTableStmt
-	71,  // 43: writ.pgtree.Node.alter_table_cmd:type_name -> writ.pgtree.AlterTableCmd
-	66,  // 44: writ.pgtree.Node.create_stmt:type_name -> writ.pgtree.CreateStmt
-	69,  // 45: writ.pgtree.Node.constraint:type_name -> writ.pgtree.Constraint
-	74,  // 46: writ.pgtree.Node.drop_stmt:type_name -> writ.pgtree.DropStmt
-	75,  // 47: writ.pgtree.Node.truncate_stmt:type_name -> writ.pgtree.TruncateStmt
-	73,  // 48: writ.pgtree.Node.index_stmt:type_name -> writ.pgtree.IndexStmt
-	72,  // 49: writ.pgtree.Node.rename_stmt:type_name -> writ.pgtree.RenameStmt
-	67,  // 50: writ.pgtree.Node.create_table_as_stmt:type_name -> writ.pgtree.CreateTableAsStmt
-	15,  // 51: writ.pgtree.Node.integer:type_name -> writ.pgtree.Integer
-	18,  // 52: writ.pgtree.Node.string:type_name -> writ.pgtree.String
-	20,  // 53: writ.pgtree.Node.list:type_name -> writ.pgtree.List
-	21,  // 54: writ.pgtree.Node.a_const:type_name -> writ.pgtree.A_Const
-	14,  // 55: writ.pgtree.List.items:type_name -> writ.pgtree.Node
-	15,  // 56: writ.pgtree.A_Const.ival:type_name -> writ.pgtree.Integer
-	16,  // 57: writ.pgtree.A_Const.fval:type_name -> writ.pgtree.Float
-	17,  // 58: writ.pgtree.A_Const.boolval:type_name -> writ.pgtree.Boolean
-	18,  // 59: writ.pgtree.A_Const.sval:type_name -> writ.pgtree.String
-	19,  // 60: writ.pgtree.A_Const.bsval:type_name -> writ.pgtree.BitString
-	14,  // 61: writ.pgtree.SelectStmt.distinct_clause:type_name -> writ.pgtree.Node
-	31,  // 62: writ.pgtree.SelectStmt.into_clause:type_name -> writ.pgtree.IntoClause
-	14,  // 63: writ.pgtree.SelectStmt.target_list:type_name -> writ.pgtree.Node
-	14,  // 64: writ.pgtree.SelectStmt.from_clause:type_name -> writ.pgtree.Node
-	14,  // 65: writ.pgtree.SelectStmt.where_clause:type_name -> writ.pgtree.Node
-	14,  // 66: writ.pgtree.SelectStmt.group_clause:type_name -> writ.pgtree.Node
-	14,  // 67: writ.pgtree.SelectStmt.having_clause:type_name -> writ.pgtree.Node
-	14,  // 68: writ.pgtree.SelectStmt.window_clause:type_name -> writ.pgtree.Node
-	14,  // 69: writ.pgtree.SelectStmt.values_lists:type_name -> writ.pgtree.Node
-	14,  // 70: writ.pgtree.SelectStmt.sort_clause:type_name -> writ.pgtree.Node
-	14,  // 71: writ.pgtree.SelectStmt.limit_offset:type_name -> writ.pgtree.Node
-	14,  // 72: writ.pgtree.SelectStmt.limit_count:type_name -> writ.pgtree.Node
-	0,   // 73: writ.pgtree.SelectStmt.limit_option:type_name -> writ.pgtree.LimitOption
-	26,  // 74: writ.pgtree.SelectStmt.with_clause:type_name -> writ.pgtree.WithClause
-	1,   // 75: writ.pgtree.SelectStmt.op:type_name -> writ.pgtree.SetOperation
-	22,  // 76: writ.pgtree.SelectStmt.larg:type_name -> writ.pgtree.SelectStmt
-	22,  // 77: writ.pgtree.SelectStmt.rarg:type_name -> writ.pgtree.SelectStmt
-	32,  // 78: writ.pgtree.InsertStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 79: writ.pgtree.InsertStmt.cols:type_name -> writ.pgtree.Node
-	14,  // 80: writ.pgtree.InsertStmt.select_stmt:type_name -> writ.pgtree.Node
-	28,  // 81: writ.pgtree.InsertStmt.on_conflict_clause:type_name -> writ.pgtree.OnConflictClause
-	14,  // 82: writ.pgtree.InsertStmt.returning_list:type_name -> writ.pgtree.Node
-	26,  // 83: writ.pgtree.InsertStmt.with_clause:type_name -> writ.pgtree.WithClause
-	32,  // 84: writ.pgtree.UpdateStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 85: writ.pgtree.UpdateStmt.target_list:type_name -> writ.pgtree.Node
-	14,  // 86: writ.pgtree.UpdateStmt.where_clause:type_name -> writ.pgtree.Node
-	14,  // 87: writ.pgtree.UpdateStmt.from_clause:type_name -> writ.pgtree.Node
-	14,  // 88: writ.pgtree.UpdateStmt.returning_list:type_name -> writ.pgtree.Node
-	26,  // 89: writ.pgtree.UpdateStmt.with_clause:type_name -> writ.pgtree.WithClause
-	32,  // 90: writ.pgtree.DeleteStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 91: writ.pgtree.DeleteStmt.using_clause:type_name -> writ.pgtree.Node
-	14,  // 92: writ.pgtree.DeleteStmt.where_clause:type_name -> writ.pgtree.Node
-	14,  // 93: writ.pgtree.DeleteStmt.returning_list:type_name -> writ.pgtree.Node
-	26,  // 94: writ.pgtree.DeleteStmt.with_clause:type_name -> writ.pgtree.WithClause
-	14,  // 95: writ.pgtree.WithClause.ctes:type_name -> writ.pgtree.Node
-	14,  // 96: writ.pgtree.CommonTableExpr.aliascolnames:type_name -> writ.pgtree.Node
-	14,  // 97: writ.pgtree.CommonTableExpr.ctequery:type_name -> writ.pgtree.Node
-	2,   // 98: writ.pgtree.OnConflictClause.action:type_name -> writ.pgtree.OnConflictAction
-	29,  // 99: writ.pgtree.OnConflictClause.infer:type_name -> writ.pgtree.InferClause
-	14,  // 100: writ.pgtree.OnConflictClause.target_list:type_name -> writ.pgtree.Node
-	14,  // 101: writ.pgtree.OnConflictClause.where_clause:type_name -> writ.pgtree.Node
-	14,  // 102: writ.pgtree.InferClause.index_elems:type_name -> writ.pgtree.Node
-	14,  // 103: writ.pgtree.InferClause.where_clause:type_name -> writ.pgtree.Node
-	14,  // 104: writ.pgtree.IndexElem.expr:type_name -> writ.pgtree.Node
-	14,  // 105: writ.pgtree.IndexElem.collation:type_name -> writ.pgtree.Node
-	32,  // 106: writ.pgtree.IntoClause.rel:type_name -> writ.pgtree.RangeVar
-	14,  // 107: writ.pgtree.IntoClause.col_names:type_name -> writ.pgtree.Node
-	33,  // 108: writ.pgtree.RangeVar.alias:type_name -> writ.pgtree.Alias
-	14,  // 109: writ.pgtree.Alias.colnames:type_name -> writ.pgtree.Node
-	3,   // 110: writ.pgtree.JoinExpr.jointype:type_name -> writ.pgtree.JoinType
-	14,  // 111: writ.pgtree.JoinExpr.larg:type_name -> writ.pgtree.Node
-	14,  // 112: writ.pgtree.JoinExpr.rarg:type_name -> writ.pgtree.Node
-	14,  // 113: writ.pgtree.JoinExpr.using_clause:type_name -> writ.pgtree.Node
-	33,  // 114: writ.pgtree.JoinExpr.join_using_alias:type_name -> writ.pgtree.Alias
-	14,  // 115: writ.pgtree.JoinExpr.quals:type_name -> writ.pgtree.Node
-	33,  // 116: writ.pgtree.JoinExpr.alias:type_name -> writ.pgtree.Alias
-	14,  // 117: writ.pgtree.RangeSubselect.subquery:type_name -> writ.pgtree.Node
-	33,  // 118: writ.pgtree.RangeSubselect.alias:type_name -> writ.pgtree.Alias
-	14,  // 119: writ.pgtree.RangeFunction.functions:type_name -> writ.pgtree.Node
-	33,  // 120: writ.pgtree.RangeFunction.alias:type_name -> writ.pgtree.Alias
-	14,  // 121: writ.pgtree.ResTarget.indirection:type_name -> writ.pgtree.Node
-	14,  // 122: writ.pgtree.ResTarget.val:type_name -> writ.pgtree.Node
-	14,  // 123: writ.pgtree.MultiAssignRef.source:type_name -> writ.pgtree.Node
-	14,  // 124: writ.pgtree.SortBy.node:type_name -> writ.pgtree.Node
-	14,  // 125: writ.pgtree.SortBy.use_op:type_name -> writ.pgtree.Node
-	14,  // 126: writ.pgtree.WindowDef.partition_clause:type_name -> writ.pgtree.Node
-	14,  // 127: writ.pgtree.WindowDef.order_clause:type_name -> writ.pgtree.Node
-	14,  // 128: writ.pgtree.WindowDef.start_offset:type_name -> writ.pgtree.Node
-	14,  // 129: writ.pgtree.WindowDef.end_offset:type_name -> writ.pgtree.Node
-	14,  // 130: writ.pgtree.GroupingSet.content:type_name -> writ.pgtree.Node
-	14,  // 131: writ.pgtree.GroupingFunc.args:type_name -> writ.pgtree.Node
-	14,  // 132: writ.pgtree.ColumnRef.fields:type_name -> writ.pgtree.Node
-	4,   // 133: writ.pgtree.A_Expr.kind:type_name -> writ.pgtree.A_Expr_Kind
-	14,  // 134: writ.pgtree.A_Expr.name:type_name -> writ.pgtree.Node
-	14,  // 135: writ.pgtree.A_Expr.lexpr:type_name -> writ.pgtree.Node
-	14,  // 136: writ.pgtree.A_Expr.rexpr:type_name -> writ.pgtree.Node
-	5,   // 137: writ.pgtree.BoolExpr.boolop:type_name -> writ.pgtree.BoolExprType
-	14,  // 138: writ.pgtree.BoolExpr.args:type_name -> writ.pgtree.Node
-	14,  // 139: writ.pgtree.NullTest.arg:type_name -> writ.pgtree.Node
-	14,  // 140: writ.pgtree.BooleanTest.arg:type_name -> writ.pgtree.Node
-	6,   // 141: writ.pgtree.SubLink.sub_link_type:type_name -> writ.pgtree.SubLinkType
-	14,  // 142: writ.pgtree.SubLink.testexpr:type_name -> writ.pgtree.Node
-	14,  // 143: writ.pgtree.SubLink.oper_name:type_name -> writ.pgtree.Node
-	14,  // 144: writ.pgtree.SubLink.subselect:type_name -> writ.pgtree.Node
-	14,  // 145: writ.pgtree.CaseExpr.arg:type_name -> writ.pgtree.Node
-	14,  // 146: writ.pgtree.CaseExpr.args:type_name -> writ.pgtree.Node
-	14,  // 147: writ.pgtree.CaseExpr.defresult:type_name -> writ.pgtree.Node
-	14,  // 148: writ.pgtree.CaseWhen.expr:type_name -> writ.pgtree.Node
-	14,  // 149: writ.pgtree.CaseWhen.result:type_name -> writ.pgtree.Node
-	14,  // 150: writ.pgtree.CoalesceExpr.args:type_name -> writ.pgtree.Node
-	14,  // 151: writ.pgtree.MinMaxExpr.args:type_name -> writ.pgtree.Node
-	14,  // 152: writ.pgtree.RowExpr.args:type_name -> writ.pgtree.Node
-	14,  // 153: writ.pgtree.A_ArrayExpr.elements:type_name -> writ.pgtree.Node
-	14,  // 154: writ.pgtree.A_Indirection.arg:type_name -> writ.pgtree.Node
-	14,  // 155: writ.pgtree.A_Indirection.indirection:type_name -> writ.pgtree.Node
-	14,  // 156: writ.pgtree.A_Indices.lidx:type_name -> writ.pgtree.Node
-	14,  // 157: writ.pgtree.A_Indices.uidx:type_name -> writ.pgtree.Node
-	14,  // 158: writ.pgtree.FuncCall.funcname:type_name -> writ.pgtree.Node
-	14,  // 159: writ.pgtree.FuncCall.args:type_name -> writ.pgtree.Node
-	14,  // 160: writ.pgtree.FuncCall.agg_order:type_name -> writ.pgtree.Node
-	14,  // 161: writ.pgtree.FuncCall.agg_filter:type_name -> writ.pgtree.Node
-	41,  // 162: writ.pgtree.FuncCall.over:type_name -> writ.pgtree.WindowDef
-	14,  // 163: writ.pgtree.NamedArgExpr.arg:type_name -> writ.pgtree.Node
-	14,  // 164: writ.pgtree.TypeCast.arg:type_name -> writ.pgtree.Node
-	64,  // 165: writ.pgtree.TypeCast.type_name:type_name -> writ.pgtree.TypeName
-	14,  // 166: writ.pgtree.TypeName.names:type_name -> writ.pgtree.Node
-	14,  // 167: writ.pgtree.TypeName.typmods:type_name -> writ.pgtree.Node
-	14,  // 168: writ.pgtree.TypeName.array_bounds:type_name -> writ.pgtree.Node
-	14,  // 169: writ.pgtree.CollateClause.arg:type_name -> writ.pgtree.Node
-	14,  // 170: writ.pgtree.CollateClause.collname:type_name -> writ.pgtree.Node
-	32,  // 171: writ.pgtree.CreateStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 172: writ.pgtree.CreateStmt.table_elts:type_name -> writ.pgtree.Node
-	14,  // 173: writ.pgtree.CreateStmt.constraints:type_name -> writ.pgtree.Node
-	14,  // 174: writ.pgtree.CreateTableAsStmt.query:type_name -> writ.pgtree.Node
-	31,  // 175: writ.pgtree.CreateTableAsStmt.into:type_name -> writ.pgtree.IntoClause
-	7,   // 176: writ.pgtree.CreateTableAsStmt.objtype:type_name -> writ.pgtree.ObjectType
-	64,  // 177: writ.pgtree.ColumnDef.type_name:type_name -> writ.pgtree.TypeName
-	14,  // 178: writ.pgtree.ColumnDef.raw_default:type_name -> writ.pgtree.Node
-	65,  // 179: writ.pgtree.ColumnDef.coll_clause:type_name -> writ.pgtree.CollateClause
-	14,  // 180: writ.pgtree.ColumnDef.constraints:type_name -> writ.pgtree.Node
-	14,  // 181: writ.pgtree.Constraint.raw_expr:type_name -> writ.pgtree.Node
-	14,  // 182: writ.pgtree.Constraint.keys:type_name -> writ.pgtree.Node
-	14,  // 183: writ.pgtree.Constraint.including:type_name -> writ.pgtree.Node
-	32,  // 184: writ.pgtree.Constraint.pktable:type_name -> writ.pgtree.RangeVar
-	14,  // 185: writ.pgtree.Constraint.fk_attrs:type_name -> writ.pgtree.Node
-	14,  // 186: writ.pgtree.Constraint.pk_attrs:type_name -> writ.pgtree.Node
-	14,  // 187: writ.pgtree.Constraint.fk_del_set_cols:type_name -> writ.pgtree.Node
-	32,  // 188: writ.pgtree.AlterTableStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 189: writ.pgtree.AlterTableStmt.cmds:type_name -> writ.pgtree.Node
-	7,   // 190: writ.pgtree.AlterTableStmt.objtype:type_name -> writ.pgtree.ObjectType
-	8,   // 191: writ.pgtree.AlterTableCmd.subtype:type_name -> writ.pgtree.AlterTableType
-	14,  // 192: writ.pgtree.AlterTableCmd.def:type_name -> writ.pgtree.Node
-	9,   // 193: writ.pgtree.AlterTableCmd.behavior:type_name -> writ.pgtree.DropBehavior
-	7,   // 194: writ.pgtree.RenameStmt.rename_type:type_name -> writ.pgtree.ObjectType
-	7,   // 195: writ.pgtree.RenameStmt.relation_type:type_name -> writ.pgtree.ObjectType
-	32,  // 196: writ.pgtree.RenameStmt.relation:type_name -> writ.pgtree.RangeVar
-	9,   // 197: writ.pgtree.RenameStmt.behavior:type_name -> writ.pgtree.DropBehavior
-	32,  // 198: writ.pgtree.IndexStmt.relation:type_name -> writ.pgtree.RangeVar
-	14,  // 199: writ.pgtree.IndexStmt.index_params:type_name -> writ.pgtree.Node
-	14,  // 200: writ.pgtree.IndexStmt.index_including_params:type_name -> writ.pgtree.Node
-	14,  // 201: writ.pgtree.IndexStmt.where_clause:type_name -> writ.pgtree.Node
-	14,  // 202: writ.pgtree.DropStmt.objects:type_name -> writ.pgtree.Node
-	7,   // 203: writ.pgtree.DropStmt.remove_type:type_name -> writ.pgtree.ObjectType
-	9,   // 204: writ.pgtree.DropStmt.behavior:type_name -> writ.pgtree.DropBehavior
-	14,  // 205: writ.pgtree.TruncateStmt.relations:type_name -> writ.pgtree.Node
-	9,   // 206: writ.pgtree.TruncateStmt.behavior:type_name -> writ.pgtree.DropBehavior
-	207, // [207:207] is the sub-list for method output_type
-	207, // [207:207] is the sub-list for method input_type
-	207, // [207:207] is the sub-list for extension type_name
-	207, // [207:207] is the sub-list for extension extendee
-	0,   // [0:207] is the sub-list for field type_name
+	34,  // 3: writ.pgtree.Node.range_var:type_name -> writ.pgtree.RangeVar
+	45,  // 4: writ.pgtree.Node.grouping_func:type_name -> writ.pgtree.GroupingFunc
+	63,  // 5: writ.pgtree.Node.named_arg_expr:type_name -> writ.pgtree.NamedArgExpr
+	50,  // 6: writ.pgtree.Node.bool_expr:type_name -> writ.pgtree.BoolExpr
+	53,  // 7: writ.pgtree.Node.sub_link:type_name -> writ.pgtree.SubLink
+	54,  // 8: writ.pgtree.Node.case_expr:type_name -> writ.pgtree.CaseExpr
+	55,  // 9: writ.pgtree.Node.case_when:type_name -> writ.pgtree.CaseWhen
+	58,  // 10: writ.pgtree.Node.row_expr:type_name -> writ.pgtree.RowExpr
+	56,  // 11: writ.pgtree.Node.coalesce_expr:type_name -> writ.pgtree.CoalesceExpr
+	57,  // 12: writ.pgtree.Node.min_max_expr:type_name -> writ.pgtree.MinMaxExpr
+	64,  // 13: writ.pgtree.Node.sqlvalue_function:type_name -> writ.pgtree.SQLValueFunction
+	51,  // 14: writ.pgtree.Node.null_test:type_name -> writ.pgtree.NullTest
+	52,  // 15: writ.pgtree.Node.boolean_test:type_name -> writ.pgtree.BooleanTest
+	41,  // 16: writ.pgtree.Node.set_to_default:type_name -> writ.pgtree.SetToDefault
+	36,  // 17: writ.pgtree.Node.join_expr:type_name -> writ.pgtree.JoinExpr
+	46,  // 18: writ.pgtree.Node.column_ref:type_name -> writ.pgtree.ColumnRef
+	47,  // 19: writ.pgtree.Node.param_ref:type_name -> writ.pgtree.ParamRef
+	49,  // 20: writ.pgtree.Node.a_expr:type_name -> writ.pgtree.A_Expr
+	65,  // 21: writ.pgtree.Node.type_cast:type_name -> writ.pgtree.TypeCast
+	67,  // 22: writ.pgtree.Node.collate_clause:type_name -> writ.pgtree.CollateClause
+	62,  // 23: writ.pgtree.Node.func_call:type_name -> writ.pgtree.FuncCall
+	48,  // 24: writ.pgtree.Node.a_star:type_name -> writ.pgtree.A_Star
+	61,  // 25: writ.pgtree.Node.a_indices:type_name -> writ.pgtree.A_Indices
+	60,  // 26: writ.pgtree.Node.a_indirection:type_name -> writ.pgtree.A_Indirection
+	59,  // 27: writ.pgtree.Node.a_array_expr:type_name -> writ.pgtree.A_ArrayExpr
+	39,  // 28: writ.pgtree.Node.res_target:type_name -> writ.pgtree.ResTarget
+	40,  // 29: writ.pgtree.Node.multi_assign_ref:type_name -> writ.pgtree.MultiAssignRef
+	42,  // 30: writ.pgtree.Node.sort_by:type_name -> writ.pgtree.SortBy
+	43,  // 31: writ.pgtree.Node.window_def:type_name -> writ.pgtree.WindowDef
+	37,  // 32: writ.pgtree.Node.range_subselect:type_name -> writ.pgtree.RangeSubselect
+	38,  // 33: writ.pgtree.Node.range_function:type_name -> writ.pgtree.RangeFunction
+	70,  // 34: writ.pgtree.Node.column_def:type_name -> writ.pgtree.ColumnDef
+	32,  // 35: writ.pgtree.Node.index_elem:type_name -> writ.pgtree.IndexElem
+	27,  // 36: writ.pgtree.Node.def_elem:type_name -> writ.pgtree.DefElem
+	44,  // 37: writ.pgtree.Node.grouping_set:type_name -> writ.pgtree.GroupingSet
+	29,  // 38: writ.pgtree.Node.common_table_expr:type_name -> writ.pgtree.CommonTableExpr
+	23,  // 39: writ.pgtree.Node.insert_stmt:type_name -> writ.pgtree.InsertStmt
+	25,  // 40: writ.pgtree.Node.delete_stmt:type_name -> writ.pgtree.DeleteStmt
+	24,  // 41: writ.pgtree.Node.update_stmt:type_name -> writ.pgtree.UpdateStmt
+	22,  // 42: writ.pgtree.Node.select_stmt:type_name -> writ.pgtree.SelectStmt
+	72,  // 43: writ.pgtree.Node.alter_table_stmt:type_name -> writ.pgtree.AlterTableStmt
+	73,  // 44: writ.pgtree.Node.alter_table_cmd:type_name -> writ.pgtree.AlterTableCmd
+	68,  // 45: writ.pgtree.Node.create_stmt:type_name -> writ.pgtree.CreateStmt
+	71,  // 46: writ.pgtree.Node.constraint:type_name -> writ.pgtree.Constraint
+	76,  // 47: writ.pgtree.Node.drop_stmt:type_name -> writ.pgtree.DropStmt
+	77,  // 48: writ.pgtree.Node.truncate_stmt:type_name -> writ.pgtree.TruncateStmt
+	75,  // 49: writ.pgtree.Node.index_stmt:type_name -> writ.pgtree.IndexStmt
+	74,  // 50: writ.pgtree.Node.rename_stmt:type_name -> writ.pgtree.RenameStmt
+	26,  // 51: writ.pgtree.Node.explain_stmt:type_name -> writ.pgtree.ExplainStmt
+	69,  // 52: writ.pgtree.Node.create_table_as_stmt:type_name -> writ.pgtree.CreateTableAsStmt
+	15,  // 53: writ.pgtree.Node.integer:type_name -> writ.pgtree.Integer
+	18,  // 54: writ.pgtree.Node.string:type_name -> writ.pgtree.String
+	20,  // 55: writ.pgtree.Node.list:type_name -> writ.pgtree.List
+	21,  // 56: writ.pgtree.Node.a_const:type_name -> writ.pgtree.A_Const
+	14,  // 57: writ.pgtree.List.items:type_name -> writ.pgtree.Node
+	15,  // 58: writ.pgtree.A_Const.ival:type_name -> writ.pgtree.Integer
+	16,  // 59: writ.pgtree.A_Const.fval:type_name -> writ.pgtree.Float
+	17,  // 60: writ.pgtree.A_Const.boolval:type_name -> writ.pgtree.Boolean
+	18,  // 61: writ.pgtree.A_Const.sval:type_name -> writ.pgtree.String
+	19,  // 62: writ.pgtree.A_Const.bsval:type_name -> writ.pgtree.BitString
+	14,  // 63: writ.pgtree.SelectStmt.distinct_clause:type_name -> writ.pgtree.Node
+	33,  // 64: writ.pgtree.SelectStmt.into_clause:type_name -> writ.pgtree.IntoClause
+	14,  // 65: writ.pgtree.SelectStmt.target_list:type_name -> writ.pgtree.Node
+	14,  // 66: writ.pgtree.SelectStmt.from_clause:type_name -> writ.pgtree.Node
+	14,  // 67: writ.pgtree.SelectStmt.where_clause:type_name -> writ.pgtree.Node
+	14,  // 68: writ.pgtree.SelectStmt.group_clause:type_name -> writ.pgtree.Node
+	14,  // 69: writ.pgtree.SelectStmt.having_clause:type_name -> writ.pgtree.Node
+	14,  // 70: writ.pgtree.SelectStmt.window_clause:type_name -> writ.pgtree.Node
+	14,  // 71: writ.pgtree.SelectStmt.values_lists:type_name -> writ.pgtree.Node
+	14,  // 72: writ.pgtree.SelectStmt.sort_clause:type_name -> writ.pgtree.Node
+	14,  // 73: writ.pgtree.SelectStmt.limit_offset:type_name -> writ.pgtree.Node
+	14,  // 74: writ.pgtree.SelectStmt.limit_count:type_name -> writ.pgtree.Node
+	0,   // 75: writ.pgtree.SelectStmt.limit_option:type_name -> writ.pgtree.LimitOption
+	28,  // 76: writ.pgtree.SelectStmt.with_clause:type_name -> writ.pgtree.WithClause
+	1,   // 77: writ.pgtree.SelectStmt.op:type_name -> writ.pgtree.SetOperation
+	22,  // 78: writ.pgtree.SelectStmt.larg:type_name -> writ.pgtree.SelectStmt
+	22,  // 79: writ.pgtree.SelectStmt.rarg:type_name -> writ.pgtree.SelectStmt
+	34,  // 80: writ.pgtree.InsertStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 81: writ.pgtree.InsertStmt.cols:type_name -> writ.pgtree.Node
+	14,  // 82: writ.pgtree.InsertStmt.select_stmt:type_name -> writ.pgtree.Node
+	30,  // 83: writ.pgtree.InsertStmt.on_conflict_clause:type_name -> writ.pgtree.OnConflictClause
+	14,  // 84: writ.pgtree.InsertStmt.returning_list:type_name -> writ.pgtree.Node
+	28,  // 85: writ.pgtree.InsertStmt.with_clause:type_name -> writ.pgtree.WithClause
+	34,  // 86: writ.pgtree.UpdateStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 87: writ.pgtree.UpdateStmt.target_list:type_name -> writ.pgtree.Node
+	14,  // 88: writ.pgtree.UpdateStmt.where_clause:type_name -> writ.pgtree.Node
+	14,  // 89: writ.pgtree.UpdateStmt.from_clause:type_name -> writ.pgtree.Node
+	14,  // 90: writ.pgtree.UpdateStmt.returning_list:type_name -> writ.pgtree.Node
+	28,  // 91: writ.pgtree.UpdateStmt.with_clause:type_name -> writ.pgtree.WithClause
+	34,  // 92: writ.pgtree.DeleteStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 93: writ.pgtree.DeleteStmt.using_clause:type_name -> writ.pgtree.Node
+	14,  // 94: writ.pgtree.DeleteStmt.where_clause:type_name -> writ.pgtree.Node
+	14,  // 95: writ.pgtree.DeleteStmt.returning_list:type_name -> writ.pgtree.Node
+	28,  // 96: writ.pgtree.DeleteStmt.with_clause:type_name -> writ.pgtree.WithClause
+	14,  // 97: writ.pgtree.ExplainStmt.query:type_name -> writ.pgtree.Node
+	14,  // 98: writ.pgtree.ExplainStmt.options:type_name -> writ.pgtree.Node
+	14,  // 99: writ.pgtree.DefElem.arg:type_name -> writ.pgtree.Node
+	14,  // 100: writ.pgtree.WithClause.ctes:type_name -> writ.pgtree.Node
+	14,  // 101: writ.pgtree.CommonTableExpr.aliascolnames:type_name -> writ.pgtree.Node
+	14,  // 102: writ.pgtree.CommonTableExpr.ctequery:type_name -> writ.pgtree.Node
+	2,   // 103: writ.pgtree.OnConflictClause.action:type_name -> writ.pgtree.OnConflictAction
+	31,  // 104: writ.pgtree.OnConflictClause.infer:type_name -> writ.pgtree.InferClause
+	14,  // 105: writ.pgtree.OnConflictClause.target_list:type_name -> writ.pgtree.Node
+	14,  // 106: writ.pgtree.OnConflictClause.where_clause:type_name -> writ.pgtree.Node
+	14,  // 107: writ.pgtree.InferClause.index_elems:type_name -> writ.pgtree.Node
+	14,  // 108: writ.pgtree.InferClause.where_clause:type_name -> writ.pgtree.Node
+	14,  // 109: writ.pgtree.IndexElem.expr:type_name -> writ.pgtree.Node
+	14,  // 110: writ.pgtree.IndexElem.collation:type_name -> writ.pgtree.Node
+	34,  // 111: writ.pgtree.IntoClause.rel:type_name -> writ.pgtree.RangeVar
+	14,  // 112: writ.pgtree.IntoClause.col_names:type_name -> writ.pgtree.Node
+	35,  // 113: writ.pgtree.RangeVar.alias:type_name -> writ.pgtree.Alias
+	14,  // 114: writ.pgtree.Alias.colnames:type_name -> writ.pgtree.Node
+	3,   // 115: writ.pgtree.JoinExpr.jointype:type_name -> writ.pgtree.JoinType
+	14,  // 116: writ.pgtree.JoinExpr.larg:type_name -> writ.pgtree.Node
+	14,  // 117: writ.pgtree.JoinExpr.rarg:type_name -> writ.pgtree.Node
+	14,  // 118: writ.pgtree.JoinExpr.using_clause:type_name -> writ.pgtree.Node
+	35,  // 119: writ.pgtree.JoinExpr.join_using_alias:type_name -> writ.pgtree.Alias
+	14,  // 120: writ.pgtree.JoinExpr.quals:type_name -> writ.pgtree.Node
+	35,  // 121: writ.pgtree.JoinExpr.alias:type_name -> writ.pgtree.Alias
+	14,  // 122: writ.pgtree.RangeSubselect.subquery:type_name -> writ.pgtree.Node
+	35,  // 123: writ.pgtree.RangeSubselect.alias:type_name -> writ.pgtree.Alias
+	14,  // 124: writ.pgtree.RangeFunction.functions:type_name -> writ.pgtree.Node
+	35,  // 125: writ.pgtree.RangeFunction.alias:type_name -> writ.pgtree.Alias
+	14,  // 126: writ.pgtree.RangeFunction.coldeflist:type_name -> writ.pgtree.Node
+	14,  // 127: writ.pgtree.ResTarget.indirection:type_name -> writ.pgtree.Node
+	14,  // 128: writ.pgtree.ResTarget.val:type_name -> writ.pgtree.Node
+	14,  // 129: writ.pgtree.MultiAssignRef.source:type_name -> writ.pgtree.Node
+	14,  // 130: writ.pgtree.SortBy.node:type_name -> writ.pgtree.Node
+	14,  // 131: writ.pgtree.SortBy.use_op:type_name -> writ.pgtree.Node
+	14,  // 132: writ.pgtree.WindowDef.partition_clause:type_name -> writ.pgtree.Node
+	14,  // 133: writ.pgtree.WindowDef.order_clause:type_name -> writ.pgtree.Node
+	14,  // 134: writ.pgtree.WindowDef.start_offset:type_name -> writ.pgtree.Node
+	14,  // 135: writ.pgtree.WindowDef.end_offset:type_name -> writ.pgtree.Node
+	14,  // 136: writ.pgtree.GroupingSet.content:type_name -> writ.pgtree.Node
+	14,  // 137: writ.pgtree.GroupingFunc.args:type_name -> writ.pgtree.Node
+	14,  // 138: writ.pgtree.ColumnRef.fields:type_name -> writ.pgtree.Node
+	4,   // 139: writ.pgtree.A_Expr.kind:type_name -> writ.pgtree.A_Expr_Kind
+	14,  // 140: writ.pgtree.A_Expr.name:type_name -> writ.pgtree.Node
+	14,  // 141: writ.pgtree.A_Expr.lexpr:type_name -> writ.pgtree.Node
+	14,  // 142: writ.pgtree.A_Expr.rexpr:type_name -> writ.pgtree.Node
+	5,   // 143: writ.pgtree.BoolExpr.boolop:type_name -> writ.pgtree.BoolExprType
+	14,  // 144: writ.pgtree.BoolExpr.args:type_name -> writ.pgtree.Node
+	14,  // 145: writ.pgtree.NullTest.arg:type_name -> writ.pgtree.Node
+	14,  // 146: writ.pgtree.BooleanTest.arg:type_name -> writ.pgtree.Node
+	6,   // 147: writ.pgtree.SubLink.sub_link_type:type_name -> writ.pgtree.SubLinkType
+	14,  // 148: writ.pgtree.SubLink.testexpr:type_name -> writ.pgtree.Node
+	14,  // 149: writ.pgtree.SubLink.oper_name:type_name -> writ.pgtree.Node
+	14,  // 150: writ.pgtree.SubLink.subselect:type_name -> writ.pgtree.Node
+	14,  // 151: writ.pgtree.CaseExpr.arg:type_name -> writ.pgtree.Node
+	14,  // 152: writ.pgtree.CaseExpr.args:type_name -> writ.pgtree.Node
+	14,  // 153: writ.pgtree.CaseExpr.defresult:type_name -> writ.pgtree.Node
+	14,  // 154: writ.pgtree.CaseWhen.expr:type_name -> writ.pgtree.Node
+	14,  // 155: writ.pgtree.CaseWhen.result:type_name -> writ.pgtree.Node
+	14,  // 156: writ.pgtree.CoalesceExpr.args:type_name -> writ.pgtree.Node
+	14,  // 157: writ.pgtree.MinMaxExpr.args:type_name -> writ.pgtree.Node
+	14,  // 158: writ.pgtree.RowExpr.args:type_name -> writ.pgtree.Node
+	14,  // 159: writ.pgtree.A_ArrayExpr.elements:type_name -> writ.pgtree.Node
+	14,  // 160: writ.pgtree.A_Indirection.arg:type_name -> writ.pgtree.Node
+	14,  // 161: writ.pgtree.A_Indirection.indirection:type_name -> writ.pgtree.Node
+	14,  // 162: writ.pgtree.A_Indices.lidx:type_name -> writ.pgtree.Node
+	14,  // 163: writ.pgtree.A_Indices.uidx:type_name -> writ.pgtree.Node
+	14,  // 164: writ.pgtree.FuncCall.funcname:type_name -> writ.pgtree.Node
+	14,  // 165: writ.pgtree.FuncCall.args:type_name -> writ.pgtree.Node
+	14,  // 166: writ.pgtree.FuncCall.agg_order:type_name -> writ.pgtree.Node
+	14,  // 167: writ.pgtree.FuncCall.agg_filter:type_name -> writ.pgtree.Node
+	43,  // 168: writ.pgtree.FuncCall.over:type_name -> writ.pgtree.WindowDef
+	14,  // 169: writ.pgtree.NamedArgExpr.arg:type_name -> writ.pgtree.Node
+	14,  // 170: writ.pgtree.TypeCast.arg:type_name -> writ.pgtree.Node
+	66,  // 171: writ.pgtree.TypeCast.type_name:type_name -> writ.pgtree.TypeName
+	14,  // 172: writ.pgtree.TypeName.names:type_name -> writ.pgtree.Node
+	14,  // 173: writ.pgtree.TypeName.typmods:type_name -> writ.pgtree.Node
+	14,  // 174: writ.pgtree.TypeName.array_bounds:type_name -> writ.pgtree.Node
+	14,  // 175: writ.pgtree.CollateClause.arg:type_name -> writ.pgtree.Node
+	14,  // 176: writ.pgtree.CollateClause.collname:type_name -> writ.pgtree.Node
+	34,  // 177: writ.pgtree.CreateStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 178: writ.pgtree.CreateStmt.table_elts:type_name -> writ.pgtree.Node
+	14,  // 179: writ.pgtree.CreateStmt.constraints:type_name -> writ.pgtree.Node
+	14,  // 180: writ.pgtree.CreateTableAsStmt.query:type_name -> writ.pgtree.Node
+	33,  // 181: writ.pgtree.CreateTableAsStmt.into:type_name -> writ.pgtree.IntoClause
+	7,   // 182: writ.pgtree.CreateTableAsStmt.objtype:type_name -> writ.pgtree.ObjectType
+	66,  // 183: writ.pgtree.ColumnDef.type_name:type_name -> writ.pgtree.TypeName
+	14,  // 184: writ.pgtree.ColumnDef.raw_default:type_name -> writ.pgtree.Node
+	67,  // 185: writ.pgtree.ColumnDef.coll_clause:type_name -> writ.pgtree.CollateClause
+	14,  // 186: writ.pgtree.ColumnDef.constraints:type_name -> writ.pgtree.Node
+	14,  // 187: writ.pgtree.Constraint.raw_expr:type_name -> writ.pgtree.Node
+	14,  // 188: writ.pgtree.Constraint.keys:type_name -> writ.pgtree.Node
+	14,  // 189: writ.pgtree.Constraint.including:type_name -> writ.pgtree.Node
+	34,  // 190: writ.pgtree.Constraint.pktable:type_name -> writ.pgtree.RangeVar
+	14,  // 191: writ.pgtree.Constraint.fk_attrs:type_name -> writ.pgtree.Node
+	14,  // 192: writ.pgtree.Constraint.pk_attrs:type_name -> writ.pgtree.Node
+	14,  // 193: writ.pgtree.Constraint.fk_del_set_cols:type_name -> writ.pgtree.Node
+	34,  // 194: writ.pgtree.AlterTableStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 195: writ.pgtree.AlterTableStmt.cmds:type_name -> writ.pgtree.Node
+	7,   // 196: writ.pgtree.AlterTableStmt.objtype:type_name -> writ.pgtree.ObjectType
+	8,   // 197: writ.pgtree.AlterTableCmd.subtype:type_name -> writ.pgtree.AlterTableType
+	14,  // 198: writ.pgtree.AlterTableCmd.def:type_name -> writ.pgtree.Node
+	9,   // 199: writ.pgtree.AlterTableCmd.behavior:type_name -> writ.pgtree.DropBehavior
+	7,   // 200: writ.pgtree.RenameStmt.rename_type:type_name -> writ.pgtree.ObjectType
+	7,   // 201: writ.pgtree.RenameStmt.relation_type:type_name -> writ.pgtree.ObjectType
+	34,  // 202: writ.pgtree.RenameStmt.relation:type_name -> writ.pgtree.RangeVar
+	9,   // 203: writ.pgtree.RenameStmt.behavior:type_name -> writ.pgtree.DropBehavior
+	34,  // 204: writ.pgtree.IndexStmt.relation:type_name -> writ.pgtree.RangeVar
+	14,  // 205: writ.pgtree.IndexStmt.index_params:type_name -> writ.pgtree.Node
+	14,  // 206: writ.pgtree.IndexStmt.index_including_params:type_name -> writ.pgtree.Node
+	14,  // 207: writ.pgtree.IndexStmt.where_clause:type_name -> writ.pgtree.Node
+	14,  // 208: writ.pgtree.DropStmt.objects:type_name -> writ.pgtree.Node
+	7,   // 209: writ.pgtree.DropStmt.remove_type:type_name -> writ.pgtree.ObjectType
+	9,   // 210: writ.pgtree.DropStmt.behavior:type_name -> writ.pgtree.DropBehavior
+	14,  // 211: writ.pgtree.TruncateStmt.relations:type_name -> writ.pgtree.Node
+	9,   // 212: writ.pgtree.TruncateStmt.behavior:type_name -> writ.pgtree.DropBehavior
+	213, // [213:213] is the sub-list for method output_type
+	213, // [213:213] is the sub-list for method input_type
+	213, // [213:213] is the sub-list for extension type_name
+	213, // [213:213] is the sub-list for extension extendee
+	0,   // [0:213] is the sub-list for field type_name
 }
 
 func init() { file_pgtree_tree_proto_init() }
@@ -6970,6 +7173,7 @@ func file_pgtree_tree_proto_init() {
 		(*Node_RangeFunction)(nil),
 		(*Node_ColumnDef)(nil),
 		(*Node_IndexElem)(nil),
+		(*Node_DefElem)(nil),
 		(*Node_GroupingSet)(nil),
 		(*Node_CommonTableExpr)(nil),
 		(*Node_InsertStmt)(nil),
@@ -6984,6 +7188,7 @@ func file_pgtree_tree_proto_init() {
 		(*Node_TruncateStmt)(nil),
 		(*Node_IndexStmt)(nil),
 		(*Node_RenameStmt)(nil),
+		(*Node_ExplainStmt)(nil),
 		(*Node_CreateTableAsStmt)(nil),
 		(*Node_Integer)(nil),
 		(*Node_String_)(nil),
@@ -7003,7 +7208,7 @@ func file_pgtree_tree_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgtree_tree_proto_rawDesc), len(file_pgtree_tree_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   66,
+			NumMessages:   68,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
