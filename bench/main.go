@@ -41,6 +41,7 @@ var parts = []part{
 	{"budget", sharedBudget, false},
 	{"tasks", wholeTasks, false},
 	{"scale", scale, false},
+	{"list", longList, false},
 	{"waits", waits, true},
 	{"mcp", proxyWaits, true},
 	{"cluster", onCluster, true},

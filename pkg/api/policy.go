@@ -13,6 +13,11 @@ var (
 		Summary: "Check, store and activate a policy bundle",
 		Example: `{"files":{"policy.yaml":"actions: {orders.read: {}}"}}`,
 	})
+	PolicyUpload = Declare[writv1.PolicyUploadRequest, writv1.PolicyUploadReply](Spec{
+		Name: "policy.upload", Patience: time.Minute,
+		Summary: "Store a part of a bundle that is too large for one message on the bus",
+		Example: `{"files":{"lists.yaml":"lists: {blocked: [a, b"}}`,
+	})
 	PolicyList = Declare[writv1.PolicyListRequest, writv1.PolicyListReply](Spec{
 		Name:    "policy.list",
 		Summary: "List the stored versions of the policy",
@@ -46,5 +51,6 @@ var (
 )
 
 var policyOps = []*Spec{
-	PolicyPush.Spec, PolicyList.Spec, PolicyGet.Spec, PolicyActivate.Spec, PolicyRollback.Spec, PolicyShadow.Spec, PolicyExplain.Spec,
+	PolicyPush.Spec, PolicyUpload.Spec, PolicyList.Spec, PolicyGet.Spec, PolicyActivate.Spec, PolicyRollback.Spec,
+	PolicyShadow.Spec, PolicyExplain.Spec,
 }

@@ -64,6 +64,10 @@ func notConnected(cause error) error {
 }
 
 func (b *bus) exchange(ctx context.Context, op *api.Spec, request, reply proto.Message) error {
+	request, err := b.uploadParts(ctx, request)
+	if err != nil {
+		return err
+	}
 	body, err := encode(api.Protobuf, request, api.MaxMessageBytes)
 	if err != nil {
 		return err

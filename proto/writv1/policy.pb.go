@@ -24,7 +24,9 @@ const (
 type PolicyPushRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The bundle: each file's name and text.
-	Files         map[string]string `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" required:"true" doc:"The bundle: each file's name and text."`
+	Files map[string]string `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" required:"true" doc:"The bundle: each file's name and text."`
+	// Up to 64 parts that policy.upload stored. A file's text is that of each part in order, and then that in files.
+	Parts         []Digest `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitzero" doc:"Up to 64 parts that policy.upload stored. A file's text is that of each part in order, and then that in files."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,6 +68,103 @@ func (x *PolicyPushRequest) GetFiles() map[string]string {
 	return nil
 }
 
+func (x *PolicyPushRequest) GetParts() []Digest {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+type PolicyUploadRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Some of a bundle's files, or pieces of their texts.
+	Files         map[string]string `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" required:"true" doc:"Some of a bundle's files, or pieces of their texts."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyUploadRequest) Reset() {
+	*x = PolicyUploadRequest{}
+	mi := &file_writ_v1_policy_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyUploadRequest) String() string {
+	return redacted(x)
+}
+
+func (*PolicyUploadRequest) ProtoMessage() {}
+
+func (x *PolicyUploadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyUploadRequest.ProtoReflect.Descriptor instead.
+func (*PolicyUploadRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PolicyUploadRequest) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+type PolicyUploadReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names the part to policy.push or policy.shadow. It is kept for 10 minutes, among the scope's latest 64 MiB.
+	Part          Digest `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitzero" doc:"Names the part to policy.push or policy.shadow. It is kept for 10 minutes, among the scope's latest 64 MiB."`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyUploadReply) Reset() {
+	*x = PolicyUploadReply{}
+	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyUploadReply) String() string {
+	return redacted(x)
+}
+
+func (*PolicyUploadReply) ProtoMessage() {}
+
+func (x *PolicyUploadReply) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyUploadReply.ProtoReflect.Descriptor instead.
+func (*PolicyUploadReply) Descriptor() ([]byte, []int) {
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PolicyUploadReply) GetPart() Digest {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
 type PolicyPushReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version that is now active.
@@ -76,7 +175,7 @@ type PolicyPushReply struct {
 
 func (x *PolicyPushReply) Reset() {
 	*x = PolicyPushReply{}
-	mi := &file_writ_v1_policy_proto_msgTypes[1]
+	mi := &file_writ_v1_policy_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -88,7 +187,7 @@ func (x *PolicyPushReply) String() string {
 func (*PolicyPushReply) ProtoMessage() {}
 
 func (x *PolicyPushReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[1]
+	mi := &file_writ_v1_policy_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -101,7 +200,7 @@ func (x *PolicyPushReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyPushReply.ProtoReflect.Descriptor instead.
 func (*PolicyPushReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PolicyPushReply) GetVersion() PolicyVersion {
@@ -132,7 +231,7 @@ type PolicyVersionInfo struct {
 
 func (x *PolicyVersionInfo) Reset() {
 	*x = PolicyVersionInfo{}
-	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	mi := &file_writ_v1_policy_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -144,7 +243,7 @@ func (x *PolicyVersionInfo) String() string {
 func (*PolicyVersionInfo) ProtoMessage() {}
 
 func (x *PolicyVersionInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[2]
+	mi := &file_writ_v1_policy_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -157,7 +256,7 @@ func (x *PolicyVersionInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyVersionInfo.ProtoReflect.Descriptor instead.
 func (*PolicyVersionInfo) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PolicyVersionInfo) GetVersion() PolicyVersion {
@@ -214,7 +313,7 @@ type PolicyListRequest struct {
 
 func (x *PolicyListRequest) Reset() {
 	*x = PolicyListRequest{}
-	mi := &file_writ_v1_policy_proto_msgTypes[3]
+	mi := &file_writ_v1_policy_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -226,7 +325,7 @@ func (x *PolicyListRequest) String() string {
 func (*PolicyListRequest) ProtoMessage() {}
 
 func (x *PolicyListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[3]
+	mi := &file_writ_v1_policy_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -239,7 +338,7 @@ func (x *PolicyListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyListRequest.ProtoReflect.Descriptor instead.
 func (*PolicyListRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{3}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PolicyListRequest) GetLimit() int64 {
@@ -268,7 +367,7 @@ type PolicyListReply struct {
 
 func (x *PolicyListReply) Reset() {
 	*x = PolicyListReply{}
-	mi := &file_writ_v1_policy_proto_msgTypes[4]
+	mi := &file_writ_v1_policy_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -280,7 +379,7 @@ func (x *PolicyListReply) String() string {
 func (*PolicyListReply) ProtoMessage() {}
 
 func (x *PolicyListReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[4]
+	mi := &file_writ_v1_policy_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -293,7 +392,7 @@ func (x *PolicyListReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyListReply.ProtoReflect.Descriptor instead.
 func (*PolicyListReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{4}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PolicyListReply) GetVersions() []*PolicyVersionInfo {
@@ -320,7 +419,7 @@ type PolicyGetRequest struct {
 
 func (x *PolicyGetRequest) Reset() {
 	*x = PolicyGetRequest{}
-	mi := &file_writ_v1_policy_proto_msgTypes[5]
+	mi := &file_writ_v1_policy_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +431,7 @@ func (x *PolicyGetRequest) String() string {
 func (*PolicyGetRequest) ProtoMessage() {}
 
 func (x *PolicyGetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[5]
+	mi := &file_writ_v1_policy_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +444,7 @@ func (x *PolicyGetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyGetRequest.ProtoReflect.Descriptor instead.
 func (*PolicyGetRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{5}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PolicyGetRequest) GetVersion() PolicyVersion {
@@ -367,7 +466,7 @@ type PolicyGetReply struct {
 
 func (x *PolicyGetReply) Reset() {
 	*x = PolicyGetReply{}
-	mi := &file_writ_v1_policy_proto_msgTypes[6]
+	mi := &file_writ_v1_policy_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +478,7 @@ func (x *PolicyGetReply) String() string {
 func (*PolicyGetReply) ProtoMessage() {}
 
 func (x *PolicyGetReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[6]
+	mi := &file_writ_v1_policy_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +491,7 @@ func (x *PolicyGetReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyGetReply.ProtoReflect.Descriptor instead.
 func (*PolicyGetReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{6}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PolicyGetReply) GetVersion() PolicyVersion {
@@ -419,7 +518,7 @@ type PolicyActivateRequest struct {
 
 func (x *PolicyActivateRequest) Reset() {
 	*x = PolicyActivateRequest{}
-	mi := &file_writ_v1_policy_proto_msgTypes[7]
+	mi := &file_writ_v1_policy_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +530,7 @@ func (x *PolicyActivateRequest) String() string {
 func (*PolicyActivateRequest) ProtoMessage() {}
 
 func (x *PolicyActivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[7]
+	mi := &file_writ_v1_policy_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +543,7 @@ func (x *PolicyActivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyActivateRequest.ProtoReflect.Descriptor instead.
 func (*PolicyActivateRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{7}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PolicyActivateRequest) GetVersion() PolicyVersion {
@@ -462,14 +561,16 @@ type PolicyShadowRequest struct {
 	// A stored version.
 	Version PolicyVersion `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitzero" doc:"A stored version."`
 	// Ends the shadowing.
-	Stop          bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitzero" doc:"Ends the shadowing."`
+	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitzero" doc:"Ends the shadowing."`
+	// With files, the parts that come before them, as in policy.push.
+	Parts         []Digest `protobuf:"bytes,4,rep,name=parts,proto3" json:"parts,omitzero" doc:"With files, the parts that come before them, as in policy.push."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PolicyShadowRequest) Reset() {
 	*x = PolicyShadowRequest{}
-	mi := &file_writ_v1_policy_proto_msgTypes[8]
+	mi := &file_writ_v1_policy_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +582,7 @@ func (x *PolicyShadowRequest) String() string {
 func (*PolicyShadowRequest) ProtoMessage() {}
 
 func (x *PolicyShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[8]
+	mi := &file_writ_v1_policy_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +595,7 @@ func (x *PolicyShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyShadowRequest.ProtoReflect.Descriptor instead.
 func (*PolicyShadowRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{8}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PolicyShadowRequest) GetFiles() map[string]string {
@@ -518,6 +619,13 @@ func (x *PolicyShadowRequest) GetStop() bool {
 	return false
 }
 
+func (x *PolicyShadowRequest) GetParts() []Digest {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
 type PolicyShadowReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version that is now the shadow. Left out if there is none.
@@ -528,7 +636,7 @@ type PolicyShadowReply struct {
 
 func (x *PolicyShadowReply) Reset() {
 	*x = PolicyShadowReply{}
-	mi := &file_writ_v1_policy_proto_msgTypes[9]
+	mi := &file_writ_v1_policy_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +648,7 @@ func (x *PolicyShadowReply) String() string {
 func (*PolicyShadowReply) ProtoMessage() {}
 
 func (x *PolicyShadowReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[9]
+	mi := &file_writ_v1_policy_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +661,7 @@ func (x *PolicyShadowReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyShadowReply.ProtoReflect.Descriptor instead.
 func (*PolicyShadowReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{9}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PolicyShadowReply) GetVersion() PolicyVersion {
@@ -600,7 +708,7 @@ type PolicyExplainRequest struct {
 
 func (x *PolicyExplainRequest) Reset() {
 	*x = PolicyExplainRequest{}
-	mi := &file_writ_v1_policy_proto_msgTypes[10]
+	mi := &file_writ_v1_policy_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +720,7 @@ func (x *PolicyExplainRequest) String() string {
 func (*PolicyExplainRequest) ProtoMessage() {}
 
 func (x *PolicyExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[10]
+	mi := &file_writ_v1_policy_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +733,7 @@ func (x *PolicyExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyExplainRequest.ProtoReflect.Descriptor instead.
 func (*PolicyExplainRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{10}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PolicyExplainRequest) GetDecisionID() DecisionID {
@@ -755,7 +863,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_writ_v1_policy_proto_msgTypes[11]
+	mi := &file_writ_v1_policy_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +875,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[11]
+	mi := &file_writ_v1_policy_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +888,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{11}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Explanation) GetDecision() Decision {
@@ -878,7 +986,7 @@ type ExplainedStep struct {
 
 func (x *ExplainedStep) Reset() {
 	*x = ExplainedStep{}
-	mi := &file_writ_v1_policy_proto_msgTypes[12]
+	mi := &file_writ_v1_policy_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +998,7 @@ func (x *ExplainedStep) String() string {
 func (*ExplainedStep) ProtoMessage() {}
 
 func (x *ExplainedStep) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[12]
+	mi := &file_writ_v1_policy_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1011,7 @@ func (x *ExplainedStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainedStep.ProtoReflect.Descriptor instead.
 func (*ExplainedStep) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{12}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExplainedStep) GetGate() string {
@@ -979,7 +1087,7 @@ type ExplainedCondition struct {
 
 func (x *ExplainedCondition) Reset() {
 	*x = ExplainedCondition{}
-	mi := &file_writ_v1_policy_proto_msgTypes[13]
+	mi := &file_writ_v1_policy_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1099,7 @@ func (x *ExplainedCondition) String() string {
 func (*ExplainedCondition) ProtoMessage() {}
 
 func (x *ExplainedCondition) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[13]
+	mi := &file_writ_v1_policy_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1112,7 @@ func (x *ExplainedCondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainedCondition.ProtoReflect.Descriptor instead.
 func (*ExplainedCondition) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{13}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ExplainedCondition) GetText() string {
@@ -1050,7 +1158,7 @@ type ExplainedValue struct {
 
 func (x *ExplainedValue) Reset() {
 	*x = ExplainedValue{}
-	mi := &file_writ_v1_policy_proto_msgTypes[14]
+	mi := &file_writ_v1_policy_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1170,7 @@ func (x *ExplainedValue) String() string {
 func (*ExplainedValue) ProtoMessage() {}
 
 func (x *ExplainedValue) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_policy_proto_msgTypes[14]
+	mi := &file_writ_v1_policy_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1183,7 @@ func (x *ExplainedValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainedValue.ProtoReflect.Descriptor instead.
 func (*ExplainedValue) Descriptor() ([]byte, []int) {
-	return file_writ_v1_policy_proto_rawDescGZIP(), []int{14}
+	return file_writ_v1_policy_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ExplainedValue) GetName() string {
@@ -1103,13 +1211,24 @@ var File_writ_v1_policy_proto protoreflect.FileDescriptor
 
 const file_writ_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/ticket.proto\"\x90\x01\n" +
+	"\x14writ/v1/policy.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/ticket.proto\"\xb2\x01\n" +
 	"\x11PolicyPushRequest\x12A\n" +
-	"\x05files\x18\x01 \x03(\v2%.writ.v1.PolicyPushRequest.FilesEntryB\x04\x90\xb5\x18\x01R\x05files\x1a8\n" +
+	"\x05files\x18\x01 \x03(\v2%.writ.v1.PolicyPushRequest.FilesEntryB\x04\x90\xb5\x18\x01R\x05files\x12 \n" +
+	"\x05parts\x18\x02 \x03(\tB\n" +
+	"\x8a\xb5\x18\x06DigestR\x05parts\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x94\x01\n" +
+	"\x13PolicyUploadRequest\x12C\n" +
+	"\x05files\x18\x01 \x03(\v2'.writ.v1.PolicyUploadRequest.FilesEntryB\x04\x90\xb5\x18\x01R\x05files\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"3\n" +
+	"\x11PolicyUploadReply\x12\x1e\n" +
+	"\x04part\x18\x01 \x01(\tB\n" +
+	"\x8a\xb5\x18\x06DigestR\x04part\">\n" +
 	"\x0fPolicyPushReply\x12+\n" +
 	"\aversion\x18\x01 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\"\xe5\x01\n" +
 	"\x11PolicyVersionInfo\x12+\n" +
@@ -1138,11 +1257,13 @@ const file_writ_v1_policy_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x15PolicyActivateRequest\x12/\n" +
-	"\aversion\x18\x01 \x01(\x03B\x15\x8a\xb5\x18\rPolicyVersion\x90\xb5\x18\x01R\aversion\"\xcf\x01\n" +
+	"\aversion\x18\x01 \x01(\x03B\x15\x8a\xb5\x18\rPolicyVersion\x90\xb5\x18\x01R\aversion\"\xf1\x01\n" +
 	"\x13PolicyShadowRequest\x12=\n" +
 	"\x05files\x18\x01 \x03(\v2'.writ.v1.PolicyShadowRequest.FilesEntryR\x05files\x12+\n" +
 	"\aversion\x18\x02 \x01(\x03B\x11\x8a\xb5\x18\rPolicyVersionR\aversion\x12\x12\n" +
-	"\x04stop\x18\x03 \x01(\bR\x04stop\x1a8\n" +
+	"\x04stop\x18\x03 \x01(\bR\x04stop\x12 \n" +
+	"\x05parts\x18\x04 \x03(\tB\n" +
+	"\x8a\xb5\x18\x06DigestR\x05parts\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1215,44 +1336,48 @@ func file_writ_v1_policy_proto_rawDescGZIP() []byte {
 	return file_writ_v1_policy_proto_rawDescData
 }
 
-var file_writ_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_writ_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_writ_v1_policy_proto_goTypes = []any{
 	(*PolicyPushRequest)(nil),     // 0: writ.v1.PolicyPushRequest
-	(*PolicyPushReply)(nil),       // 1: writ.v1.PolicyPushReply
-	(*PolicyVersionInfo)(nil),     // 2: writ.v1.PolicyVersionInfo
-	(*PolicyListRequest)(nil),     // 3: writ.v1.PolicyListRequest
-	(*PolicyListReply)(nil),       // 4: writ.v1.PolicyListReply
-	(*PolicyGetRequest)(nil),      // 5: writ.v1.PolicyGetRequest
-	(*PolicyGetReply)(nil),        // 6: writ.v1.PolicyGetReply
-	(*PolicyActivateRequest)(nil), // 7: writ.v1.PolicyActivateRequest
-	(*PolicyShadowRequest)(nil),   // 8: writ.v1.PolicyShadowRequest
-	(*PolicyShadowReply)(nil),     // 9: writ.v1.PolicyShadowReply
-	(*PolicyExplainRequest)(nil),  // 10: writ.v1.PolicyExplainRequest
-	(*Explanation)(nil),           // 11: writ.v1.Explanation
-	(*ExplainedStep)(nil),         // 12: writ.v1.ExplainedStep
-	(*ExplainedCondition)(nil),    // 13: writ.v1.ExplainedCondition
-	(*ExplainedValue)(nil),        // 14: writ.v1.ExplainedValue
-	nil,                           // 15: writ.v1.PolicyPushRequest.FilesEntry
-	nil,                           // 16: writ.v1.PolicyGetReply.FilesEntry
-	nil,                           // 17: writ.v1.PolicyShadowRequest.FilesEntry
-	(*Grant)(nil),                 // 18: writ.v1.Grant
-	(*TrackRecord)(nil),           // 19: writ.v1.TrackRecord
+	(*PolicyUploadRequest)(nil),   // 1: writ.v1.PolicyUploadRequest
+	(*PolicyUploadReply)(nil),     // 2: writ.v1.PolicyUploadReply
+	(*PolicyPushReply)(nil),       // 3: writ.v1.PolicyPushReply
+	(*PolicyVersionInfo)(nil),     // 4: writ.v1.PolicyVersionInfo
+	(*PolicyListRequest)(nil),     // 5: writ.v1.PolicyListRequest
+	(*PolicyListReply)(nil),       // 6: writ.v1.PolicyListReply
+	(*PolicyGetRequest)(nil),      // 7: writ.v1.PolicyGetRequest
+	(*PolicyGetReply)(nil),        // 8: writ.v1.PolicyGetReply
+	(*PolicyActivateRequest)(nil), // 9: writ.v1.PolicyActivateRequest
+	(*PolicyShadowRequest)(nil),   // 10: writ.v1.PolicyShadowRequest
+	(*PolicyShadowReply)(nil),     // 11: writ.v1.PolicyShadowReply
+	(*PolicyExplainRequest)(nil),  // 12: writ.v1.PolicyExplainRequest
+	(*Explanation)(nil),           // 13: writ.v1.Explanation
+	(*ExplainedStep)(nil),         // 14: writ.v1.ExplainedStep
+	(*ExplainedCondition)(nil),    // 15: writ.v1.ExplainedCondition
+	(*ExplainedValue)(nil),        // 16: writ.v1.ExplainedValue
+	nil,                           // 17: writ.v1.PolicyPushRequest.FilesEntry
+	nil,                           // 18: writ.v1.PolicyUploadRequest.FilesEntry
+	nil,                           // 19: writ.v1.PolicyGetReply.FilesEntry
+	nil,                           // 20: writ.v1.PolicyShadowRequest.FilesEntry
+	(*Grant)(nil),                 // 21: writ.v1.Grant
+	(*TrackRecord)(nil),           // 22: writ.v1.TrackRecord
 }
 var file_writ_v1_policy_proto_depIdxs = []int32{
-	15, // 0: writ.v1.PolicyPushRequest.files:type_name -> writ.v1.PolicyPushRequest.FilesEntry
-	2,  // 1: writ.v1.PolicyListReply.versions:type_name -> writ.v1.PolicyVersionInfo
-	16, // 2: writ.v1.PolicyGetReply.files:type_name -> writ.v1.PolicyGetReply.FilesEntry
-	17, // 3: writ.v1.PolicyShadowRequest.files:type_name -> writ.v1.PolicyShadowRequest.FilesEntry
-	18, // 4: writ.v1.PolicyExplainRequest.grants:type_name -> writ.v1.Grant
-	19, // 5: writ.v1.PolicyExplainRequest.record:type_name -> writ.v1.TrackRecord
-	12, // 6: writ.v1.Explanation.steps:type_name -> writ.v1.ExplainedStep
-	13, // 7: writ.v1.ExplainedStep.conditions:type_name -> writ.v1.ExplainedCondition
-	14, // 8: writ.v1.ExplainedCondition.values:type_name -> writ.v1.ExplainedValue
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	17, // 0: writ.v1.PolicyPushRequest.files:type_name -> writ.v1.PolicyPushRequest.FilesEntry
+	18, // 1: writ.v1.PolicyUploadRequest.files:type_name -> writ.v1.PolicyUploadRequest.FilesEntry
+	4,  // 2: writ.v1.PolicyListReply.versions:type_name -> writ.v1.PolicyVersionInfo
+	19, // 3: writ.v1.PolicyGetReply.files:type_name -> writ.v1.PolicyGetReply.FilesEntry
+	20, // 4: writ.v1.PolicyShadowRequest.files:type_name -> writ.v1.PolicyShadowRequest.FilesEntry
+	21, // 5: writ.v1.PolicyExplainRequest.grants:type_name -> writ.v1.Grant
+	22, // 6: writ.v1.PolicyExplainRequest.record:type_name -> writ.v1.TrackRecord
+	14, // 7: writ.v1.Explanation.steps:type_name -> writ.v1.ExplainedStep
+	15, // 8: writ.v1.ExplainedStep.conditions:type_name -> writ.v1.ExplainedCondition
+	16, // 9: writ.v1.ExplainedCondition.values:type_name -> writ.v1.ExplainedValue
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_policy_proto_init() }
@@ -1269,7 +1394,7 @@ func file_writ_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_policy_proto_rawDesc), len(file_writ_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,10 @@ import (
 )
 
 func (s *Service) push(ctx context.Context, caller writv1.Caller, request *writv1.PolicyPushRequest) (*writv1.PolicyPushReply, error) {
+	var err error
+	if request.Files, err = s.assemble(ctx, caller.Scope, request.Parts, request.Files); err != nil {
+		return nil, err
+	}
 	if err := s.check(caller.Scope, request.Files); err != nil {
 		return nil, err
 	}
@@ -63,6 +67,9 @@ func (s *Service) rollback(ctx context.Context, caller writv1.Caller, _ *writv1.
 
 func (s *Service) shadow(ctx context.Context, caller writv1.Caller, request *writv1.PolicyShadowRequest) (*writv1.PolicyShadowReply, error) {
 	var err error
+	if request.Files, err = s.assemble(ctx, caller.Scope, request.Parts, request.Files); err != nil {
+		return nil, err
+	}
 	switch files, stored := len(request.Files) > 0, request.Version != 0; {
 	case files && !stored && !request.Stop:
 		err = s.check(caller.Scope, request.Files)

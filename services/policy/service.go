@@ -67,6 +67,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
 	bus.Handle(s.server, api.PolicyPush, s.push)
+	bus.Handle(s.server, api.PolicyUpload, s.upload)
 	bus.Handle(s.server, api.PolicyActivate, s.activate)
 	bus.Handle(s.server, api.PolicyRollback, s.rollback)
 	bus.Handle(s.server, api.PolicyShadow, s.shadow)
@@ -75,6 +76,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	bus.Handle(s.server, api.PolicyExplain, s.explain)
 	bus.Answer(s.server, bus.Bundle, s.bundle)
 	s.server.Every(outbox.SweepInterval, "outbox", s.outbox.Sweep)
+	s.server.Every(time.Minute, "parts", s.dropOldParts)
 	if config.Retention > 0 {
 		s.server.Every(min(time.Hour, max(time.Second, config.Retention)), "retention", func(ctx context.Context) error {
 			return s.prune(ctx, writv1.Now().Add(-writv1.For(config.Retention)))
