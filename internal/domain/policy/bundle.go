@@ -16,7 +16,7 @@ import (
 )
 
 // MaxBundleBytes bounds the names and texts of a bundle's files together.
-const MaxBundleBytes = 16 << 20
+const MaxBundleBytes = 32 << 20
 
 type (
 	// Problem is an error or a warning at a file, line and column.

@@ -234,7 +234,7 @@ func TestOversizedBundlesAreRefused(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		bomb: "aliases expand", strings.Repeat("#", policy.MaxBundleBytes): "16 MiB",
+		bomb: "aliases expand", strings.Repeat("#", policy.MaxBundleBytes): "32 MiB",
 		strings.Repeat("[", 500) + strings.Repeat("]", 500): "levels deep",
 	} {
 		if _, err := load(text); err == nil || !strings.Contains(err.Error(), want) {
