@@ -18,6 +18,7 @@ import (
 	"github.com/writ/writ/internal/mcp/mcpdesk"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -78,17 +79,17 @@ func (a *app) proxy(ctx context.Context, config mcpdesk.Config, proxying mcpprox
 	if err != nil {
 		return err
 	}
-	local := &mcpdesk.Local{Data: a.data, Scope: writv1.Scope(a.scope), Command: []string{self, "mcp", "host", "--data", a.data}}
-	defer local.Close()
+	lease := &local.Lease{Data: a.data, Scope: writv1.Scope(a.scope), Command: []string{self, "mcp", "host", "--data", a.data}}
+	defer lease.Close()
 	config.Connect = func(ctx context.Context) (_ *client.Client, page string, _ error) {
 		if page = a.server; page == "" {
-			if err := local.Ensure(ctx); err != nil {
+			if err := lease.Ensure(ctx); err != nil {
 				return nil, "", err
 			}
 		}
-		c, err := a.connectTo(func(local stack.Address) string {
-			page = console.Reachable(local.HTTP)
-			return local.NATS
+		c, err := a.connectTo(func(address stack.Address) string {
+			page = console.Reachable(address.HTTP)
+			return address.NATS
 		})
 		return c, page, err
 	}
@@ -120,7 +121,7 @@ func (a *app) mcpHost() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return mcpdesk.Host(cmd.Context(), stack.Config{Data: a.data, Log: log})
+		return local.Host(cmd.Context(), stack.Config{Data: a.data, Log: log})
 	}
 	return cmd
 }
@@ -130,7 +131,7 @@ func (a *app) pointToProxies() {
 	if a.scope != "" {
 		return
 	}
-	if scopes := mcpdesk.RunningScopes(a.data); scopes != nil && !slices.Contains(scopes, string(writv1.DefaultScope)) {
+	if scopes := local.RunningScopes(a.data); scopes != nil && !slices.Contains(scopes, string(writv1.DefaultScope)) {
 		fmt.Fprintf(a.stderr, "This is the scope %s. For a running MCP proxy, add --scope %s\n", writv1.DefaultScope, strings.Join(scopes, " or --scope "))
 	}
 }

@@ -1,4 +1,5 @@
-package mcpdesk
+// Package local finds the writ of a data folder, or starts one that stops when no MCP proxy or hook has a use for it.
+package local
 
 import (
 	"cmp"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,14 +21,14 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// Each proxy holds the lease file shared, and a writ that a proxy started stops only while it holds it alone. So
-// no proxy can find a writ that is about to stop, and a killed proxy's lease ends with it.
+// Each user holds the lease file shared, and a writ that was started here stops only while it holds it alone. So
+// nobody can find a writ that is about to stop, and a killed process's lease ends with it.
 const (
 	leaseFile = "mcp.lease"
 	startFile = "mcp.start"
-	// scopesDir has a file for each scope, which its proxies hold shared.
+	// scopesDir has a file for each scope, which its proxies hold shared. Its modification time is the end of any KeepFor.
 	scopesDir = "mcp.scopes"
-	// LogFile is where a writ that a proxy started reports.
+	// LogFile is where a writ that was started here reports.
 	LogFile = "mcp.log"
 )
 
@@ -37,8 +39,8 @@ const (
 	linger = 5 * time.Second
 )
 
-// Local is a proxy's hold on the writ of a data folder.
-type Local struct {
+// Lease is a process's hold on the writ of a data folder.
+type Lease struct {
 	Data string
 	// Command runs Host in a process of its own.
 	Command []string
@@ -57,18 +59,33 @@ func acquire(ctx context.Context, try func(context.Context, time.Duration) (bool
 }
 
 // Close ends the lease.
-func (l *Local) Close() {
+func (l *Lease) Close() {
 	if l.lease != nil {
 		_, _ = l.lease.Close(), l.presence.Close()
 	}
 }
 
-// RunningScopes lists the scopes of the proxies that are using a data folder now.
+// KeepFor makes the writ outlast a lease that Ensure has begun, for a process that ends and will soon be back.
+func (l *Lease) KeepFor(d time.Duration) error {
+	return os.Chtimes(l.presence.Path(), time.Time{}, time.Now().Add(d))
+}
+
+func isKept(entry os.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.ModTime().After(time.Now())
+}
+
+func anyKept(data string) bool {
+	entries, _ := os.ReadDir(filepath.Join(data, scopesDir))
+	return slices.ContainsFunc(entries, isKept)
+}
+
+// RunningScopes lists the scopes of the proxies and hooks that are using a data folder now.
 func RunningScopes(data string) (scopes []string) {
 	entries, _ := os.ReadDir(filepath.Join(data, scopesDir)) // No proxy has run here.
 	for _, entry := range entries {
 		presence := flock.New(filepath.Join(data, scopesDir, entry.Name()))
-		if free, err := presence.TryLock(); err == nil && !free {
+		if free, err := presence.TryLock(); err == nil && !free || isKept(entry) {
 			scopes = append(scopes, strings.Replace(entry.Name(), ".", "/", 1))
 		}
 		_ = presence.Close()
@@ -76,8 +93,8 @@ func RunningScopes(data string) (scopes []string) {
 	return scopes
 }
 
-// Ensure starts a writ on the folder if there is none. One that a proxy started then runs until Close at least.
-func (l *Local) Ensure(ctx context.Context) error {
+// Ensure starts a writ on the folder if there is none. One that was started here then runs until Close at least.
+func (l *Lease) Ensure(ctx context.Context) error {
 	if l.Data == "" {
 		return errors.New("no data folder: give one with --data")
 	}
@@ -127,7 +144,7 @@ func (l *Local) Ensure(ctx context.Context) error {
 	}
 }
 
-func (l *Local) spawn(exited chan<- error) error {
+func (l *Lease) spawn(exited chan<- error) error {
 	log, err := os.OpenFile(filepath.Join(l.Data, LogFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -143,7 +160,7 @@ func (l *Local) spawn(exited chan<- error) error {
 	return nil
 }
 
-// Host runs a writ until no proxy has held a lease for a while. If another has the folder, it does nothing.
+// Host runs a writ until nobody has held a lease for a while. If another has the folder, it does nothing.
 func Host(ctx context.Context, config stack.Config) error {
 	lease := flock.New(filepath.Join(config.Data, leaseFile))
 	defer lease.Close()
@@ -168,7 +185,7 @@ func Host(ctx context.Context, config stack.Config) error {
 			return err
 		case !idle:
 			used = time.Now()
-		case time.Since(used) > linger:
+		case time.Since(used) > linger && !anyKept(config.Data):
 			return nil
 		default:
 			_ = lease.Unlock()
