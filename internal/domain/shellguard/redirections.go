@@ -1,0 +1,53 @@
+package shellguard
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func (in *inspection) redirect(r *syntax.Redirect, s state) {
+	if r.N != nil && !isNumber(r.N.Value) {
+		in.opaque(r, s) // {name}> sets a variable.
+		return
+	}
+	role := roleWrite
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		in.document(r, s)
+		return
+	case syntax.WordHdoc:
+		in.single(r.Word, s)
+		return
+	case syntax.DplIn, syntax.DplOut:
+		if target := r.Word.Lit(); target == "-" || isNumber(target) {
+			return
+		}
+	case syntax.RdrIn:
+		role = roleRead
+	}
+	use := &invocation{inspection: in, name: "a redirection", state: s}
+	for _, target := range in.words([]*syntax.Word{r.Word}, s) {
+		if target.kind == literal && target.text == "-" {
+			target.text = "./-"
+		}
+		use.apply(role, target)
+	}
+}
+
+// document judges the substitutions in a here-document. The rest of it is text.
+func (in *inspection) document(r *syntax.Redirect, s state) {
+	delimiter := in.textOf(r.Word)
+	if strings.ContainsAny(delimiter, "$`\n") {
+		in.unknown("shells disagree on where the here-document %.40q ends", delimiter)
+	}
+	if r.Hdoc == nil {
+		return
+	}
+	if !strings.ContainsAny(delimiter, `'"\`) && strings.Contains(in.textOf(r.Hdoc), "\\\n") {
+		in.unknown("a line of a here-document ends in a backslash, which can hide where it ends")
+	}
+	in.parts(&field{}, r.Hdoc.Parts, s, true)
+}
+
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
