@@ -43,6 +43,8 @@ type program struct {
 	// compared is set if the expression is nothing but a test that this is one of texts.
 	compared *read
 	texts    []string
+	// keyTests holds what a loop may compare the keys of an object with.
+	keyTests []keyTest
 }
 
 // fault is an error at a line and column of an expression.

@@ -47,6 +47,8 @@ type Call struct {
 	// doubt fails an evaluation that met a number which it cannot hold, or a key in another case. An error value
 	// would not do: CEL takes one inside a list to equal anything.
 	doubt error
+	// keyTests is that of the expression being evaluated.
+	keyTests []keyTest
 	// cost is that of all evaluations so far.
 	cost uint64
 	// loosely is set while a rule is evaluated with all spellings of a resource taken as equal.
@@ -202,8 +204,8 @@ func (c *Call) evaluate(e *expression) (ref.Val, error) {
 	if c.cost > CallCostLimit {
 		return nil, errCallCost
 	}
-	outer := c.doubt
-	c.doubt = nil
+	outer, outerKeys := c.doubt, c.keyTests
+	c.doubt, c.keyTests = nil, e.keyTests
 	run := e.run
 	if c.loosely && e.loose != nil {
 		run = e.loose
@@ -215,7 +217,7 @@ func (c *Call) evaluate(e *expression) (ref.Val, error) {
 	if c.doubt != nil {
 		err = c.doubt
 	}
-	c.doubt = outer
+	c.doubt, c.keyTests = outer, outerKeys
 	return value, err
 }
 

@@ -49,6 +49,7 @@ func (c *compiler) inspect(tree *cel.Ast, text string, p *program) {
 	p.whole = in.chain(native.Expr())
 	in.record(p.whole, false)
 	in.comparison(native.Expr().AsCall())
+	p.keyTests = keyTestsOf(native, text)
 }
 
 // comparison notes an expression such as a.b == "x" or a.b in ["x", "y"], by which rules are indexed.

@@ -3,10 +3,12 @@ package policy
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -83,6 +85,14 @@ func (found spellings) gather(s shape, v any) {
 
 // checkAbsent is for a key that an object lacks. Only one within the arguments can fail it.
 func (c *Call) checkAbsent(object jsonvalue.Object, key string) error {
+	if sent, found := c.unnamedKey(object, key); found {
+		return otherCase(sent, key)
+	}
+	return nil
+}
+
+// unnamedKey finds, in any case, a key of the arguments that the schema does not name.
+func (c *Call) unnamedKey(object jsonvalue.Object, key string) (sent string, found bool) {
 	if c.unnamed == nil {
 		var root shape
 		if tool := c.Bundle.tools[c.Tool]; tool != nil {
@@ -91,10 +101,8 @@ func (c *Call) checkAbsent(object jsonvalue.Object, key string) error {
 		c.unnamed = spellings{}
 		c.unnamed.gather(root, c.Params)
 	}
-	if sent, found := c.unnamed[foldedIn(object, key)]; found {
-		return otherCase(sent, key)
-	}
-	return nil
+	sent, found = c.unnamed[foldedIn(object, key)]
+	return sent, found
 }
 
 // checkPath is checkAbsent for each place where a path into the arguments breaks off.
@@ -136,3 +144,64 @@ func (o *watchedObject) Contains(key ref.Val) ref.Val {
 }
 
 func (o *watchedObject) IsZeroValue() bool { return o.Size() == types.IntZero }
+
+// Equal looks for the other object's keys, as Find does.
+func (o *watchedObject) Equal(other ref.Val) ref.Val {
+	if object, ok := other.(traits.Mapper); ok && object.Size() == o.Size() {
+		for keys := object.Iterator(); keys.HasNext() == types.True; {
+			o.Find(keys.Next())
+		}
+	}
+	return o.Mapper.Equal(other)
+}
+
+// keyTest is a fixed text in an expression that has a loop, and the way in which it is compared.
+type keyTest struct {
+	text, folded string
+	holds        func(key, text string) bool
+}
+
+var choosesCase = regexp.MustCompile(`lowerAscii|upperAscii`)
+
+func keyTestsOf(tree *ast.AST, source string) (tests []keyTest) {
+	root := ast.NavigateAST(tree)
+	if choosesCase.MatchString(source) || len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))) == 0 {
+		return nil
+	}
+	for _, literal := range ast.MatchDescendants(root, ast.KindMatcher(ast.LiteralKind)) {
+		text, isText := literal.AsLiteral().(types.String)
+		if !isText {
+			continue
+		}
+		test := keyTest{string(text), foldCase(string(text)), func(key, text string) bool { return key == text }}
+		if parent, ok := literal.Parent(); ok && textTests[parent.AsCall().FunctionName()] != nil {
+			test.holds = textTests[parent.AsCall().FunctionName()]
+		}
+		tests = append(tests, test)
+	}
+	return tests
+}
+
+func (o *watchedObject) Iterator() traits.Iterator { return &watchedKeys{o.Mapper.Iterator(), o} }
+
+// watchedKeys fails a loop that meets a key which one of its texts would match but for the case.
+type watchedKeys struct {
+	traits.Iterator
+	object *watchedObject
+}
+
+func (w *watchedKeys) Next() ref.Val {
+	next, call := w.Iterator.Next(), w.object.call
+	name, _ := next.(types.String)
+	if len(call.keyTests) == 0 || call.doubt != nil {
+		return next
+	}
+	key, folded := string(name), foldCase(string(name))
+	i := slices.IndexFunc(call.keyTests, func(t keyTest) bool { return t.holds(folded, t.folded) })
+	if i >= 0 && !slices.ContainsFunc(call.keyTests, func(t keyTest) bool { return t.folded == call.keyTests[i].folded && t.holds(key, t.text) }) {
+		if _, unnamed := call.unnamedKey(w.object.Value().(jsonvalue.Object), key); unnamed {
+			call.doubt = otherCase(key, call.keyTests[i].text)
+		}
+	}
+	return next
+}
