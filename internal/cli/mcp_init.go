@@ -18,9 +18,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/writ/writ/internal/domain/draft"
 	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/internal/mcp/mcpdesk"
-	"github.com/writ/writ/internal/mcp/mcpinit"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
 	"github.com/writ/writ/internal/platform/pathguard"
@@ -33,7 +33,7 @@ type mcpSetup struct {
 	Policy  string                     `json:"policy"`
 	Task    string                     `json:"task"`
 	Scope   string                     `json:"scope"`
-	Tools   []mcpinit.Proposal         `json:"tools"`
+	Tools   []draft.Proposal           `json:"tools"`
 	Servers map[string]mcpClientConfig `json:"mcpServers"`
 }
 
@@ -53,7 +53,7 @@ The files go under mcp/NAME in the data folder, away from any project that an ag
 		Args:    serverCommand,
 	}
 	var setup mcpSetup
-	server := mcpinit.Server{User: mcpdesk.LocalUser()}
+	server := draft.Source{}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
@@ -73,7 +73,7 @@ The files go under mcp/NAME in the data folder, away from any project that an ag
 		if err := a.survey(cmd.Context(), command, &server); err != nil {
 			return err
 		}
-		draft, err := mcpinit.Make(server)
+		made, err := draft.Make(draft.Plan{User: mcpdesk.LocalUser(), Sources: []draft.Source{server}})
 		if err != nil {
 			return err
 		}
@@ -82,10 +82,10 @@ The files go under mcp/NAME in the data folder, away from any project that an ag
 		}
 		setup.Policy = cmp.Or(setup.Policy, filepath.Join(a.data, "mcp", server.Name, "policy"))
 		setup.Task = cmp.Or(setup.Task, filepath.Join(filepath.Dir(setup.Policy), "task.yaml"))
-		if err := writeDraft(draft, setup); err != nil {
+		if err := writeDraft(made, setup); err != nil {
 			return err
 		}
-		return a.reportSetup(setup, server, draft, command)
+		return a.reportSetup(setup, server, made, command)
 	}
 	return cmd
 }
@@ -103,7 +103,7 @@ func fromAnywhere(command []string) []string {
 	return command
 }
 
-func (a *app) survey(ctx context.Context, command []string, server *mcpinit.Server) error {
+func (a *app) survey(ctx context.Context, command []string, server *draft.Source) error {
 	link := mcplink.New(mcplink.Server{Command: command, Env: os.Environ(), Stderr: a.stderr}, zerolog.Nop(),
 		func() (*mcp.Client, string) { return mcplink.NewClient(mcp.ClientOptions{}), mcplink.Stateless })
 	defer link.Close()
@@ -116,10 +116,12 @@ func (a *app) survey(ctx context.Context, command []string, server *mcpinit.Serv
 		return errors.New(mcplink.Detail(err))
 	}
 	if own := conn.Session.InitializeResult().ServerInfo; server.Name == "" {
-		server.Name = mcpinit.Name(cmp.Or(own, &mcp.Implementation{}).Name)
+		server.Name = draft.Name(cmp.Or(own, &mcp.Implementation{}).Name)
 	}
-	server.Tools = tools.All
-	for _, folder := range pathguard.Folders(command[1:]) {
+	for _, tool := range tools.All {
+		server.Tools = append(server.Tools, tool.Tool)
+	}
+	for _, folder := range pathguard.Served("", command) {
 		if folder, err = pathguard.Resolve(folder); err != nil {
 			return err
 		}
@@ -128,7 +130,7 @@ func (a *app) survey(ctx context.Context, command []string, server *mcpinit.Serv
 	return nil
 }
 
-func writeDraft(draft mcpinit.Draft, setup mcpSetup) error {
+func writeDraft(made draft.Draft, setup mcpSetup) error {
 	if strings.HasPrefix(setup.Task, setup.Policy+string(filepath.Separator)) {
 		return usagef("the task file may not be in the policy folder, where every YAML file is policy")
 	}
@@ -138,13 +140,13 @@ func writeDraft(draft mcpinit.Draft, setup mcpSetup) error {
 	if _, err := os.Lstat(setup.Task); err == nil {
 		return fmt.Errorf("%s already exists: remove it, or choose another place with --name or --task", setup.Task)
 	}
-	if err := writeFiles(setup.Policy, draft.Policy, 0o700); err != nil {
+	if err := writeFiles(setup.Policy, made.Files, 0o700); err != nil {
 		return err
 	}
-	return writeFiles(filepath.Dir(setup.Task), map[string]string{filepath.Base(setup.Task): draft.Task}, 0o700)
+	return writeFiles(filepath.Dir(setup.Task), map[string]string{filepath.Base(setup.Task): made.TaskFile}, 0o700)
 }
 
-func (a *app) reportSetup(setup mcpSetup, server mcpinit.Server, draft mcpinit.Draft, command []string) error {
+func (a *app) reportSetup(setup mcpSetup, server draft.Source, made draft.Draft, command []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -161,11 +163,11 @@ func (a *app) reportSetup(setup mcpSetup, server mcpinit.Server, draft mcpinit.D
 	}
 	a.scope = cmp.Or(a.scope, string(mcpdesk.Scope(setup.Policy)))
 	args = slices.Concat(args, []string{"--"}, command)
-	setup.Scope, setup.Tools, setup.Servers = a.scope, draft.Tools, map[string]mcpClientConfig{server.Name: {self, args}}
+	setup.Scope, setup.Tools, setup.Servers = a.scope, made.Tools, map[string]mcpClientConfig{server.Name: {self, args}}
 
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, tool := range draft.Tools {
+	for _, tool := range made.Tools {
 		fate, detail := "allowed", strings.Join(tool.Resources, " ")
 		if tool.LeftOut != "" {
 			fate, detail = "left out", tool.LeftOut
@@ -175,7 +177,7 @@ func (a *app) reportSetup(setup mcpSetup, server mcpinit.Server, draft mcpinit.D
 		fmt.Fprintf(table, "  %.60s\t%s\t%s\n", visible.Line(tool.Name), fate, visible.Line(detail))
 	}
 	_ = table.Flush() // A builder never fails.
-	if len(server.Folders) > 0 && strings.Contains(draft.Task, `"file:`) {
+	if len(server.Folders) > 0 && strings.Contains(made.TaskFile, `"file:`) {
 		fmt.Fprintf(&text, "\nFiles are limited to %s.\n", visible.Line(strings.Join(server.Folders, " and ")))
 	}
 	oneLine := func(value any) []byte {
@@ -205,6 +207,6 @@ While the client is running:
   or in a browser      %s
   see what it did      %s
 `, setup.Policy, setup.Task, oneLine(server.Name), oneLine(self), oneLine(args),
-		a.inScope("approval watch", "--as", server.User), a.inScope("console"), a.inScope("audit query"))
+		a.inScope("approval watch", "--as", mcpdesk.LocalUser()), a.inScope("console"), a.inScope("audit query"))
 	return a.reportToCopy(setup, text.String())
 }

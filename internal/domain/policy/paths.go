@@ -7,13 +7,18 @@ import (
 	"github.com/writ/writ/internal/domain/resource"
 )
 
-// ResolvePaths puts each path that the tool's templates name through resolve, which is given it absolute and
+// ResolvePaths puts each local path that the tool's templates name through resolve, which is given it absolute and
 // normalised. Where that path was relative or leads elsewhere, the argument is replaced in a copy of params. A
 // path that is built from several parts cannot be replaced, so resolve is told whether it is a whole argument.
 // Values that Reach would refuse are left for it.
 func (t *Tool) ResolvePaths(params jsonvalue.Object, resolve func(path string, whole bool) (string, error)) (_ jsonvalue.Object, changed bool, failure error) {
+	// A default is a path too, and may be relative or pass through a link.
+	filled, _, err := t.withDefaults(params)
+	if err != nil {
+		filled = params
+	}
 	for _, template := range t.templates {
-		if t.types[template.typeName].Kind != resource.Path {
+		if declared := t.types[template.typeName]; declared.Kind != resource.Path || declared.Remote {
 			continue
 		}
 		whole := len(template.slots) == 1 && template.literals[0]+template.literals[1] == ""
@@ -33,12 +38,13 @@ func (t *Tool) ResolvePaths(params jsonvalue.Object, resolve func(path string, w
 			return resolved, resolved != path || text[0] != '/', nil
 		}
 		if !whole {
-			texts, _ := template.fill(nil, resource.Path, params)
+			texts, _ := template.fill(nil, resource.Path, filled)
 			for _, text := range texts {
 				_, _, _ = one(text)
 			}
-		} else if edited, replaced, _ := template.slots[0].path.rewrite(params, one); replaced {
-			params, changed = edited.(jsonvalue.Object), true
+		} else if edited, replaced, _ := template.slots[0].path.rewrite(filled, one); replaced {
+			filled = edited.(jsonvalue.Object)
+			params, changed = filled, true
 		}
 	}
 	return params, changed, failure

@@ -126,6 +126,7 @@ func (l *loader) loadPurposePattern(n yamldoc.Node, sorted []writv1.Purpose) pur
 // checkRule finishes a rule once its expressions are compiled.
 func (l *loader) checkRule(r *Rule, tools *toolSet) {
 	l.checkConditions(r.when, tools, false)
+	l.refuseUnfitValues(r)
 	for _, c := range r.constraints {
 		if c.set != nil {
 			l.checkReads([]*expression{c.set}, tools, false)

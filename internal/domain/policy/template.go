@@ -21,6 +21,8 @@ type template struct {
 	// literals surround the slots, so there is one more of them.
 	literals []string
 	slots    []collection
+	// mustFit is set if a value may not fall back on its type's "otherwise".
+	mustFit bool
 }
 
 func parseTemplate(text string) (*template, error) {
@@ -76,7 +78,7 @@ func (t *template) expand(needs []Need, own []writv1.Action, types resource.Type
 		return nil, err
 	}
 	for _, text := range texts {
-		res, err := types.Resource(t.typeName, text)
+		res, err := t.resource(types, text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s", t.arguments(), writv1.AsFailure(err).Message)
 		}

@@ -27,9 +27,14 @@ func (l *loader) loadTypes(entries []yamldoc.Entry) {
 		var t resource.Type
 		kind := entry.Value
 		if entry.Value.IsMapping() {
-			fields := entry.Value.Fields("kind", "base", "default_scheme", "description")
+			fields := entry.Value.Fields("kind", "base", "default_scheme", "local", "otherwise", "description")
 			fields.Get("description").Text()
 			kind, t.Base, t.DefaultScheme = fields.Need("kind"), fields.Get("base").Text(), fields.Get("default_scheme").Text()
+			t.Remote = fields.Get("local").Present() && !fields.Get("local").Bool()
+			if otherwise := fields.Get("otherwise"); otherwise.Present() {
+				t.Otherwise = otherwise.Text()
+				l.afterCompile = append(l.afterCompile, func() { l.checkOtherwise(otherwise) })
+			}
 		}
 		t.Kind = resource.Kind(kind.Choice("kind", t.Kind.Values()...))
 		if err := t.Validate(); err != nil && t.Kind != "" {

@@ -38,6 +38,10 @@ type Type struct {
 	Base string
 	// DefaultScheme is the scheme of a URL that has none. Without one such a URL is refused.
 	DefaultScheme string
+	// Remote is set for paths that are not on the tool host's disk, so that it leaves them as they are.
+	Remote bool
+	// Otherwise names the type that takes a value which does not fit the kind. Without one it is refused.
+	Otherwise string
 }
 
 // Validate refuses an unknown kind and an option that is wrong or belongs to another kind.
@@ -46,6 +50,12 @@ func (t Type) Validate() error {
 	case ID, Text, Path, Email, Host:
 	default:
 		return fmt.Errorf("%.60q is not a kind of resource; the kinds are %s", t.Kind, strings.Join(t.Kind.Values(), ", "))
+	}
+	if t.Remote && t.Kind != Path {
+		return errors.New("only the kind path can be local or not")
+	}
+	if t.Otherwise != "" && t.Kind != Email && t.Kind != Host {
+		return errors.New("only the kinds email and host have an otherwise")
 	}
 	if t.Base != "" {
 		if t.Kind != Path {

@@ -141,7 +141,7 @@ func (d *Desk) guard(files map[string]string) *pathguard.Guard {
 		// Another writ of this user's keeps its admin token in the default folder.
 		Secret: slices.Compact(slices.DeleteFunc([]string{d.config.Data, stack.DefaultData()}, func(dir string) bool { return dir == "" })),
 		Fixed:  append(pathguard.PolicyPlaces(d.config.Policy, files), d.config.TaskFile),
-		Roots:  pathguard.Roots(d.config.Command),
+		Roots:  pathguard.Roots("", d.config.Command),
 	}
 }
 

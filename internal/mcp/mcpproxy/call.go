@@ -152,7 +152,7 @@ func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (
 	if err != nil {
 		return nil, err
 	}
-	c.access = pathguard.AccessOf(tool)
+	c.access = pathguard.AccessOf(tool.Tool)
 	params, changed, refused := c.standing.Guard.Check(c.entry, params, c.access)
 	if refused != nil {
 		return &veto{writv1.ReasonResourceDenied, refused.Error()}, nil //nolint:nilerr // A refusal is no failure.

@@ -74,7 +74,7 @@ func (p *Proxy) withheld(entry *policy.Tool, tool *mcptool.Tool) (why string) {
 		return "the server does not offer this tool"
 	case tool.Unusable != "":
 		why = "the tool is withheld: " + tool.Unusable
-	case entry.Pin != "" && entry.Pin != tool.Pin:
+	case entry.Pin != "" && !tool.Fits(entry.Pin):
 		why = "the tool is withheld: its description or schema has changed since it was pinned"
 	default:
 		return ""
@@ -98,7 +98,7 @@ func (p *Proxy) mirror(tool *mcptool.Tool) {
 	if before, _ := p.mirrored.Swap(tool.Name, tool.Pin); before != tool.Pin {
 		// The SDK panics at a schema that it dislikes. The server never sees a client's headers either way.
 		defer func() { _ = recover() }()
-		p.server.AddTool(&mcp.Tool{Name: tool.Name, InputSchema: tool.Fields["inputSchema"]}, nil)
+		p.server.AddTool(&mcp.Tool{Name: tool.Name, InputSchema: tool.Schema}, nil)
 	}
 }
 

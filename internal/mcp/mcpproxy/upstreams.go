@@ -48,7 +48,7 @@ func ReadUpstreams(path string, secret, fixed []string) ([]Upstream, error) {
 			}
 		}
 		if u.Server.Command != nil {
-			u.Guard = &pathguard.Guard{Secret: secret, Fixed: fixed, Roots: pathguard.Roots(u.Server.Command)}
+			u.Guard = &pathguard.Guard{Secret: secret, Fixed: fixed, Roots: pathguard.Roots("", u.Server.Command)}
 		}
 		upstreams = append(upstreams, u)
 	}

@@ -5,19 +5,23 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/mcp/mcptool"
 )
 
-func TestOnlyAPlainlyReadingToolIsReadOnly(t *testing.T) {
-	const says, denies = `{"readOnlyHint":true}`, `{"readOnlyHint":false}`
-	for tool, want := range map[[2]string]bool{
-		{"read_file", "{}"}: true, {"listIssues", "{}"}: true, {"git_status", says}: true, {"get-sum", says}: true,
-		{"read_file", denies}: false, {"get_it", `{"destructiveHint":true}`}: false, {"delete_list", says}: false,
-		{"get_or_create", says}: false, {"read_query", says}: false, {"get-env", says}: false, {"frobnicate", says}: false,
-		{"archive_list", "{}"}: false, {"log_hours", "{}"}: false, {"readjust", "{}"}: false, {"", "{}"}: false,
+func TestAPinHoldsWhateverTheOrderOfRequiredNames(t *testing.T) {
+	const form = `{"name":"a","inputSchema":{"required":[%s],"properties":{"p":{"required":[%s],"default":{"required":[%s]}}}}}`
+	written := fmt.Appendf(nil, form, `"c","a","d","b"`, `"y","x"`, "2,1")
+	fields, _ := jsonvalue.ParseObject(written)
+	inListedOrder := policy.Pin("v1:" + jsonvalue.Digest("writ.pin.v1", "a", nil, nil, fields["inputSchema"], nil, nil))
+	for lists, want := range map[[3]string]bool{
+		{`"c","a","d","b"`, `"y","x"`, "2,1"}: true, {`"b","d","c","a"`, `"x","y"`, "2,1"}: true,
+		{`"c","a","d"`, `"y","x"`, "2,1"}: false, {`"c","a","d","b"`, `"y","x"`, "1,2"}: false,
 	} {
-		if got := mcptool.Read(fmt.Appendf(nil, `{"name":%q,"annotations":%s}`, tool[0], tool[1])).ReadOnly(); got != want {
-			t.Errorf("%v: %v", tool, got)
+		tool := mcptool.Read(fmt.Appendf(nil, form, lists[0], lists[1], lists[2]))
+		if tool.Fits(inListedOrder) != want || (tool.Pin == mcptool.Read(written).Pin) != want {
+			t.Errorf("with %v the pins do not give %v", lists, want)
 		}
 	}
 }

@@ -14,9 +14,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ/writ/internal/domain/draft"
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
-	"github.com/writ/writ/internal/mcp/mcptool"
+	"github.com/writ/writ/internal/domain/resource"
 )
 
 // Guard names what is protected. It looks at the disk afresh for each call.
@@ -42,33 +43,21 @@ const (
 var listingWords = strings.Fields("list tree stat info")
 
 // AccessOf judges a tool by how its server describes it.
-func AccessOf(tool *mcptool.Tool) Access {
-	schema, _ := tool.Fields["inputSchema"].(jsonvalue.Object)
-	properties, _ := schema["properties"].(jsonvalue.Object)
+func AccessOf(tool draft.Tool) Access {
+	properties, _ := tool.Schema["properties"].(jsonvalue.Object)
 	switch {
 	case properties["owner"] != nil && properties["repo"] != nil:
 		return List // Its path "/" is the top of a hosted repository, and not of this disk.
 	case !tool.ReadOnly():
 		return Change
-	case mcptool.HasWord(tool.Name, listingWords):
+	case hasWord(tool.Name, listingWords):
 		return List
 	}
 	return Read
 }
 
-// Roots is the working folder and those of a command's arguments that are folders.
-func Roots(command []string) []string { return Folders(append([]string{"."}, command[1:]...)) }
-
-// Folders gives the absolute paths of the arguments that are folders.
-func Folders(arguments []string) (roots []string) {
-	for _, argument := range arguments {
-		if info, err := os.Stat(argument); err == nil && info.IsDir() {
-			if root, err := filepath.Abs(argument); err == nil {
-				roots = append(roots, root)
-			}
-		}
-	}
-	return roots
+func hasWord(name string, words []string) bool {
+	return slices.ContainsFunc(draft.Words(name), func(word string) bool { return slices.Contains(words, word) })
 }
 
 var (
@@ -136,7 +125,7 @@ func (c *check) walk(named bool, v any) error {
 	switch v := v.(type) {
 	case jsonvalue.Object:
 		for key, value := range v {
-			if err := cmp.Or(c.text(false, key), c.walk(mcptool.HasWord(key, pathWords), value)); err != nil {
+			if err := cmp.Or(c.text(false, key), c.walk(hasWord(key, pathWords), value)); err != nil {
 				return err
 			}
 		}
@@ -168,10 +157,7 @@ func (c *check) text(named bool, text string) error {
 			text = address.Path
 		}
 	}
-	if rest, home := strings.CutPrefix(text, "~"); home && (rest == "" || os.IsPathSeparator(rest[0])) {
-		folder, _ := os.UserHomeDir()
-		text = folder + rest
-	}
+	text = expandHome(text)
 	roots, access := c.Roots, c.access
 	if filepath.IsAbs(text) {
 		roots = []string{""}
@@ -211,7 +197,7 @@ func (c *check) place(path string, access Access) error {
 	folders := foldersAbove(path)
 	for _, own := range c.own {
 		is := func(info fs.FileInfo) bool { return os.SameFile(info, own.info) }
-		if is(itself) || slices.ContainsFunc(folders, is) || strings.HasPrefix(path+string(filepath.Separator), own.path+string(filepath.Separator)) {
+		if is(itself) || slices.ContainsFunc(folders, is) || own.isNamedBy(path) {
 			return errOwn
 		}
 		if access > own.aboveAllows && itself != nil && itself.IsDir() && own.isBelow(itself) {
@@ -234,6 +220,12 @@ func survey(paths []string, aboveAllows Access) (own []protected) {
 		own = append(own, protected{path: path, info: info, aboveAllows: aboveAllows})
 	}
 	return own
+}
+
+// isNamedBy takes any spelling for what is not there yet, since the disk may ignore case.
+func (p protected) isNamedBy(path string) bool {
+	path, own := path+string(filepath.Separator), p.path+string(filepath.Separator)
+	return strings.HasPrefix(path, own) || p.info == nil && strings.HasPrefix(resource.Fold(path), resource.Fold(own))
 }
 
 // isBelow looks both where it is named and where it leads, since moving either folder changes what is loaded.

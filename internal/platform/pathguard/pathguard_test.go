@@ -43,12 +43,14 @@ func TestCheck(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("HOME", root+"/home")
-	guard := &pathguard.Guard{Secret: []string{root + "/home/data"}, Fixed: []string{root + "/work/policy", root + "/work/task.yaml"}, Roots: []string{root + "/work"}}
+	guard := &pathguard.Guard{Secret: []string{root + "/home/data"}, Fixed: []string{root + "/work/policy", root + "/work/task.yaml", root + "/work/later.yaml"}, Roots: []string{root + "/work"}}
 	bundle, err := policy.Load(map[string]string{"p.yaml": `
-resources: {file: {kind: path, base: "` + root + `/work/notes"}}
+resources: {file: {kind: path, base: "` + root + `/work/notes"}, box: {kind: path, base: /, local: false}}
 actions: {a: {}}
 tools:
   one: {action: a, resources: ["file:{p?}", "file:{items[].p?}"], params: {additionalProperties: true}}
+  away: {action: a, resources: ["box:{p}"], params: {additionalProperties: true}}
+  usual: {action: a, resources: ["file:{p?}"], params: {properties: {p: {default: short}}}}
   two: {action: a, resources: ["file:` + root + `/work/notes/{p}"], params: {additionalProperties: true}}`})
 	if err != nil {
 		t.Fatal(err)
@@ -72,6 +74,9 @@ tools:
 		{"one", pathguard.Change, `{"p":"ROOT/work"}`, above},
 		{"one", pathguard.List, `{"p":"ROOT/home"}`, "unchanged"},
 		{"one", pathguard.Read, `{"p":"ROOT/home"}`, above},
+		{"away", pathguard.Change, `{"p":"Bills/2026"}`, "unchanged"},
+		{"usual", pathguard.Read, `{}`, `{"p":"ROOT/work/notes/sub"}`},
+		{"", pathguard.Change, `{"path":"ROOT/WORK/Later.yaml"}`, own},
 		{"two", pathguard.Read, `{"p":"sub/b"}`, "unchanged"},
 		{"two", pathguard.Read, `{"p":"short/b"}`, "passes through a link"},
 		{"", pathguard.Change, `{"text":"/","note":"task.yaml"}`, "unchanged"},
@@ -124,6 +129,27 @@ func TestPolicyPlacesFollowIncludesAndLinks(t *testing.T) {
 	}
 }
 
+func TestOnlyTheServersOwnArgumentsNameFoldersToServe(t *testing.T) {
+	root := disk(t, "src/a", "notes/a", "run/a")
+	t.Setenv("HOME", root)
+	for command, want := range map[string]string{
+		"npx -y files notes":                           "[/notes]",
+		"files ~/notes --repository src":               "[/notes /src]",
+		"uv --directory src run mail":                  "[]",
+		"uv run --project src --with src files notes":  "[/notes]",
+		"mail --directory src":                         "[]",
+		"/usr/bin/python3.12 -m files notes":           "[/notes]",
+		"node src notes":                               "[/notes]",
+		"env A=1 go run . notes":                       "[/notes]",
+		"npx browser --user-data-dir src":              "[]",
+		"docker run -v notes:/n --workdir src files .": "[]",
+	} {
+		if got := strings.ReplaceAll(fmt.Sprint(pathguard.Served(root, strings.Fields(command))), root, ""); got != want {
+			t.Errorf("%s gave %s", command, got)
+		}
+	}
+}
+
 func TestAccessOf(t *testing.T) {
 	for entry, want := range map[string]pathguard.Access{
 		`{"name":"list_directory"}`: pathguard.List,
@@ -131,7 +157,7 @@ func TestAccessOf(t *testing.T) {
 		`{"name":"delete_tree"}`:    pathguard.Change,
 		`{"name":"get_file_contents","inputSchema":{"properties":{"owner":{},"repo":{}}}}`: pathguard.List,
 	} {
-		if got := pathguard.AccessOf(mcptool.Read([]byte(entry))); got != want {
+		if got := pathguard.AccessOf(mcptool.Read([]byte(entry)).Tool); got != want {
 			t.Errorf("%s gave %d", entry, got)
 		}
 	}

@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 const maxLinks = 40
 
-// Resolve follows the links in an absolute path, even one whose end does not exist yet. A name that is missing
-// stands for one that differs only in its Unicode form, as it does for some servers and disks.
-func Resolve(path string) (string, error) {
+// Resolve follows the links in an absolute path, even one whose end does not exist yet, and spells each name as the
+// disk stores it.
+func Resolve(path string) (string, error) { return lstat(os.Lstat).resolve(path) }
+
+func (stat lstat) resolve(path string) (string, error) {
 	done, rest := split(path)
 	// absent counts the last names of done that do not exist, below which there is nothing to follow.
 	for links, absent := 0, 0; len(rest) > 0; {
@@ -36,12 +36,7 @@ func Resolve(path string) (string, error) {
 			done, absent = next, absent+1
 			continue
 		}
-		info, err := os.Lstat(next)
-		if errors.Is(err, fs.ErrNotExist) {
-			if next, err = equivalent(done, name); err == nil {
-				info, err = os.Lstat(next)
-			}
-		}
+		next, info, err := stat.find(done, name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			absent = 1
@@ -66,24 +61,6 @@ func Resolve(path string) (string, error) {
 func split(path string) (root string, names []string) {
 	volume := filepath.VolumeName(path)
 	return volume + string(filepath.Separator), strings.FieldsFunc(path[len(volume):], func(r rune) bool { return r == '/' || r == filepath.Separator })
-}
-
-// equivalent is the path of the folder's one entry with the same NFC form as name, or of name if it has none.
-func equivalent(folder, name string) (string, error) {
-	path, normal := filepath.Join(folder, name), norm.NFC.String(name)
-	// Three ASCII characters have a second form: K, ; and `.
-	if !strings.ContainsFunc(name, func(r rune) bool { return r > 127 || r == 'K' || r == ';' || r == '`' }) {
-		return path, nil
-	}
-	entries, _ := os.ReadDir(folder) // A tool that cannot list the folder cannot match in it either.
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return norm.NFC.String(e.Name()) != normal })
-	switch len(entries) {
-	case 0:
-		return path, nil
-	case 1:
-		return filepath.Join(folder, entries[0].Name()), nil
-	}
-	return "", errUnclear
 }
 
 // PolicyPlaces lists a policy folder, and the folders and files outside it that its includes and links lead to.
