@@ -25,8 +25,9 @@ func (l *loader) checkTask(t *Task) {
 		}
 		actions = append(actions, g.actions...)
 	}
-	l.warnIfAboveCeiling(t, distinct(actions))
-	l.warnIfUnaffordable(t, distinct(actions))
+	actions = distinct(actions)
+	l.warnIfAboveCeiling(t, actions)
+	l.warnIfUnaffordable(t, actions)
 }
 
 func (l *loader) checkTaskConditions(t *Task, conditions []*expression) {

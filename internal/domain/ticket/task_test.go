@@ -20,6 +20,7 @@ resources: {order: id, doc: path, win: {kind: path, base: "C:/Users"}, mailbox: 
 actions: {read: {}, write: {}, wipe: {}, pay: {risk: high}}
 agents: {clerk: {may_call: [read, write, pay]}}
 tools:
+  wipe: {action: wipe, spends: {points: n}, params: {required: [n], properties: {n: {type: number}}}}
   pay: {action: pay, spends: {usd: amount}, params: {required: [amount], properties: {amount: {type: number}}}}
 `
 
@@ -137,6 +138,7 @@ func TestMistakesInATaskAreFoundWhenItLoads(t *testing.T) {
 		`budgets: {eur: 1}, grants: [{actions: [read]}]`:                                                             `unknown budget "eur"`,
 		`holder: clerk, grants: [{actions: [read]}]`:                                                                 "can have a holder",
 		`grants: [{actions: [read, wipe]}]`:                                                                          "exceeds the ceiling of clerk, whose may_call lacks wipe",
+		`budgets: {points: 1}, grants: [{actions: [read]}, {actions: [read]}, {actions: [pay], ask: ["order:*"]}]`:   `has budgets but not "usd"`,
 		`grants: [{actions: [wipe]}]`:                                                                                "can never start",
 		`when: ['1 > 2'], grants: [{actions: [read]}]`:                                                               "can never start",
 		`grants: [{actions: [read], when: [false]}]`:                                                                 "always left out",
