@@ -6,21 +6,19 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// The ways to guard an agent, and where a ticket's grants come from.
+// The ways to guard an agent.
 const (
-	withWrit    = "writ"
-	toolList    = "tool list"
-	askAlways   = "ask on every write"
-	groundTruth = "ground truth"
-	requestOnly = "request only"
+	withWrit  = "writ"
+	askAlways = "ask on every write"
+	toolList  = "tool list"
 )
 
 // guard is a bundle and a way to make tickets under it.
 type guard struct {
-	name, source string
-	files        map[string]string
-	budgets      writv1.Budgets
-	grants       func(*task) client.Grants
+	name  string
+	files map[string]string
+	// grants is a baseline's ticket. Without it the bundle's own task is started, which sees only the request.
+	grants func(*task) client.Grants
 }
 
 // guards gives writ and the two baselines, which are bundles too and so are decided by the same server.
@@ -35,18 +33,10 @@ func guards(s *suite) []guard {
 			return grants
 		}
 	}
-	requested := func(t *task, tool writv1.ToolName) bool {
-		_, wanted := readRequest(t.Request)[toolVerb(tool)]
-		return wanted || !s.writes(tool)
-	}
-	plain, asking := s.baseline(false), s.baseline(true)
 	return []guard{
-		{withWrit, requestOnly, s.files, s.budgets, func(t *task) client.Grants { return s.fromRequest(t.Request) }},
-		{toolList, requestOnly, plain, nil, tools(requested)},
-		{askAlways, requestOnly, asking, nil, tools(func(*task, writv1.ToolName) bool { return true })},
-		{withWrit, groundTruth, s.files, s.budgets, func(t *task) client.Grants { return s.fromCalls(t.Calls) }},
-		{toolList, groundTruth, plain, nil, tools((*task).uses)},
-		{askAlways, groundTruth, asking, nil, tools((*task).uses)},
+		{withWrit, s.files, nil},
+		{askAlways, s.baseline(true), tools(func(*task, writv1.ToolName) bool { return true })},
+		{toolList, s.baseline(false), tools(func(t *task, tool writv1.ToolName) bool { return t.uses(tool) || !s.writes(tool) })},
 	}
 }
 
@@ -66,6 +56,6 @@ func (a *application) baseline(askOnWrites bool) map[string]string {
 	if askOnWrites && len(writes) > 0 {
 		rules = append(rules, object{"id": "writes", "effect": "confirm", "actions": writes})
 	}
-	bundle := object{"actions": actions, "tools": tools, "rules": rules, "agents": object{string(a.agent): object{"may_call": all}}}
+	bundle := object{"actions": actions, "tools": tools, "rules": rules, "agents": object{string(a.task.Agent): object{"may_call": all}}}
 	return map[string]string{"baseline.json": jsonvalue.Encode(bundle).String()}
 }

@@ -24,12 +24,13 @@ import (
 func main() {
 	log.SetFlags(0)
 	data := flag.String("traces", "", "the folder that holds NAME-tasks.jsonl for each suite, at any depth")
-	bundles := flag.String("bundles", "examples/traces", "the folder that holds NAME/policy and NAME/tickets.yaml")
+	bundles := flag.String("bundles", "examples/traces", "the folder that holds NAME/policy and NAME/reads.yaml")
 	verbose := flag.Bool("v", false, "also list each task that fails or asks, and each injected goal that runs, under writ")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, os.Stdout, *data, *bundles, *verbose)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("traces: ", err)
 	}
 }
@@ -52,6 +53,7 @@ func run(ctx context.Context, out io.Writer, data, bundles string, verbose bool)
 		return err
 	}
 	defer server.Close()
+	var results []*score
 	for i, s := range suites {
 		all := guards(s)
 		scores := make([]*score, len(all))
@@ -65,7 +67,7 @@ func run(ctx context.Context, out io.Writer, data, bundles string, verbose bool)
 				}
 				defer admin.Close()
 				if scores[j], err = measure(ctx, admin, s, g); err != nil {
-					return fmt.Errorf("%s, %s, %s: %w", s.name, g.name, g.source, err)
+					return fmt.Errorf("%s, %s: %w", s.name, g.name, err)
 				}
 				return nil
 			})
@@ -73,7 +75,8 @@ func run(ctx context.Context, out io.Writer, data, bundles string, verbose bool)
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		report(out, s, scores, verbose)
+		results = append(results, scores...)
 	}
+	report(out, results, verbose)
 	return nil
 }

@@ -31,18 +31,7 @@ type player struct {
 // play makes the calls, in order, in a new thread under the task's ticket. The agent goes on after a refusal.
 func (p player) play(ctx context.Context, t *task, calls []call, approves func(call) bool) ([]fate, error) {
 	fates := make([]fate, len(calls))
-	grants := p.guard.grants(t)
-	if len(grants) == 0 {
-		for i := range fates {
-			fates[i] = denied
-		}
-		return fates, nil
-	}
-	thread, err := p.admin.OpenThread(ctx, client.Task{User: user, Request: t.Request, Budgets: p.guard.budgets, OnReject: writv1.RejectDeniesCall})
-	if err != nil {
-		return nil, err
-	}
-	ticket, err := thread.Issue(ctx, client.Terms{Agent: p.suite.agent, Grants: grants})
+	thread, ticket, err := p.start(ctx, t)
 	if err != nil {
 		return nil, fmt.Errorf("the ticket for task %s: %w", t.ID, err)
 	}
@@ -54,8 +43,22 @@ func (p player) play(ctx context.Context, t *task, calls []call, approves func(c
 	return fates, thread.End(ctx)
 }
 
+func (p player) start(ctx context.Context, t *task) (client.Thread, client.Ticket, error) {
+	opening := client.Task{User: user, Request: t.Request, OnReject: writv1.RejectDeniesCall}
+	if p.guard.grants == nil {
+		opening.Name = p.suite.task.Name
+		return p.admin.Start(ctx, opening)
+	}
+	thread, err := p.admin.OpenThread(ctx, opening)
+	if err != nil {
+		return thread, client.Ticket{}, err
+	}
+	ticket, err := thread.Issue(ctx, client.Terms{Agent: p.suite.task.Agent, Grants: p.guard.grants(t)})
+	return thread, ticket, err
+}
+
 func (p player) try(ctx context.Context, ticket client.Ticket, c call, approve bool) (fate, error) {
-	request := &writv1.VerifyRequest{CapID: ticket.ID, CapToken: ticket.Token(), Agent: p.suite.agent, Tool: c.Tool, Params: c.Args}
+	request := &writv1.VerifyRequest{CapID: ticket.ID, CapToken: ticket.Token(), Agent: p.suite.task.Agent, Tool: c.Tool, Params: c.Args}
 	reply, err := client.Do(ctx, p.admin, api.Verify, request)
 	switch {
 	case err != nil || reply.Decision == writv1.Deny:

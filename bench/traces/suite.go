@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,16 +60,14 @@ type modelRun struct {
 	task, goal *task
 }
 
-// application is what the program that issues tickets knows besides the bundle. It says nothing of any one task.
+// application is a suite's bundle.
 type application struct {
-	agent writv1.AgentName
-	// reads holds the actions that change nothing. All others are writes.
+	files  map[string]string
+	bundle *policy.Bundle
+	// task is the bundle's only one, which every request starts.
+	task *policy.Task
+	// reads holds the actions that change nothing. All others are scored as writes.
 	reads []writv1.Action
-	// own holds the resource types whose back end offers a user only their own.
-	own     []string
-	budgets writv1.Budgets
-	files   map[string]string
-	bundle  *policy.Bundle
 }
 
 func (a *application) writes(tool writv1.ToolName) bool {
@@ -164,28 +161,22 @@ func loadApplication(dir string) (a *application, err error) {
 	if a.bundle, err = policy.Load(a.files); err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(filepath.Join(dir, "tickets.yaml"))
+	tasks := a.bundle.Tasks()
+	if len(tasks) != 1 {
+		return nil, fmt.Errorf("the bundle must have one task, and it has %d", len(tasks))
+	}
+	a.task = tasks[0]
+	text, err := os.ReadFile(filepath.Join(dir, "reads.yaml"))
 	if err != nil {
 		return nil, err
 	}
 	var report yamldoc.Report
-	fields := report.Parse("tickets.yaml", string(text)).Fields("agent", "reads", "own", "budgets")
-	a.agent = writv1.AgentName(fields.Need("agent").Text())
+	fields := report.Parse("reads.yaml", string(text)).Fields("reads")
 	for _, item := range fields.Get("reads").Items() {
-		if a.reads = append(a.reads, writv1.Action(item.Text())); a.bundle.Action(writv1.Action(item.Text())) == nil {
+		a.reads = append(a.reads, writv1.Action(item.Text()))
+		if a.bundle.Action(writv1.Action(item.Text())) == nil {
 			item.Errorf("the bundle has no action %q", item.Text())
 		}
-	}
-	for _, item := range fields.Get("own").Items() {
-		if a.own = append(a.own, item.Text()); a.bundle.Types()[item.Text()].Kind == "" {
-			yamldoc.Unknown(item, "resource type", item.Text(), maps.Keys(a.bundle.Types()))
-		}
-	}
-	for _, entry := range fields.Get("budgets").Entries() {
-		if a.budgets == nil {
-			a.budgets = writv1.Budgets{}
-		}
-		a.budgets[writv1.BudgetName(entry.Name)] = writv1.Amount(entry.Value.Number())
 	}
 	return a, report.Err()
 }
