@@ -62,7 +62,7 @@ type form struct {
 	app    *app
 	op     *api.Spec
 	fields []*fieldFlag
-	// argument is the id that may be given without its flag.
+	// argument is the id or the task that may be given without its flag.
 	argument *fieldFlag
 	body     string
 }
@@ -94,7 +94,7 @@ func (a *app) requestForm(cmd *cobra.Command, op *api.Spec, except ...string) *f
 	if len(f.fields) == 0 {
 		return f
 	}
-	if first := f.fields[0]; first.Required && strings.HasSuffix(first.Name, "_id") {
+	if first := f.fields[0]; first.Required && (strings.HasSuffix(first.Name, "_id") || first.Name == "task") {
 		f.argument, cmd.Args = first, cobra.MaximumNArgs(1)
 		cmd.Use += " [" + strings.ToUpper(first.Name) + "]"
 	}
@@ -115,7 +115,7 @@ func fieldsOf(m proto.Message) []api.Field { return api.Fields(reflect.TypeOf(m)
 func (f *form) request(args []string) (proto.Message, error) {
 	if f.argument != nil && len(args) > 0 {
 		if f.argument.Set(args[0]) != nil {
-			return nil, usagef("give the id as an argument or as --%s, not both", f.argument.name)
+			return nil, usagef("give it as an argument or as --%s, not both", f.argument.name)
 		}
 	}
 	members := map[string]jsontext.Value{}

@@ -88,7 +88,7 @@ func TestFlagsBecomeFields(t *testing.T) {
 		{api.TicketIssue.Spec, append(issue, "--purpose", "a, b", "--purposes", `["c"]`, "--uses", "0"), `"purposes":["a","b","c"],"uses":0`},
 		{api.TicketIssue.Spec, append(issue, "--purposes", "[]"), `"purposes":[]`},
 
-		{api.TicketIssue.Spec, nil, "missing --thread-id, --agent, --grants"},
+		{api.TicketIssue.Spec, nil, "missing --thread-id"},
 		{api.TicketIssue.Spec, append(issue, "--agent", "b"), "given twice"},
 		{api.TicketIssue.Spec, append(issue, "--thread-id", "other"), "not both"},
 		{api.TicketIssue.Spec, append(issue, "--holder", ""), "--holder: it is empty"},

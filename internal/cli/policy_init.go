@@ -36,7 +36,7 @@ func (a *app) policyInit() *cobra.Command {
 			if err := os.WriteFile(filepath.Join(dir, schemaFile), []byte(policy.EditorSchema), 0o666); err != nil {
 				return err
 			}
-			return a.reportToCopy(map[string]string{"folder": dir}, fmt.Sprintf(`Wrote catalog.yaml, rules.yaml and tests.yaml to %[1]s. Next:
+			return a.reportToCopy(map[string]string{"folder": dir}, fmt.Sprintf(`Wrote catalog.yaml, rules.yaml, tasks.yaml and tests.yaml to %[1]s. Next:
 
   writ policy test %[1]s
   writ up --policy %[1]s`, shellWord(dir)))
