@@ -94,7 +94,7 @@ func TestReadsAreToldFromAllElse(t *testing.T) {
 	for c, want := range map[[3]string]bool{
 		{"read_file"}: true, {"listIssues"}: true, {"git_status", "", says}: true, {"acme_list_rooms"}: true,
 		{"API-retrieve-a-page"}: true, {"browser_snapshot", "Capture a snapshot of the page", says}: true,
-		{"get_commit"}: true, {"list_merge_requests"}: true, {"weather", "Returns tomorrow's weather."}: true,
+		{"get_commit"}: true, {"get_send_as", "Gets an alias"}: true, {"list_merge_requests"}: true, {"weather", "Returns tomorrow's weather."}: true,
 		{"issue_list", "List the issues"}: true, {"search_issues", "Search issues and pull requests"}: true,
 
 		{"tree_prune"}: false, {"tree_prune", "", says}: false, {"get_api_key"}: false, {"getAPIKey", "", says}: false, {"get-env", "", says}: false,

@@ -76,7 +76,9 @@ func whyNotARead(name []string, description string, given hints) string {
 func isReadVerb(word string) bool { return readVerbs[word] || weakReadVerbs[word] }
 
 func nameChanges(name, said []string, given hints) bool {
-	if plainChangeVerbs.exactlyAmong(name) || joinsAChange(name, changes) {
+	// In get_send_as, described as "Gets the alias", even a plain verb is part of a noun.
+	namesAThing := len(name) > 0 && (name[0] == "get" || name[0] == "list" && !changes(last(name))) && leadsWithRead(said)
+	if plainChangeVerbs.exactlyAmong(name) && !namesAThing || joinsAChange(name, changes) {
 		return true
 	}
 	verb := slices.IndexFunc(name, func(word string) bool { return isReadVerb(word) || changes(word) })

@@ -20,14 +20,18 @@ type judge struct {
 	carelessHints bool
 	// aboutOutside and aboutOtherPlaces are set if many of its tools are.
 	aboutOutside, aboutOtherPlaces bool
+	// browser is set if it drives one, so that any of its tools may show a page.
+	browser bool
 }
 
 var (
 	// outsideWords name what people other than the user can write.
 	outsideWords = listOf(`web website webpage internet url browser page tab email mail inbox thread channel chat conversation comment
 		issue ticket review pull post feed tweet news attachment event invitation scrape crawl`)
-	// browsingWords name a tool that shows a page, whatever else it does.
-	browsingWords = listOf("browser navigate scrape crawl fetch download http curl puppeteer playwright request open new")
+	browserWords = listOf("navigate puppeteer playwright")
+	// fetchingWords name a tool that shows what is at its URL, whatever else it does.
+	fetchingWords = listOf("scrape crawl fetch download http curl request open browser")
+	showingWords  = listOf("snapshot screenshot download")
 	mailboxWords  = listOf("to cc bcc recipient")
 )
 
@@ -47,6 +51,7 @@ func newJudge(source Source, fileType string) *judge {
 	j.carelessHints = defaults > 2 && defaults == len(source.Tools)
 	j.aboutOutside = 3*count(func(t Tool) bool { return outsideWords.in(t.Name) }) > len(source.Tools)
 	j.aboutOtherPlaces = 3*count(func(t Tool) bool { return otherPlaces.in(t.Name) }) > len(source.Tools)
+	j.browser = count(func(t Tool) bool { return browserWords.in(t.Name) }) > 0
 	return j
 }
 
@@ -189,11 +194,13 @@ func (j *judge) mark(v *verdict, t Tool, given hints) {
 	name := Words(t.Name)
 	// A tool that asks for what it may reveal, or for want of evidence, still reads.
 	writes := given.changes || slices.ContainsFunc(name, changes) || sentenceChanges(firstSentence(t.Description), given)
-	reads := v.asks == "" || given.readOnly || slices.ContainsFunc(name, isReadVerb) || !writes
+	reads := v.asks == "" || given.readOnly || slices.ContainsFunc(name, isReadVerb) || showingWords.among(name) || !writes
 	var outside bool
 	switch {
+	case j.browser || slices.Contains(name, "browser"):
+		outside = true
 	case !reads:
-		outside = slices.Contains(name, "browser") || browsingWords.among(name) && (v.fetches || slices.Contains(name, "navigate"))
+		outside = v.fetches && fetchingWords.among(name)
 	case v.fetches || given.openWorld || outsideWords.among(name):
 		outside = true
 	case given.closedWorld:
