@@ -40,6 +40,7 @@ func (a *app) commands() []command {
 		{"cluster", a.clusterInit()},
 		{"cluster", a.clusterRecover()},
 		{"policy", a.policyInit()},
+		{"policy", a.policyImport()},
 		{"policy", a.policyCheck()},
 		{"policy", a.policyTest()},
 		{"policy", a.policyExplain()},

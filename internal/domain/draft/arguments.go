@@ -79,7 +79,7 @@ func (r *schemaReader) gather(s *shape, value any, always bool) {
 	s.parts = append(s.parts, part{schema, always})
 	for _, keyword := range []string{"$ref", "$dynamicRef", "$recursiveRef"} {
 		if ref, given := schema[keyword].(string); given && !slices.Contains(s.refs, ref) {
-			target := r.resolve(ref)
+			target := Resolve(r.root, ref)
 			s.refs, s.opaque = append(s.refs, ref), s.opaque || target == nil
 			r.gather(s, target, always)
 		}
@@ -99,22 +99,22 @@ func (r *schemaReader) gather(s *shape, value any, always bool) {
 	}
 }
 
-// resolve is nil for a reference that leads outside the schema, or nowhere.
-func (r *schemaReader) resolve(ref string) any {
+// Resolve gives what a $ref leads to. It is nil for one that leads outside the schema, or nowhere.
+func Resolve(root jsonvalue.Object, ref string) any {
 	fragment, local := strings.CutPrefix(ref, "#")
 	fragment, err := url.PathUnescape(fragment)
 	if !local || err != nil {
 		return nil
 	}
 	if fragment != "" && fragment[0] != '/' {
-		for _, defined := range slices.Concat(values(r.root["$defs"]), values(r.root["definitions"])) {
+		for _, defined := range slices.Concat(values(root["$defs"]), values(root["definitions"])) {
 			if d := object(defined); d["$anchor"] == fragment || d["$dynamicAnchor"] == fragment || d["$id"] == ref {
 				return defined
 			}
 		}
 		return nil
 	}
-	var at any = r.root
+	var at any = root
 	for _, step := range strings.Split(fragment, "/")[1:] {
 		if index, err := strconv.Atoi(step); err == nil && index >= 0 && index < len(items(at)) {
 			at = items(at)[index]

@@ -28,6 +28,8 @@ type Tool struct {
 	Schema      jsonvalue.Object `json:"schema,omitempty"`
 	// Annotations are MCP's: readOnlyHint, destructiveHint and openWorldHint are read.
 	Annotations jsonvalue.Object `json:"annotations,omitempty"`
+	// Keys gives the resource type of each argument that is known to say what a call acts on, as a URL's path does.
+	Keys map[string]string `json:"keys,omitempty"`
 	// Other is the rest of what Pin covers. It is only shown when the tool changes.
 	Other jsonvalue.Object `json:"other,omitempty"`
 	// Pin is written to the catalog, if it is set.

@@ -169,6 +169,12 @@ func (j *judge) mapArgument(v *verdict, a argument, t Tool, all []argument) {
 		}
 		v.askIfGiven(a, "may name a file on this machine")
 	case !a.mappable || a.choices != nil:
+	case t.Keys[a.path] != "" && (a.text || a.integer):
+		typeName := t.Keys[a.path]
+		if slices.Contains([]string{fileType, siteType, mailboxType, unclearType}, typeName) {
+			typeName += "_name"
+		}
+		add(typeName, resource.Text, a.optional)
 	case free && (a.format == "email" || v.asks != "" && (end == "email" || end == "emails" || mailboxWords.has(end) && name[0] != "in" && j.aboutMail(t))):
 		add(mailboxType, resource.Email, true)
 	case (a.text || a.integer) && a.depth <= maxIDDepth && len(name) > 1 && (end == "id" || end == "ids"):
