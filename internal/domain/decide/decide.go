@@ -159,6 +159,9 @@ func (d *decision) reach(params jsonvalue.Object) error {
 		d.own, d.statement = reach.Own, reach.Statement
 		d.Action, d.action = d.own[0], d.Bundle.Action(d.own[0])
 	}
+	if len(reach.Unknown) > 0 {
+		d.ask("What this command does cannot be known before it runs: " + strings.Join(reach.Unknown, "; ") + ".")
+	}
 	return err
 }
 

@@ -139,7 +139,7 @@ func (b *Bundle) Unconditional(name writv1.Action, agent writv1.AgentName, purpo
 		return false
 	}
 	for _, tool := range action.tools {
-		if len(tool.spends) > 0 || len(tool.Marks) > 0 || len(tool.Actions) > 1 || tool.sql != nil {
+		if len(tool.spends) > 0 || len(tool.Marks) > 0 || len(tool.Actions) > 1 || tool.sql != nil || tool.shell != nil {
 			return false
 		}
 	}

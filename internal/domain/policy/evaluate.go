@@ -151,9 +151,9 @@ func (b *Bundle) MayApprove(action writv1.Action, thread *writv1.Thread, approva
 	return true
 }
 
-// actionsOf is the tool's Actions, less those of a SQL tool that this call does not take.
+// actionsOf is the tool's Actions, less those that a statement, a command or a secret file can need and this call does not take.
 func (t *Tool) actionsOf(raw writv1.JSON) []writv1.Action {
-	if t.sql == nil {
+	if t.sql == nil && t.shell == nil && t.secrets == nil {
 		return t.Actions
 	}
 	params, _ := jsonvalue.ParseObject(raw) // If it does not parse, Reach fails, and no action is left out.

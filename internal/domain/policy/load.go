@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/writ/writ/internal/domain/resource"
+	"github.com/writ/writ/internal/domain/shellguard"
 	"github.com/writ/writ/internal/domain/yamldoc"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -14,6 +15,7 @@ import (
 type loader struct {
 	*Bundle
 	report yamldoc.Report
+	shell  *shellguard.Catalog
 
 	expressions []*expression
 	toolSets    map[string]*toolSet
@@ -75,6 +77,7 @@ func Load(files map[string]string) (*Bundle, error) {
 	l.loadTypes(defined["resources"])
 	l.loadActions(defined["actions"])
 	l.loadAgents(defined["agents"])
+	l.shell = loadShellCatalog(roots)
 	l.loadTools(defined["tools"])
 	l.loadLists(defined["lists"])
 	l.loadVariables(defined["variables"])
@@ -114,7 +117,7 @@ func (l *loader) parse(names []string, files map[string]string) (roots []yamldoc
 func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string][]yamldoc.Entry, rules []yamldoc.Node) {
 	// Tests are told by their key and not by their file's name, so that no name can hide a rule. Package
 	// policytest reads them.
-	keys := []string{"rules", "include", "tests", "test_defaults", "$schema"}
+	keys := []string{"rules", "include", "shell", "tests", "test_defaults", "$schema"}
 	for _, s := range sections {
 		keys = append(keys, s.key)
 	}

@@ -119,6 +119,7 @@ func (l *loader) loadRows(n yamldoc.Node) (rows []rowMatch) {
 func (c *constraint) checkStatements(at yamldoc.Node, tools []*Tool) {
 	confines := false
 	for _, t := range tools {
+		c.checkCommands(at, t)
 		if t.sql == nil || len(c.path) > len(t.sql.path) || !slices.Equal(c.path, t.sql.path[:len(c.path)]) {
 			continue
 		}

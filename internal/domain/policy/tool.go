@@ -10,6 +10,7 @@ import (
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/domain/resource"
+	"github.com/writ/writ/internal/domain/shellguard"
 	"github.com/writ/writ/internal/domain/sqlguard"
 	"github.com/writ/writ/internal/domain/yamldoc"
 	"github.com/writ/writ/proto/writv1"
@@ -37,6 +38,8 @@ type Tool struct {
 	// own is the start of Actions: those whose allow rules apply.
 	own       []writv1.Action
 	sql       *sqlArgument
+	shell     *shellArguments
+	secrets   shellguard.SecretFiles
 	types     resource.Types
 	schema    schema
 	templates []*template
@@ -70,6 +73,8 @@ type Reach struct {
 	Marks     []writv1.Mark
 	// Statement is set for a SQL tool.
 	Statement *sqlguard.Statement
+	// Unknown says which parts of a shell command cannot be known before it runs.
+	Unknown []string
 }
 
 // Reach checks a call's arguments and computes what they touch. An error means invalid_params. It may quote the
@@ -94,6 +99,11 @@ func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (r
 			return Reach{}, err
 		}
 	}
+	if t.shell != nil {
+		if reach, err = t.shell.reach(params, t.types); err != nil {
+			return Reach{}, err
+		}
+	}
 	if filled {
 		reach.Filled = params
 	}
@@ -101,6 +111,9 @@ func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (r
 		if reach.Needs, err = template.expand(reach.Needs, reach.Own, t.types, params); err != nil {
 			return Reach{}, err
 		}
+	}
+	if t.secrets != nil {
+		reach.Needs = append(reach.Needs, t.secretNeeds(reach.Needs)...)
 	}
 	reach.Needs = distinct(reach.Needs)
 	reach.Resources = make([]writv1.Resource, len(reach.Needs))
@@ -116,6 +129,9 @@ func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (r
 	if reach.Spends, err = t.spent(params); err == nil {
 		reach.Marks, err = t.marksFor(reach.Resources)
 	}
+	if t.shell != nil {
+		reach.Marks = distinct(slices.Concat(reach.Marks, t.shell.marksOf(reach.Own)))
+	}
 	return reach, err
 }
 
@@ -123,7 +139,7 @@ func (t *Tool) ReachAgain(params jsonvalue.Object, known *sqlguard.Statement) (r
 func (t *Tool) ResourceTypes() iter.Seq2[writv1.Action, string] {
 	return func(yield func(writv1.Action, string) bool) {
 		for _, action := range t.own {
-			if t.sql != nil && !yield(action, tableType) {
+			if t.sql != nil && !yield(action, tableType) || t.shell != nil && !yield(action, string(shellType(action))) {
 				return
 			}
 		}
@@ -189,7 +205,7 @@ func (t *Tool) spent(params jsonvalue.Object) (writv1.Budgets, error) {
 func (l *loader) loadTools(entries []yamldoc.Entry) {
 	schemas := map[string]schema{}
 	for _, entry := range entries {
-		fields := entry.Value.Fields("action", "sql", "description", "params", "resources", "spends", "marks", "audience", "pin")
+		fields := entry.Value.Fields("action", "sql", "shell", "description", "params", "resources", "spends", "marks", "audience", "pin")
 		t := &Tool{
 			Name: writv1.ToolName(entry.Name), Description: fields.Get("description").Text(),
 			Audience: fields.Get("audience").Text(), types: l.types, schema: loadSchema(fields.Get("params"), schemas),
@@ -197,7 +213,11 @@ func (l *loader) loadTools(entries []yamldoc.Entry) {
 		l.tools[t.Name], t.Pin = t, loadPin(fields.Get("pin"))
 		if fields.Get("sql").Present() {
 			fields.Get("action").Errorf("a tool with sql has no action: each statement decides its own")
+			fields.Get("shell").Errorf("a tool has sql or shell, not both")
 			l.loadSQL(t, fields.Get("sql"))
+		} else if fields.Get("shell").Present() {
+			fields.Get("action").Errorf("a tool with shell has no action: each command decides its own")
+			l.loadShell(t, fields.Get("shell"))
 		} else {
 			t.Action, _ = declared(fields.Need("action"), "action", l.actions)
 			t.own = []writv1.Action{t.Action}
@@ -211,6 +231,7 @@ func (l *loader) loadTools(entries []yamldoc.Entry) {
 			l.loadSpend(t, spent)
 		}
 		t.loadMarks(fields.Get("marks"))
+		l.watchSecrets(t, entry.Key)
 		for _, name := range t.Actions {
 			if action := l.actions[name]; action != nil {
 				action.tools = append(action.tools, t)
