@@ -2,6 +2,7 @@ package visible
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -43,23 +44,44 @@ func InOrder(text string) string {
 	return out.String()
 }
 
-// phraseLength measures the number in Arabic digits that s begins with, or else the right-to-left words with
-// only single spaces and a sentence's punctuation between them. Two spaces part a table's columns.
+// numberInPhrase is one number that a sentence holds: a word or the sentence's end follows it. A second number
+// would be drawn on the wrong side of it.
+var numberInPhrase = regexp.MustCompile(`^[ -]\p{Sc}?\p{Nd}+(?:[.,:/٫٬]\p{Nd}+)*[\p{Sc}%٪]?`)
+
+// phraseLength measures the number in Arabic digits that s begins with, or else the right-to-left words with only
+// single spaces, single numbers and a sentence's punctuation between them. Two spaces part a table's columns.
 func phraseLength(s string) (n int) {
 	if digits := indexOrEnd(s, func(r rune) bool { return class(r) != bidi.AN }); digits > 0 {
 		return digits
 	}
-	for i, r := range s {
-		switch next := i + utf8.RuneLen(r); {
-		case rightToLeft(r) || (i == n && class(r) == bidi.NSM):
-			n = next
-		case r == ' ' && !strings.HasPrefix(s[next:], " "):
-		case strings.ContainsRune(",.!?،", r) && strings.HasPrefix(s[next:], " "):
+	for at := 0; at < len(s); {
+		r, size := utf8.DecodeRuneInString(s[at:])
+		switch next := at + size; {
+		case rightToLeft(r) || (at == n && (class(r) == bidi.NSM || r == nonJoiner)):
+			n, at = next, next
+		case at == n && numberLength(s[at:]) > 0:
+			at += numberLength(s[at:])
+			n = at
+		case r == ' ' && !strings.HasPrefix(s[next:], " "), strings.ContainsRune(",.!?،", r) && strings.HasPrefix(s[next:], " "):
+			at = next
 		default:
 			return n
 		}
 	}
 	return n
+}
+
+func numberLength(s string) int {
+	if s[0] != ' ' && s[0] != '-' {
+		return 0
+	}
+	number := numberInPhrase.FindString(s)
+	after := strings.TrimLeft(s[len(number):], ",.!?،")
+	next, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, " "))
+	if after == "" || after[0] == '"' || after[0] == '\n' || rightToLeft(next) {
+		return len(number)
+	}
+	return 0
 }
 
 func leftToRight(r rune) bool  { return class(r) == bidi.L }

@@ -1,6 +1,7 @@
 package visible_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,9 @@ func TestRightToLeftTextIsPinnedOnlyWhereItWouldMoveItsNeighbours(t *testing.T) 
 		"a\n  \"ד\": \"ה\"":      "a\n  \"⍈ד⍈\": \"ה\"",
 		"user  א  ב":             "user  א⍈  ב",
 		"pay ١٢ ٣٤":              "pay ١٢⍈ ٣٤",
+		`a "העבר 100 אל 200"`:    `a "העבר 100 אל 200"`,
+		"a ادفع 49.90 دولار":     "a ادفع 49.90 دولار",
+		"a ادفع ١٢ دولار":        "a ادفع ١٢ دولار",
 		"forged⍈":                `forged\u2348`,
 	} {
 		if got := visible.InOrder(text); got != want {
@@ -56,10 +60,30 @@ func TestNothingButAPhraseIsDrawnRightToLeft(t *testing.T) {
 		if strings.ReplaceAll(shown, "⍈", "") != text {
 			t.Fatalf("%q became %q", text, shown)
 		}
+		var phrases []string
+		for rest := text; rest != ""; {
+			_, phrase, after := visible.CutPhrase(rest)
+			phrases, rest = append(phrases, phrase), after
+		}
 		for _, run := range turned(t, shown) {
-			if _, phrase, _ := visible.CutPhrase(run); phrase != run {
+			if !slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(phrase, run) }) {
 				t.Fatalf("%q of %q is turned", run, shown)
 			}
 		}
 	})
+}
+
+func TestASentenceFromTheRightKeepsItsNumbersAndAddressesWhole(t *testing.T) {
+	for line, want := range map[string][]string{
+		"שלח $49.90 אל lee@corp.example היום.": {"שלח ", "$49.90", " אל ", "lee@corp.example", " היום."},
+		"התקשר ל-050 123 4567.":                {"התקשר ל-", "050 123 4567", "."},
+		"35 دولار":                             {"", "35", " دولار"},
+		"א 12 34":                              nil,
+		"/בית/7/גן/8":                          nil,
+		"pay שלום עולם":                        nil,
+	} {
+		if got := visible.SplitSentence(line); !slices.Equal(got, want) {
+			t.Errorf("%s is split as %q", line, got)
+		}
+	}
 }

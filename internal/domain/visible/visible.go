@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 )
 
-// Hidden reports whether a person could not see r for what it is: a control or format character, a space other
+// Hidden reports whether a person could not see r, by itself, for what it is: a control or format character, a space other
 // than the plain one, a filler or variation selector that draws nothing, or an unassigned or private code point.
 func Hidden(r rune) bool {
 	if r < utf8.RuneSelf {
@@ -23,34 +23,61 @@ func Hidden(r rune) bool {
 	return !unicode.IsPrint(r) || r == blankBraille || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// Line gives text that stays on one line and hides nothing.
-func Line[S ~string](text S) string { return escape(string(text), Hidden) }
-
-// Lines is Line, except that line feeds are kept.
-func Lines[S ~string](text S) string {
-	return escape(string(text), func(r rune) bool { return r != '\n' && Hidden(r) })
+// Cut cuts text around its first run of hidden characters. Those that their script needs where they stand, such as
+// the joiner in a Persian word, are not hidden.
+func Cut(text string) (shown, hidden, rest string) {
+	start, previous := -1, rune(0)
+	for i, r := range text {
+		hides := Hidden(r) && !ordinary(previous, r, text[i:])
+		switch {
+		case hides && start < 0:
+			start = i
+		case !hides && start >= 0:
+			return text[:start], text[start:i], text[i:]
+		}
+		previous = r
+		if hides {
+			previous = 0
+		}
+	}
+	if start < 0 {
+		return text, "", ""
+	}
+	return text[:start], text[start:], ""
 }
 
-func escape(text string, hidden func(rune) bool) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, hidden) {
-		return text
+// Line gives text that stays on one line and hides nothing.
+func Line[S ~string](text S) string { return escape(string(text), `\n`) }
+
+// Lines is Line, except that line feeds are kept.
+func Lines[S ~string](text S) string { return escape(string(text), "\n") }
+
+func escape(text, lineFeed string) string {
+	if !utf8.ValidString(text) {
+		text = string([]rune(text)) // Each byte that is not UTF-8 becomes U+FFFD.
 	}
 	var out strings.Builder
-	for _, r := range text { // A byte that is not UTF-8 arrives as U+FFFD.
-		switch {
-		case !hidden(r):
-			out.WriteRune(r)
-		case r == '\n':
-			out.WriteString(`\n`)
-		case r == '\r':
-			out.WriteString(`\r`)
-		case r == '\t':
-			out.WriteString(`\t`)
-		default:
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(&out, `\u%04x`, unit)
+	for text != "" {
+		shown, hidden, rest := Cut(text)
+		if hidden == "" && out.Len() == 0 {
+			return text
+		}
+		out.WriteString(shown)
+		for _, r := range hidden {
+			switch r {
+			case '\n':
+				out.WriteString(lineFeed)
+			case '\r':
+				out.WriteString(`\r`)
+			case '\t':
+				out.WriteString(`\t`)
+			default:
+				for _, unit := range utf16.AppendRune(nil, r) {
+					fmt.Fprintf(&out, `\u%04x`, unit)
+				}
 			}
 		}
+		text = rest
 	}
 	return out.String()
 }

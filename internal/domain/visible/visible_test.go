@@ -2,7 +2,6 @@ package visible_test
 
 import (
 	"encoding/json"
-	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -20,7 +19,12 @@ func TestWhatCannotBeSeenIsSpeltOut(t *testing.T) {
 		"a\u200bb\u00a0c\u2028":   `a\u200bb\u00a0c\u2028`,
 		"\u3164\ufe0f\u2800":      `\u3164\ufe0f\u2800`,
 		"tag\U000e0041":           `tag\udb40\udc41`,
-		"\x9b31m":                 "\ufffd31m",
+		"می\u200cخواهم क्\u200dष": "می\u200cخواهم क्\u200dष",
+		"❤\ufe0f 👩\u200d💻 🏳\ufe0f\u200d🌈 1\ufe0f\u20e3": "❤\ufe0f 👩\u200d💻 🏳\ufe0f\u200d🌈 1\ufe0f\u20e3",
+		"山田\u3000太郎":                     "山田\u3000太郎",
+		"a\u200cb د\u200cر a\u200db":     `a\u200cb د\u200cر a\u200db`,
+		"❤\ufe0f\ufe0f 1\ufe0f a\u3000b": "❤\ufe0f" + `\ufe0f 1\ufe0f a\u3000b`,
+		"\x9b31m":                        "\ufffd31m",
 	} {
 		if got := visible.Line(text); got != want {
 			t.Errorf("Line(%q) = %q, not %q", text, got, want)
@@ -42,8 +46,8 @@ func TestNothingStaysHiddenAndJSONKeepsItsValue(t *testing.T) {
 		if err := json.Unmarshal([]byte(visible.Line(string(encoded))), &back); err != nil || back != text {
 			t.Fatalf("%q came back as %q: %v", text, back, err)
 		}
-		if shown := visible.Line(text); strings.ContainsFunc(shown, visible.Hidden) {
-			t.Fatalf("%q still hides something", shown)
+		if _, hidden, _ := visible.Cut(visible.Line(text)); hidden != "" {
+			t.Fatalf("%q still hides %q", text, hidden)
 		}
 	})
 }
