@@ -6,8 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,7 +67,7 @@ func (w *rowWriter) write(rows [][]string) error {
 	for _, row := range rows {
 		for i, text := range row {
 			if w.format == formatCSV {
-				row[i] = inert(visible.Line(text))
+				row[i] = visible.Cell(text)
 				continue
 			}
 			row[i] = cmp.Or(visible.Line(text), "-")
@@ -90,26 +88,13 @@ func (w *rowWriter) write(rows [][]string) error {
 	return out.Flush()
 }
 
-// formulaStart matches what a spreadsheet would run, also where it splits cells at semicolons.
-var formulaStart = regexp.MustCompile(`(^|;)([ "]*[=+\-@＝＋－＠])`)
-
-func inert(text string) string {
-	if !strings.ContainsAny(text, "=+-@＝＋－＠") {
-		return text
-	}
-	return formulaStart.ReplaceAllString(text, "$1'$2")
-}
-
 // eventWriter prints events as they come.
 type eventWriter struct{ rowWriter }
 
 func (a *app) eventWriter(f format) *eventWriter {
 	w := &eventWriter{rowWriter{out: a.stdout, format: f, header: []string{"index", "time", "kind", "user", "agent", "cap_id", "what"}}}
 	if f == formatCSV {
-		w.header = nil
-		for _, field := range fieldsOf(&writv1.Event{}) {
-			w.header = append(w.header, field.Name)
-		}
+		w.header = auditlog.Columns()
 	}
 	return w
 }
@@ -121,7 +106,7 @@ func (w *eventWriter) events(events []*writv1.Event) error {
 	rows := make([][]string, len(events))
 	for i, e := range events {
 		if w.format == formatCSV {
-			rows[i] = eventCells(e)
+			rows[i] = auditlog.Cells(e)
 			continue
 		}
 		rows[i] = []string{strconv.FormatInt(e.Index, 10), e.Time.String(), string(e.Kind), string(e.UserID), string(e.AgentID), string(e.CapID), auditlog.Describe(e)}
@@ -139,21 +124,4 @@ func writeJSONLines[T any](w io.Writer, values []T) error {
 		fmt.Fprintln(out, line)
 	}
 	return out.Flush()
-}
-
-// eventCells gives every field: text as it is, and anything else as JSON.
-func eventCells(e *writv1.Event) []string {
-	message, fields := reflect.ValueOf(e).Elem(), fieldsOf(e)
-	cells := make([]string, len(fields))
-	for i, field := range fields {
-		switch value := message.Field(field.Index); {
-		case value.IsZero() && field.Name != "index":
-		case value.Kind() == reflect.String:
-			cells[i] = value.String()
-		default:
-			text, _ := jsonLine(value.Interface()) // It was read from JSON.
-			cells[i] = strings.Trim(text, `"`)
-		}
-	}
-	return cells
 }

@@ -43,6 +43,11 @@ var (
 		Summary: "Show each agent's track record, as conditions read it",
 		Example: `{}`,
 	})
+	ApprovalHistory = Declare[writv1.ApprovalHistoryRequest, writv1.ApprovalHistory](Spec{
+		Name: "approval.history", Roles: roles(app),
+		Summary: "Show what the log knows of an approval's call: earlier runs, its targets, and what marked the thread",
+		Example: `{"approval_id":"APPROVAL_ID"}`,
+	})
 	AuditBus = Declare[writv1.Empty, writv1.AuditBusReply](Spec{
 		Name: "audit.bus", Roles: roles(auditor),
 		Summary: "List the bus's unsafe settings",
@@ -51,6 +56,6 @@ var (
 )
 
 var auditOps = []*Spec{
-	AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec, AuditPurposes.Spec,
+	ApprovalHistory.Spec, AuditQuery.Spec, AuditStats.Spec, AuditRead.Spec, AuditCheckpoint.Spec, AuditProve.Spec, AuditPurposes.Spec,
 	AuditRecords.Spec, AuditBus.Spec,
 }

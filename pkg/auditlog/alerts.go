@@ -21,6 +21,8 @@ const (
 
 	burstDenials = 10
 	burstWindow  = writv1.Minute
+	// agentDenials is how many denials, past the first in each thread, make a burst of an agent's within AlertWindow.
+	agentDenials = 50
 	widenings    = 3
 	hastyWithin  = 2 * writv1.Second
 	// recentDenials bounds how many of a thread's denials each call is compared with.
@@ -53,7 +55,11 @@ type topic struct {
 }
 
 type fact struct {
-	topic  topic
+	// topics are those that list the fact.
+	topics []topic
+	agent  writv1.AgentName
+	thread writv1.ThreadID
+	ticket writv1.CapID
 	id     writv1.EventID
 	time   writv1.Time
 	reason writv1.Reason
@@ -83,7 +89,15 @@ func (d *Detector) Remember(e *writv1.Event) {
 	}
 	// An event's texts may be slices of its whole batch, which a fact must not keep alive.
 	t.raised, t.about, t.more = own(t.raised), own(t.about), own(t.more)
-	f := &fact{topic: t, id: own(e.EventID), time: e.Time, reason: own(e.Reason), tool: own(e.Tool)}
+	f := &fact{
+		topics: []topic{t}, id: own(e.EventID), time: e.Time, reason: own(e.Reason), tool: own(e.Tool),
+		agent: own(e.AgentID), thread: writv1.ThreadID(t.about), ticket: own(e.CapID),
+	}
+	// Any busy agent is denied once in many threads. Going on after a denial is what counts against it.
+	sameAgent := func(earlier *fact) bool { return earlier.agent == e.AgentID }
+	if t.counts == writv1.AlertDenialBurst && e.ThreadID != "" && slices.ContainsFunc(d.recent(t, recentDenials, e.Time.Add(-AlertWindow)), sameAgent) {
+		f.topics = append(f.topics, repeatsOf(f.agent))
+	}
 	for _, action := range e.Watched {
 		f.watched = append(f.watched, own(action))
 	}
@@ -94,23 +108,30 @@ func (d *Detector) Remember(e *writv1.Event) {
 	if d.facts == nil {
 		d.facts = map[topic][]*fact{}
 	}
-	d.order, d.facts[t] = append(d.order, f), append(d.facts[t], f)
+	d.order = append(d.order, f)
+	for _, t := range f.topics {
+		d.facts[t] = append(d.facts[t], f)
+	}
 }
 
 func own[T ~string](text T) T { return T(strings.Clone(string(text))) }
 
 func (d *Detector) forgetOldest() {
-	t := d.order[0].topic
-	d.order[0], d.facts[t][0] = nil, nil
-	if d.order, d.facts[t] = d.order[1:], d.facts[t][1:]; len(d.facts[t]) == 0 {
-		delete(d.facts, t)
+	for _, t := range d.order[0].topics {
+		d.facts[t][0] = nil
+		d.facts[t] = d.facts[t][1:]
+		if len(d.facts[t]) == 0 {
+			delete(d.facts, t)
+		}
 	}
+	d.order[0] = nil
+	d.order = d.order[1:]
 }
 
 // Alerts gives the alerts that an event raises. Call it after Remember.
 func (d *Detector) Alerts(e *writv1.Event) (alerts []*writv1.Event) {
 	raise := func(kind writv1.AlertKind, evidence []writv1.EventID, format string, args ...any) {
-		if alert := newAlert(kind, e); len(d.recent(raised(kind, alert), 1, e.Time.Add(-AlertWindow))) == 0 {
+		if alert := newAlert(kind, e); !d.repeats(alert) {
 			alert.Evidence, alert.Detail = evidence, fmt.Sprintf(format, args...)
 			alerts = append(alerts, alert)
 		}
@@ -123,8 +144,11 @@ func (d *Detector) Alerts(e *writv1.Event) (alerts []*writv1.Event) {
 		if e.Decision != writv1.Deny {
 			break
 		}
-		if denials := d.recent(denialsOf(e), burstDenials, e.Time.Add(-burstWindow)); len(denials) == burstDenials {
-			raise(writv1.AlertDenialBurst, ids(denials), "%d calls were denied within %s", burstDenials, burstWindow)
+		// One event gives one id, so an agent's burst waits for a denial that raises none for its thread.
+		if burst := d.threadBurst(e); burst != nil {
+			alerts = append(alerts, burst)
+		} else if burst := d.agentBurst(e); burst != nil {
+			alerts = append(alerts, burst)
 		}
 		if e.Reason == writv1.ReasonRevoked {
 			raise(writv1.AlertRevokedUse, []writv1.EventID{e.EventID}, "a revoked ticket was presented for %s", e.Tool)
@@ -143,6 +167,11 @@ func (d *Detector) Alerts(e *writv1.Event) (alerts []*writv1.Event) {
 	default:
 	}
 	return alerts
+}
+
+// repeats reports whether the same alert was raised a short time ago.
+func (d *Detector) repeats(alert *writv1.Event) bool {
+	return len(d.recent(raised(alert.Alert, alert), 1, alert.Time.Add(-AlertWindow))) > 0
 }
 
 // recent gives up to n of a topic's latest facts, stopping at one that is older than since.

@@ -62,6 +62,12 @@ func TestAlerts(t *testing.T) {
 			}),
 			want: []string{"denial_burst [0 1 2 3 4 5 6 7 8 9]"},
 		},
+		"an agent denied in thread after thread": {
+			events: times(100, func(i int) *writv1.Event {
+				return with(probe(i), func(e *writv1.Event) { e.ThreadID = writv1.ThreadID(fmt.Sprint(i / 5)) })
+			}),
+			apart: 2 * writv1.Second, want: []string{"denial_burst [51 52 53 54 56 57 58 59 61 62]"},
+		},
 		"repeated widening":          {events: events{refusal(writv1.WouldWiden), refusal(writv1.Forbidden), refusal(writv1.AboveCeiling), refusal(writv1.WouldWiden)}, want: []string{"widening [0 1 2]"}},
 		"an agent reading approvals": {events: times(3, peek("agent/desk")), want: []string{"widening [0 1 2]"}},
 		"a revoked ticket, once":     {events: events{call("read", writv1.ReasonRevoked), refusal(writv1.Revoked)}, want: []string{"revoked_use [0]"}},
@@ -95,6 +101,22 @@ func TestAlerts(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestABurstNamesTheAgentWithMostOfTheDenials(t *testing.T) {
+	var d Detector
+	var alerts []*writv1.Event
+	for i := range burstDenials {
+		e := call("read", writv1.ReasonResourceDenied)
+		if i == burstDenials-1 {
+			e.AgentID, e.CapID, e.Tool = "bystander", "cap_2", "list"
+		}
+		d.Remember(e)
+		alerts = d.Alerts(e)
+	}
+	if a := alerts[0]; a.AgentID != "desk" || a.CapID != "cap_1" || a.Tool != "read" || a.Detail != "10 calls were denied within 1m, 9 of them to desk" {
+		t.Errorf("the alert is %v", a)
 	}
 }
 

@@ -2,11 +2,13 @@ package auditlog
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/writ/writ/proto/writv1"
 )
@@ -32,7 +34,8 @@ const (
 	byReason
 	byDecision
 	byKind
-	fields
+	// byWord holds the other spellings of the fields above; see eachWord.
+	byWord
 )
 
 type term struct {
@@ -44,7 +47,7 @@ type term struct {
 func (t term) key() uint32 { return uint32(xxhash.Sum64String(t.value)) + uint32(t.field)*0x9e3779b9 }
 
 func eachTerm(e *writv1.Event, visit func(term)) {
-	for f, value := range [fields]string{
+	for f, value := range [byWord]string{
 		byEvent: string(e.EventID), byDecisionID: string(e.DecisionID), byApproval: string(e.ApprovalID),
 		byCap: string(e.CapID), byThread: string(e.ThreadID), byApprover: string(e.ApproverID), byUser: string(e.UserID),
 		byAlert: string(e.Alert), byPurpose: string(e.Purpose), byTool: string(e.Tool), byAction: string(e.Action),
@@ -64,7 +67,15 @@ func eachTerm(e *writv1.Event, visit func(term)) {
 }
 
 // EachKey visits the keys under which an event can be found.
-func EachKey(e *writv1.Event, visit func(uint32)) { eachTerm(e, func(t term) { visit(t.key()) }) }
+func EachKey(e *writv1.Event, visit func(uint32)) {
+	eachTerm(e, func(t term) {
+		visit(t.key())
+		t.eachWord(func(text string) { visit(term{byWord, text}.key()) })
+	})
+}
+
+// WordsKey marks a block whose keys cover searches by word. Blocks of the first release lack it.
+var WordsKey = term{byWord, "\x00"}.key()
 
 // Filter is the part of a query that each event meets or does not meet by itself.
 type Filter struct {
@@ -75,11 +86,17 @@ type Filter struct {
 	terms []term
 	// needles are the terms' values as JSON spells them. A line that lacks one need not be decoded.
 	needles [][]byte
+	// words are the search, and wordNeedles their needles in a line that is in lower case.
+	words       []word
+	wordNeedles [][]byte
 }
 
 // NewFilter takes a query's conditions. It ignores the order, the limit, the cursor and unsettled.
 func NewFilter(q *writv1.AuditQueryRequest) *Filter {
-	f := &Filter{Since: q.Since, Until: q.Until, From: q.FromIndex, To: math.MaxInt64}
+	f := &Filter{Since: q.Since, Until: q.Until, From: q.FromIndex, To: cmp.Or(q.BeforeIndex, math.MaxInt64), words: searchWords(q.Search)}
+	for _, w := range f.words {
+		f.wordNeedles = append(f.wordNeedles, w.needle())
+	}
 	if f.Since == 0 {
 		f.Since = math.MinInt64
 	}
@@ -111,6 +128,16 @@ func (f *Filter) Keys() []uint32 {
 	return keys
 }
 
+// WordKeys lists, for words of the search, the keys of which every matching event has at least one.
+func (f *Filter) WordKeys() (keys [][]uint32) {
+	for _, w := range f.words {
+		if some := w.keys(); some != nil {
+			keys = append(keys, some)
+		}
+	}
+	return keys
+}
+
 // Matches reports whether the event meets every condition.
 func (f *Filter) Matches(e *writv1.Event) bool {
 	for _, want := range f.terms {
@@ -120,18 +147,21 @@ func (f *Filter) Matches(e *writv1.Event) bool {
 			return false
 		}
 	}
+	for _, w := range f.words {
+		if !w.foundIn(e) {
+			return false
+		}
+	}
 	return f.Since <= e.Time && e.Time < f.Until && f.From <= e.Index && e.Index < f.To
 }
 
 // Match decodes a line if it meets every condition, and otherwise gives nil.
 func (f *Filter) Match(index int64, line []byte) (*writv1.Event, error) {
-	if index < f.From || index >= f.To {
+	if index < f.From || index >= f.To || !containsAll(line, f.needles) {
 		return nil, nil
 	}
-	for _, needle := range f.needles {
-		if !bytes.Contains(line, needle) {
-			return nil, nil
-		}
+	if len(f.words) > 0 && !containsAll(bytes.ToLower(norm.NFC.Bytes(line)), f.wordNeedles) {
+		return nil, nil
 	}
 	e := &writv1.Event{}
 	if err := writv1.DecodeJSON(line, e); err != nil {
@@ -141,4 +171,13 @@ func (f *Filter) Match(index int64, line []byte) (*writv1.Event, error) {
 		return nil, nil
 	}
 	return e, nil
+}
+
+func containsAll(line []byte, needles [][]byte) bool {
+	for _, needle := range needles {
+		if !bytes.Contains(line, needle) {
+			return false
+		}
+	}
+	return true
 }

@@ -70,7 +70,11 @@ type AuditQueryRequest struct {
 	// Only events at or after this place in the log.
 	FromIndex int64 `protobuf:"varint,23,opt,name=from_index,json=fromIndex,proto3" json:"from_index,omitzero" doc:"Only events at or after this place in the log."`
 	// Only allows that have not been settled.
-	Unsettled     bool `protobuf:"varint,24,opt,name=unsettled,proto3" json:"unsettled,omitzero" doc:"Only allows that have not been settled."`
+	Unsettled bool `protobuf:"varint,24,opt,name=unsettled,proto3" json:"unsettled,omitzero" doc:"Only allows that have not been settled."`
+	// Only events that have each of these words, in any letter case, as an id, a name, a code, a resource, a resource's value or its last segment. * is any text, and quotation marks keep words together. Up to 8 words and 4 KiB.
+	Search string `protobuf:"bytes,25,opt,name=search,proto3" json:"search,omitzero" doc:"Only events that have each of these words, in any letter case, as an id, a name, a code, a resource, a resource's value or its last segment. * is any text, and quotation marks keep words together. Up to 8 words and 4 KiB."`
+	// Only events before this place in the log.
+	BeforeIndex   int64 `protobuf:"varint,26,opt,name=before_index,json=beforeIndex,proto3" json:"before_index,omitzero" doc:"Only events before this place in the log."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,6 +277,20 @@ func (x *AuditQueryRequest) GetUnsettled() bool {
 	return false
 }
 
+func (x *AuditQueryRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *AuditQueryRequest) GetBeforeIndex() int64 {
+	if x != nil {
+		return x.BeforeIndex
+	}
+	return 0
+}
+
 type AuditQueryReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The events, oldest first.
@@ -280,7 +298,9 @@ type AuditQueryReply struct {
 	// Set if there may be more. The work for one page is bounded, so a page with a cursor can be short or empty.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"Set if there may be more. The work for one page is bounded, so a page with a cursor can be short or empty."`
 	// How many events the log had taken. To follow the log, ask again with this as from_index.
-	LogSize       int64 `protobuf:"varint,3,opt,name=log_size,json=logSize,proto3" json:"log_size" doc:"How many events the log had taken. To follow the log, ask again with this as from_index."`
+	LogSize int64 `protobuf:"varint,3,opt,name=log_size,json=logSize,proto3" json:"log_size" doc:"How many events the log had taken. To follow the log, ask again with this as from_index."`
+	// With a cursor, where the search stopped: the from_index, or if newest first the before_index, of what is left.
+	NextIndex     int64 `protobuf:"varint,4,opt,name=next_index,json=nextIndex,proto3" json:"next_index,omitzero" doc:"With a cursor, where the search stopped: the from_index, or if newest first the before_index, of what is left."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +352,13 @@ func (x *AuditQueryReply) GetCursor() string {
 func (x *AuditQueryReply) GetLogSize() int64 {
 	if x != nil {
 		return x.LogSize
+	}
+	return 0
+}
+
+func (x *AuditQueryReply) GetNextIndex() int64 {
+	if x != nil {
+		return x.NextIndex
 	}
 	return 0
 }
@@ -723,7 +750,9 @@ type AuditStatsRequest struct {
 	// The end of the period. The default is now.
 	Until Time `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitzero" doc:"The end of the period. The default is now."`
 	// The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000.
-	Step          Duration `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000."`
+	Step Duration `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000."`
+	// Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks.
+	Filter        *AuditQueryRequest `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitzero" doc:"Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,12 +808,21 @@ func (x *AuditStatsRequest) GetStep() Duration {
 	return 0
 }
 
+func (x *AuditStatsRequest) GetFilter() *AuditQueryRequest {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 type AuditStatsReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every interval that overlaps the period, oldest first, the empty ones too.
 	Intervals []*AuditInterval `protobuf:"bytes,1,rep,name=intervals,proto3" json:"intervals" doc:"Every interval that overlaps the period, oldest first, the empty ones too."`
 	// The width of an interval.
-	Step          Duration `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval."`
+	Step Duration `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval."`
+	// Whether a filter's count stopped at its limit, and so lacks the earliest events.
+	Partial       bool `protobuf:"varint,3,opt,name=partial,proto3" json:"partial,omitzero" doc:"Whether a filter's count stopped at its limit, and so lacks the earliest events."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,6 +869,13 @@ func (x *AuditStatsReply) GetStep() Duration {
 		return x.Step
 	}
 	return 0
+}
+
+func (x *AuditStatsReply) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
 }
 
 // AuditInterval counts what happened in one interval.
@@ -1127,7 +1172,7 @@ var File_writ_v1_audit_proto protoreflect.FileDescriptor
 
 const file_writ_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/audit.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/event.proto\"\x88\a\n" +
+	"\x13writ/v1/audit.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/event.proto\"\xc3\a\n" +
 	"\x11AuditQueryRequest\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12 \n" +
 	"\x06cap_id\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12/\n" +
@@ -1163,11 +1208,15 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\aoutcome\x18\x16 \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x12\x1d\n" +
 	"\n" +
 	"from_index\x18\x17 \x01(\x03R\tfromIndex\x12\x1c\n" +
-	"\tunsettled\x18\x18 \x01(\bR\tunsettled\"x\n" +
+	"\tunsettled\x18\x18 \x01(\bR\tunsettled\x12\x16\n" +
+	"\x06search\x18\x19 \x01(\tR\x06search\x12!\n" +
+	"\fbefore_index\x18\x1a \x01(\x03R\vbeforeIndex\"\x97\x01\n" +
 	"\x0fAuditQueryReply\x12,\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.writ.v1.EventB\x04\x98\xb5\x18\x01R\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x1f\n" +
-	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\"\x8b\x01\n" +
+	"\blog_size\x18\x03 \x01(\x03B\x04\x98\xb5\x18\x01R\alogSize\x12\x1d\n" +
+	"\n" +
+	"next_index\x18\x04 \x01(\x03R\tnextIndex\"\x8b\x01\n" +
 	"\x10AuditReadRequest\x12\x1d\n" +
 	"\n" +
 	"from_index\x18\x01 \x01(\x03R\tfromIndex\x12\x1e\n" +
@@ -1200,14 +1249,16 @@ const file_writ_v1_audit_proto_rawDesc = "" +
 	"\x04path\x18\x03 \x03(\tB\x04\x98\xb5\x18\x01R\x04path\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x04 \x01(\tR\n" +
-	"checkpoint\"u\n" +
+	"checkpoint\"\xa9\x01\n" +
 	"\x11AuditStatsRequest\x12\x1e\n" +
 	"\x05since\x18\x01 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05since\x12\x1e\n" +
 	"\x05until\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05until\x12 \n" +
-	"\x04step\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\"o\n" +
+	"\x04step\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\x122\n" +
+	"\x06filter\x18\x04 \x01(\v2\x1a.writ.v1.AuditQueryRequestR\x06filter\"\x89\x01\n" +
 	"\x0fAuditStatsReply\x12:\n" +
 	"\tintervals\x18\x01 \x03(\v2\x16.writ.v1.AuditIntervalB\x04\x98\xb5\x18\x01R\tintervals\x12 \n" +
-	"\x04step\x18\x02 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\"\xad\x01\n" +
+	"\x04step\x18\x02 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04step\x12\x18\n" +
+	"\apartial\x18\x03 \x01(\bR\apartial\"\xad\x01\n" +
 	"\rAuditInterval\x12\x1e\n" +
 	"\x05start\x18\x01 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\x05start\x12\x1c\n" +
 	"\x06allows\x18\x02 \x01(\x03B\x04\x98\xb5\x18\x01R\x06allows\x12\x1e\n" +
@@ -1261,13 +1312,14 @@ var file_writ_v1_audit_proto_goTypes = []any{
 var file_writ_v1_audit_proto_depIdxs = []int32{
 	15, // 0: writ.v1.AuditQueryReply.events:type_name -> writ.v1.Event
 	4,  // 1: writ.v1.AuditReadReply.blocks:type_name -> writ.v1.AuditBlock
-	10, // 2: writ.v1.AuditStatsReply.intervals:type_name -> writ.v1.AuditInterval
-	13, // 3: writ.v1.AuditPurposesReply.purposes:type_name -> writ.v1.DeclaredPurpose
-	4,  // [4:4] is the sub-list for method output_type
-	4,  // [4:4] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	0,  // 2: writ.v1.AuditStatsRequest.filter:type_name -> writ.v1.AuditQueryRequest
+	10, // 3: writ.v1.AuditStatsReply.intervals:type_name -> writ.v1.AuditInterval
+	13, // 4: writ.v1.AuditPurposesReply.purposes:type_name -> writ.v1.DeclaredPurpose
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_audit_proto_init() }

@@ -81,6 +81,7 @@ func (a *appender) beginBlock(time writv1.Time) error {
 	a.last = &writv1.AuditBlock{First: a.size(), Before: a.tree.Bytes()}
 	a.text, a.minTime, a.maxTime = a.text[:0], time, time
 	a.keys.reset(nil)
+	a.keys.add(auditlog.WordsKey)
 	return nil
 }
 

@@ -88,59 +88,99 @@ func (l *scopeLog) eachPacked(query string, args []any, visit func(int64, []byte
 	})
 }
 
+// window is the part of the index for a run of blocks.
+type window struct {
+	*scopeLog
+	first, last int64
+	// unsealed is the first block whose keys have no postings yet.
+	unsealed int64
+	// segments are the sealed ones that overlap the search's period.
+	segments []int64
+}
+
 // candidates lists the blocks from first to last that may hold an event that the filter matches.
 func (l *scopeLog) candidates(f *auditlog.Filter, first, last int64) (numbers []int64, err error) {
-	unsealed := (l.blocks - 1) / segmentBlocks * segmentBlocks
-	var segments []int64
-	if first < unsealed {
-		segments, err = sqldb.Column[int64](l.tx, `SELECT segment FROM audit_segments WHERE scope = $1 AND segment BETWEEN $2 AND $3 AND max_time >= $4 AND min_time < $5 ORDER BY segment`,
+	w := window{scopeLog: l, first: first, last: last, unsealed: (l.blocks - 1) / segmentBlocks * segmentBlocks}
+	if first < w.unsealed {
+		w.segments, err = sqldb.Column[int64](l.tx, `SELECT segment FROM audit_segments
+			WHERE scope = $1 AND segment BETWEEN $2 AND $3 AND max_time >= $4 AND min_time < $5 ORDER BY segment`,
 			l.args(first/segmentBlocks, last/segmentBlocks, int64(f.Since), int64(f.Until))...)
 		if err != nil {
 			return nil, err
 		}
 	}
-	// held counts, for each block, how many of the leading keys it holds.
-	keys, held := f.Keys(), make([]int, last-first+1)
-	hit := func(number int64, key int) {
-		if first <= number && number <= last && held[number-first] == key {
-			held[number-first]++
+	keys, words := f.Keys(), f.WordKeys()
+	var wanted [][]uint32
+	for _, key := range keys {
+		wanted = append(wanted, []uint32{key})
+	}
+	if len(words) > 0 {
+		wanted = append(append(wanted, words...), []uint32{auditlog.WordsKey})
+	}
+	held, err := w.holding(wanted)
+	if err != nil {
+		return nil, err
+	}
+	exact, all := groups(1)<<len(keys)-1, groups(1)<<len(wanted)-1
+	for i, has := range held {
+		number := first + int64(i)
+		lacksWords := len(words) > 0 && has>>(len(wanted)-1) == 0
+		if (has == all || lacksWords && has&exact == exact) && (number >= w.unsealed || slices.Contains(w.segments, number/segmentBlocks)) {
+			numbers = append(numbers, number)
 		}
 	}
-	for i := 0; i < len(keys) && len(segments) > 0 && (i == 0 || slices.Contains(held, i)); i++ {
-		err := l.eachPacked(`SELECT segment, packed FROM audit_postings WHERE scope = $1 AND bucket = $2 AND segment BETWEEN $3 AND $4`,
-			l.args(int64(keys[i]%buckets), segments[0], segments[len(segments)-1]), func(segment int64, packed []byte) {
+	return numbers, nil
+}
+
+// groups has a bit for each group of keys. A filter has fewer than 64.
+type groups uint64
+
+// holding gives, for each block, the groups of which it holds at least one key.
+func (w window) holding(wanted [][]uint32) ([]groups, error) {
+	held := make([]groups, w.last-w.first+1)
+	var byBucket [buckets][]wantedKey
+	for i, keys := range wanted {
+		for _, key := range keys {
+			byBucket[key%buckets] = append(byBucket[key%buckets], wantedKey{key, 1 << i})
+		}
+	}
+	hit := func(number int64, key uint32) {
+		for _, want := range byBucket[key%buckets] {
+			if want.key == key && w.first <= number && number <= w.last {
+				held[number-w.first] |= want.group
+			}
+		}
+	}
+	for bucket := range uint32(buckets) {
+		if len(byBucket[bucket]) == 0 || len(w.segments) == 0 {
+			continue
+		}
+		err := w.eachPacked(`SELECT segment, packed FROM audit_postings WHERE scope = $1 AND bucket = $2 AND segment BETWEEN $3 AND $4`,
+			w.args(int64(bucket), w.segments[0], w.segments[len(w.segments)-1]), func(segment int64, packed []byte) {
 				for ; len(packed) >= keyBytes; packed = packed[keyBytes:] {
-					if binary.BigEndian.Uint32(packed)/buckets == keys[i]/buckets {
-						hit(segment*segmentBlocks+int64(packed[3]), i)
-					}
+					hit(segment*segmentBlocks+int64(packed[3]), binary.BigEndian.Uint32(packed)/buckets*buckets+bucket)
 				}
 			})
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(keys) > 0 && last >= unsealed {
-		err = l.eachPacked(`SELECT number, packed FROM audit_keys WHERE scope = $1 AND number BETWEEN $2 AND $3`, l.args(first, last), func(number int64, packed []byte) {
-			for i := 0; i < len(keys) && holds(packed, keys[i]); i++ {
-				hit(number, i)
+	if len(wanted) == 0 || w.last < w.unsealed {
+		return held, nil
+	}
+	return held, w.eachPacked(`SELECT number, packed FROM audit_keys WHERE scope = $1 AND number BETWEEN $2 AND $3`,
+		w.args(w.first, w.last), func(number int64, packed []byte) {
+			for ; len(packed) >= keyBytes; packed = packed[keyBytes:] {
+				if len(byBucket[packed[3]]) > 0 {
+					hit(number, binary.BigEndian.Uint32(packed))
+				}
 			}
 		})
-	}
-	for number := first; number <= last; number++ {
-		if held[number-first] == len(keys) && (number >= unsealed || slices.Contains(segments, number/segmentBlocks)) {
-			numbers = append(numbers, number)
-		}
-	}
-	return numbers, err
 }
 
-func holds(packed []byte, key uint32) bool {
-	for ; len(packed) >= keyBytes; packed = packed[keyBytes:] {
-		if binary.BigEndian.Uint32(packed) == key {
-			return true
-		}
-	}
-	return false
+type wantedKey struct {
+	key   uint32
+	group groups
 }
 
 // eachBlock visits, in order, the blocks that may hold a match, until visit returns false. It reports whether it

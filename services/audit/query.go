@@ -110,6 +110,9 @@ func (s *Service) query(ctx context.Context, caller writv1.Caller, q *writv1.Aud
 	if q.Unsettled && cmp.Or(q.Decision, writv1.Allow) != writv1.Allow || q.Unsettled && cmp.Or(q.Kind, writv1.EventDecision) != writv1.EventDecision {
 		return nil, writv1.InvalidRequest.Errorf("unsettled finds allows, so it cannot go with another decision or kind")
 	}
+	if err := auditlog.CheckSearch(q.Search); err != nil {
+		return nil, err
+	}
 	if q.Unsettled {
 		q.Kind, q.Decision = writv1.EventDecision, writv1.Allow
 	}
@@ -125,10 +128,18 @@ func (s *Service) query(ctx context.Context, caller writv1.Caller, q *writv1.Aud
 		events, more, err := find(page)
 		reply := &writv1.AuditQueryReply{Events: events, LogSize: l.size()}
 		if more {
-			reply.Cursor = page.cursor()
+			reply.Cursor, reply.NextIndex = page.cursor(), page.bound()
 		}
 		return reply, err
 	})
+}
+
+// bound is where what is left begins.
+func (s search) bound() int64 {
+	if s.backward {
+		return s.filter.To
+	}
+	return s.filter.From
 }
 
 // A cursor is a direction and the bound of what is left.
@@ -148,7 +159,7 @@ func (s search) resume(cursor string) error {
 		return writv1.InvalidRequest.Errorf("the cursor %.40q did not come from a query in this order", cursor)
 	}
 	if s.backward {
-		s.filter.To = int64(bound)
+		s.filter.To = min(s.filter.To, int64(bound))
 	} else {
 		s.filter.From = max(s.filter.From, int64(bound))
 	}

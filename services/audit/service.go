@@ -78,6 +78,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	s.server = bus.NewServer(s.bus, events.Record)
 	bus.Handle(s.server, api.AuditQuery, s.query)
 	bus.Handle(s.server, api.AuditStats, s.stats)
+	bus.Handle(s.server, api.ApprovalHistory, s.history)
 	bus.Handle(s.server, api.AuditRead, s.read)
 	bus.Handle(s.server, api.AuditCheckpoint, s.checkpoint)
 	bus.Handle(s.server, api.AuditProve, s.prove)

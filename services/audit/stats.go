@@ -7,12 +7,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )
 
 const (
 	defaultIntervals = 120
 	maxIntervals     = 2000
+	// countedEvents and countedBlocks bound a count with a filter.
+	countedEvents = 10_000
+	countedBlocks = 512
 )
 
 // minuteCounts counts events by the start of their minute.
@@ -58,6 +62,12 @@ func (m minuteCounts) save(l *scopeLog) error {
 }
 
 func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.AuditStatsRequest) (*writv1.AuditStatsReply, error) {
+	if err := auditlog.CheckSearch(r.Filter.GetSearch()); err != nil {
+		return nil, err
+	}
+	if r.Filter.GetUnsettled() {
+		return nil, writv1.InvalidRequest.Errorf("a count cannot be filtered by unsettled")
+	}
 	until := cmp.Or(r.Until, writv1.Now())
 	since := cmp.Or(r.Since, until.Add(-writv1.Hour))
 	period := writv1.Duration(until - since)
@@ -78,15 +88,35 @@ func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.Aud
 		for i := range writv1.Duration(intervals) {
 			reply.Intervals = append(reply.Intervals, &writv1.AuditInterval{Start: since.Add(i * step)})
 		}
-		return reply, l.tx.Each(`SELECT start, allows, denials, confirms, alerts FROM audit_counts WHERE scope = $1 AND start >= $2 AND start < $3`,
-			l.args(int64(since), int64(until)), func(rows *sql.Rows) error {
-				var c writv1.AuditInterval
-				if err := rows.Scan(&c.Start, &c.Allows, &c.Denials, &c.Confirms, &c.Alerts); err != nil {
-					return err
-				}
-				sum := reply.Intervals[int64(c.Start-since)/int64(step)]
-				sum.Allows, sum.Denials, sum.Confirms, sum.Alerts = sum.Allows+c.Allows, sum.Denials+c.Denials, sum.Confirms+c.Confirms, sum.Alerts+c.Alerts
-				return nil
-			})
+		add := func(start writv1.Time, c *writv1.AuditInterval) {
+			sum := reply.Intervals[int64(start-since)/int64(step)]
+			sum.Allows, sum.Denials, sum.Confirms, sum.Alerts = sum.Allows+c.Allows, sum.Denials+c.Denials, sum.Confirms+c.Confirms, sum.Alerts+c.Alerts
+		}
+		if r.Filter == nil {
+			return reply, l.storedCounts(since, until, add)
+		}
+		filter, counts := auditlog.NewFilter(r.Filter), minuteCounts{}
+		filter.Since, filter.Until = max(filter.Since, since), min(filter.Until, until)
+		events, more, err := l.find(search{filter: filter, backward: true, maxEvents: countedEvents, maxBytes: historyBytes, maxBlocks: countedBlocks})
+		for _, e := range events {
+			counts.add(e)
+		}
+		for start, c := range counts {
+			add(start, c)
+		}
+		reply.Partial = more
+		return reply, err
 	})
+}
+
+func (l *scopeLog) storedCounts(since, until writv1.Time, add func(writv1.Time, *writv1.AuditInterval)) error {
+	var c writv1.AuditInterval
+	return l.tx.Each(`SELECT start, allows, denials, confirms, alerts FROM audit_counts WHERE scope = $1 AND start >= $2 AND start < $3`,
+		l.args(int64(since), int64(until)), func(rows *sql.Rows) error {
+			if err := rows.Scan(&c.Start, &c.Allows, &c.Denials, &c.Confirms, &c.Alerts); err != nil {
+				return err
+			}
+			add(c.Start, &c)
+			return nil
+		})
 }
