@@ -49,6 +49,7 @@ func Describe(e *writv1.Event) string {
 	default:
 		p.add("by %s", e.Caller).add("(%s)", e.Detail)
 	}
+	p.add("because: %s", e.Comment)
 	return strings.Join(p, " ")
 }
 

@@ -50,9 +50,30 @@ func (c *Client) Approve(ctx context.Context, id writv1.ApprovalID, approver any
 
 // Reject records a person's no.
 func (c *Client) Reject(ctx context.Context, id writv1.ApprovalID, approver any) error {
+	return c.RejectBecause(ctx, id, approver, "")
+}
+
+// RejectBecause is [Client.Reject] with the person's reason, which goes to the log and the application, never the agent.
+func (c *Client) RejectBecause(ctx context.Context, id writv1.ApprovalID, approver any, reason string) error {
 	person, err := toObject("approver", approver)
 	if err == nil {
-		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person})
+		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person, Reason: reason})
+	}
+	return err
+}
+
+// Withdraw takes back a pending request that nobody waits for any more. It is for the agent that asked, its tool
+// host or the application. It goes ahead even if ctx has ended, so it can follow a wait that was given up.
+func (c *Client) Withdraw(ctx context.Context, id writv1.ApprovalID) error {
+	return c.WithdrawAs(ctx, id, nil)
+}
+
+// WithdrawAs is [Client.Withdraw] for a person whom the application has signed in, who can also end what is left of
+// a plan or "more" that they approved.
+func (c *Client) WithdrawAs(ctx context.Context, id writv1.ApprovalID, person any) error {
+	who, err := toObject("person", person)
+	if err == nil {
+		_, err = insist(context.WithoutCancel(ctx), c, api.ApprovalWithdraw, &writv1.ApprovalWithdrawRequest{ApprovalID: id, Approver: who})
 	}
 	return err
 }

@@ -111,7 +111,7 @@ func (c *Client) CallAndWait(ctx context.Context, ticket Ticket, call Call) (*wr
 	}
 	state, err := c.WaitApproval(ctx, asked.ApprovalID)
 	if state == writv1.ApprovalExpired {
-		err = writv1.Expired.Errorf("the approval lapsed before anyone decided")
+		err = writv1.Expired.Errorf("the approval lapsed or was withdrawn before anyone decided")
 	}
 	if err != nil {
 		asked.Error = ForModel(err)

@@ -34,6 +34,8 @@ func (a Allowed) CallToken() writv1.Token {
 type Tool struct {
 	name writv1.ToolName
 	run  func(context.Context, Allowed, writv1.JSON) (writv1.JSON, error)
+	// label is nil for a tool without labels.
+	label func(context.Context, writv1.JSON) (writv1.Labels, error)
 }
 
 // NewTool wraps a function. Its errors are read as in [Client.Execute].
@@ -74,7 +76,7 @@ func (c *Client) Run(ctx context.Context, tool Tool, agent writv1.AgentName, cap
 	var result writv1.JSON
 	decision, err := c.Execute(ctx, &writv1.VerifyRequest{
 		CapID: call.CapID, CapToken: capToken, Agent: agent, Tool: tool.name, Params: call.Params,
-		Purpose: call.Purpose, Intent: call.Intent, IdempotencyKey: call.IdempotencyKey,
+		Purpose: call.Purpose, Intent: call.Intent, IdempotencyKey: call.IdempotencyKey, Labels: c.labels(ctx, tool, call.Params),
 	}, func(ctx context.Context, allowed *writv1.VerifyReply) (err error) {
 		result, err = tool.run(ctx, Allowed{
 			UserID: allowed.UserID, Agent: agent, DecisionID: allowed.DecisionID,

@@ -82,8 +82,8 @@ type Event struct {
 	PresentedCapID CapID `protobuf:"bytes,28,opt,name=presented_cap_id,json=presentedCapId,proto3" json:"presented_cap_id,omitzero" doc:"The ticket that the agent presented, where an approved ticket was spent."`
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,29,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" doc:"The approval."`
-	// Who approved, rejected, or ended the thread in the console.
-	ApproverID UserID `protobuf:"bytes,30,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who approved, rejected, or ended the thread in the console."`
+	// Who approved or rejected, or acted in the console.
+	ApproverID UserID `protobuf:"bytes,30,opt,name=approver_id,json=approverId,proto3" json:"approver_id,omitzero" doc:"Who approved or rejected, or acted in the console."`
 	// The approver's attributes, masked.
 	Approver JSON `protobuf:"bytes,31,opt,name=approver,proto3" json:"approver,omitzero" doc:"The approver's attributes, masked."`
 	// How long the approval had been waiting.
@@ -138,8 +138,8 @@ type Event struct {
 	Asked []string `protobuf:"bytes,63,rep,name=asked,proto3" json:"asked,omitzero" doc:"Why the tool host was told to ask its user. writ does not hear the answer."`
 	// The names that the approver was shown for the resources.
 	Labels Labels `protobuf:"bytes,64,rep,name=labels,proto3" json:"labels,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"The names that the approver was shown for the resources."`
-	// A person's reason for a no.
-	Comment string `protobuf:"bytes,65,opt,name=comment,proto3" json:"comment,omitzero" doc:"A person's reason for a no."`
+	// The reason that was given for a no, a revocation or a thread's end.
+	Comment string `protobuf:"bytes,65,opt,name=comment,proto3" json:"comment,omitzero" doc:"The reason that was given for a no, a revocation or a thread's end."`
 	// The task of the ticket that it is about, or else of the thread.
 	Task TaskName `protobuf:"bytes,100,opt,name=task,proto3" json:"task,omitzero" doc:"The task of the ticket that it is about, or else of the thread."`
 	// The tasks to which the credential that was created is limited.

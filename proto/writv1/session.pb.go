@@ -25,8 +25,10 @@ type SessionLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whom the link signs in: an id and any attributes, up to 2 KiB.
 	Person JSON `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitzero" required:"true" doc:"Whom the link signs in: an id and any attributes, up to 2 KiB."`
-	// Whether they may also see the audit pages and end threads.
-	Auditor       bool `protobuf:"varint,2,opt,name=auditor,proto3" json:"auditor,omitzero" doc:"Whether they may also see the audit pages and end threads."`
+	// Whether they may also see the audit pages, and suspend, revoke and end threads there.
+	Auditor bool `protobuf:"varint,2,opt,name=auditor,proto3" json:"auditor,omitzero" doc:"Whether they may also see the audit pages, and suspend, revoke and end threads there."`
+	// Up to 16 other scopes to which they may switch, or "*" for all. Only the admin of all scopes may give any.
+	Scopes        []Scope `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitzero" doc:"Up to 16 other scopes to which they may switch, or \"*\" for all. Only the admin of all scopes may give any."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,6 +75,13 @@ func (x *SessionLinkRequest) GetAuditor() bool {
 		return x.Auditor
 	}
 	return false
+}
+
+func (x *SessionLinkRequest) GetScopes() []Scope {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
 }
 
 type SessionLinkReply struct {
@@ -186,6 +195,12 @@ type Session struct {
 	ExpiresAt Time `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero"`
 	// The hash of the key in the session's path, which every request must bring.
 	BrowserHash []byte `protobuf:"bytes,7,opt,name=browser_hash,json=browserHash,proto3" json:"browser_hash,omitzero" doc:"The hash of the key in the session's path, which every request must bring."`
+	// The scopes to which the person may switch, or "*".
+	Scopes []Scope `protobuf:"bytes,20,rep,name=scopes,proto3" json:"scopes,omitzero" doc:"The scopes to which the person may switch, or \"*\"."`
+	// After a switch, the scope of the sign-in. A sign-out there ends this session too.
+	FirstScope Scope `protobuf:"bytes,21,opt,name=first_scope,json=firstScope,proto3" json:"first_scope,omitzero" doc:"After a switch, the scope of the sign-in. A sign-out there ends this session too."`
+	// In a spent link's record, the hash of the secret in the form that spent it.
+	SpentBy []byte `protobuf:"bytes,22,opt,name=spent_by,json=spentBy,proto3" json:"spent_by,omitzero" doc:"In a spent link's record, the hash of the secret in the form that spent it."`
 	// The admin that made its link. Revoking that admin's credential ends the session.
 	LinkedBy      CallerName `protobuf:"bytes,8,opt,name=linked_by,json=linkedBy,proto3" json:"linked_by,omitzero" doc:"The admin that made its link. Revoking that admin's credential ends the session."`
 	unknownFields protoimpl.UnknownFields
@@ -267,6 +282,27 @@ func (x *Session) GetExpiresAt() Time {
 func (x *Session) GetBrowserHash() []byte {
 	if x != nil {
 		return x.BrowserHash
+	}
+	return nil
+}
+
+func (x *Session) GetScopes() []Scope {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Session) GetFirstScope() Scope {
+	if x != nil {
+		return x.FirstScope
+	}
+	return ""
+}
+
+func (x *Session) GetSpentBy() []byte {
+	if x != nil {
+		return x.SpentBy
 	}
 	return nil
 }
@@ -403,7 +439,9 @@ type OpenLinkRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	TokenHash []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitzero"`
 	// Without it the link is only looked at.
-	Spend         bool `protobuf:"varint,2,opt,name=spend,proto3" json:"spend,omitzero" doc:"Without it the link is only looked at."`
+	Spend bool `protobuf:"varint,2,opt,name=spend,proto3" json:"spend,omitzero" doc:"Without it the link is only looked at."`
+	// The hash of a secret in the form. The same form may spend the link again for a moment, as a double click does.
+	Spender       []byte `protobuf:"bytes,3,opt,name=spender,proto3" json:"spender,omitzero" doc:"The hash of a secret in the form. The same form may spend the link again for a moment, as a double click does."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,10 +490,18 @@ func (x *OpenLinkRequest) GetSpend() bool {
 	return false
 }
 
+func (x *OpenLinkRequest) GetSpender() []byte {
+	if x != nil {
+		return x.Spender
+	}
+	return nil
+}
+
 type EndThreadAsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitzero"`
 	ThreadID      ThreadID               `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,21 +550,141 @@ func (x *EndThreadAsRequest) GetThreadID() ThreadID {
 	return ""
 }
 
+func (x *EndThreadAsRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type RevokeAsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitzero"`
+	CapID         CapID                  `protobuf:"bytes,2,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeAsRequest) Reset() {
+	*x = RevokeAsRequest{}
+	mi := &file_writ_v1_session_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeAsRequest) String() string {
+	return redacted(x)
+}
+
+func (*RevokeAsRequest) ProtoMessage() {}
+
+func (x *RevokeAsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_session_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeAsRequest.ProtoReflect.Descriptor instead.
+func (*RevokeAsRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_session_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RevokeAsRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *RevokeAsRequest) GetCapID() CapID {
+	if x != nil {
+		return x.CapID
+	}
+	return ""
+}
+
+func (x *RevokeAsRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type SwitchScopeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitzero"`
+	Scope         Scope                  `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitzero"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchScopeRequest) Reset() {
+	*x = SwitchScopeRequest{}
+	mi := &file_writ_v1_session_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchScopeRequest) String() string {
+	return redacted(x)
+}
+
+func (*SwitchScopeRequest) ProtoMessage() {}
+
+func (x *SwitchScopeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_writ_v1_session_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchScopeRequest.ProtoReflect.Descriptor instead.
+func (*SwitchScopeRequest) Descriptor() ([]byte, []int) {
+	return file_writ_v1_session_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SwitchScopeRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *SwitchScopeRequest) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
 var File_writ_v1_session_proto protoreflect.FileDescriptor
 
 const file_writ_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x15writ/v1/session.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"T\n" +
+	"\x15writ/v1/session.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"w\n" +
 	"\x12SessionLinkRequest\x12$\n" +
 	"\x06person\x18\x01 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\x06person\x12\x18\n" +
-	"\aauditor\x18\x02 \x01(\bR\aauditor\"e\n" +
+	"\aauditor\x18\x02 \x01(\bR\aauditor\x12!\n" +
+	"\x06scopes\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\x06scopes\"e\n" +
 	"\x10SessionLinkReply\x12(\n" +
 	"\n" +
 	"link_token\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05TokenR\tlinkToken\x12'\n" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"<\n" +
 	"\x11SessionEndRequest\x12'\n" +
-	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xa9\x02\n" +
+	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\x93\x03\n" +
 	"\aSession\x12\x1f\n" +
 	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
 	"\auser_id\x18\x02 \x01(\tB\n" +
@@ -528,7 +694,11 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\bbegan_at\x18\x05 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\abeganAt\x12'\n" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12!\n" +
-	"\fbrowser_hash\x18\a \x01(\fR\vbrowserHash\x12+\n" +
+	"\fbrowser_hash\x18\a \x01(\fR\vbrowserHash\x12!\n" +
+	"\x06scopes\x18\x14 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\x06scopes\x12*\n" +
+	"\vfirst_scope\x18\x15 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\n" +
+	"firstScope\x12\x19\n" +
+	"\bspent_by\x18\x16 \x01(\fR\aspentBy\x12+\n" +
 	"\tlinked_by\x18\b \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"CallerNameR\blinkedBy\"\x94\x01\n" +
 	"\rSignInAttempt\x12\x14\n" +
@@ -539,14 +709,23 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"\x1d\n" +
 	"\tCookieKey\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\fR\x03key\"F\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\"`\n" +
 	"\x0fOpenLinkRequest\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x14\n" +
-	"\x05spend\x18\x02 \x01(\bR\x05spend\"k\n" +
+	"\x05spend\x18\x02 \x01(\bR\x05spend\x12\x18\n" +
+	"\aspender\x18\x03 \x01(\fR\aspender\"\x83\x01\n" +
 	"\x12EndThreadAsRequest\x12*\n" +
 	"\asession\x18\x01 \x01(\v2\x10.writ.v1.SessionR\asession\x12)\n" +
-	"\tthread_id\x18\x02 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadIdB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\tthread_id\x18\x02 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"w\n" +
+	"\x0fRevokeAsRequest\x12*\n" +
+	"\asession\x18\x01 \x01(\v2\x10.writ.v1.SessionR\asession\x12 \n" +
+	"\x06cap_id\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"a\n" +
+	"\x12SwitchScopeRequest\x12*\n" +
+	"\asession\x18\x01 \x01(\v2\x10.writ.v1.SessionR\asession\x12\x1f\n" +
+	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scopeB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_session_proto_rawDescOnce sync.Once
@@ -560,7 +739,7 @@ func file_writ_v1_session_proto_rawDescGZIP() []byte {
 	return file_writ_v1_session_proto_rawDescData
 }
 
-var file_writ_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_writ_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_writ_v1_session_proto_goTypes = []any{
 	(*SessionLinkRequest)(nil), // 0: writ.v1.SessionLinkRequest
 	(*SessionLinkReply)(nil),   // 1: writ.v1.SessionLinkReply
@@ -570,14 +749,18 @@ var file_writ_v1_session_proto_goTypes = []any{
 	(*CookieKey)(nil),          // 5: writ.v1.CookieKey
 	(*OpenLinkRequest)(nil),    // 6: writ.v1.OpenLinkRequest
 	(*EndThreadAsRequest)(nil), // 7: writ.v1.EndThreadAsRequest
+	(*RevokeAsRequest)(nil),    // 8: writ.v1.RevokeAsRequest
+	(*SwitchScopeRequest)(nil), // 9: writ.v1.SwitchScopeRequest
 }
 var file_writ_v1_session_proto_depIdxs = []int32{
 	3, // 0: writ.v1.EndThreadAsRequest.session:type_name -> writ.v1.Session
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 1: writ.v1.RevokeAsRequest.session:type_name -> writ.v1.Session
+	3, // 2: writ.v1.SwitchScopeRequest.session:type_name -> writ.v1.Session
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_session_proto_init() }
@@ -592,7 +775,7 @@ func file_writ_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_session_proto_rawDesc), len(file_writ_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

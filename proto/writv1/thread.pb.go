@@ -475,7 +475,9 @@ func (x *ThreadUpdateRequest) GetRequest() string {
 type ThreadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The thread.
-	ThreadID      ThreadID `protobuf:"bytes,1,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero" required:"true" doc:"The thread."`
+	ThreadID ThreadID `protobuf:"bytes,1,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitzero" required:"true" doc:"The thread."`
+	// For thread.end only: why, for the log, in up to 1,024 bytes.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitzero" doc:"For thread.end only: why, for the log, in up to 1,024 bytes."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +515,13 @@ func (*ThreadRequest) Descriptor() ([]byte, []int) {
 func (x *ThreadRequest) GetThreadID() ThreadID {
 	if x != nil {
 		return x.ThreadID
+	}
+	return ""
+}
+
+func (x *ThreadRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -618,9 +627,10 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"\x04user\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x04user\x12\"\n" +
 	"\acontext\x18\x03 \x01(\fB\b\x8a\xb5\x18\x04JSONR\acontext\x12\x1e\n" +
 	"\x05marks\x18\x04 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12\x18\n" +
-	"\arequest\x18\x05 \x01(\tR\arequest\">\n" +
+	"\arequest\x18\x05 \x01(\tR\arequest\"V\n" +
 	"\rThreadRequest\x12-\n" +
-	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\"<\n" +
+	"\tthread_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bThreadID\x90\xb5\x18\x01R\bthreadId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"<\n" +
 	"\x11UserLogoutRequest\x12'\n" +
 	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userIdB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 

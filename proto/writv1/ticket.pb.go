@@ -740,7 +740,9 @@ type TicketRevokeRequest struct {
 	// The ticket to revoke, with all its descendants.
 	CapID CapID `protobuf:"bytes,1,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero" required:"true" doc:"The ticket to revoke, with all its descendants."`
 	// The ticket's secret. Agents must send it.
-	CapToken      Token `protobuf:"bytes,2,opt,name=cap_token,json=capToken,proto3" json:"cap_token,omitzero" doc:"The ticket's secret. Agents must send it."`
+	CapToken Token `protobuf:"bytes,2,opt,name=cap_token,json=capToken,proto3" json:"cap_token,omitzero" doc:"The ticket's secret. Agents must send it."`
+	// Why, for the log, in up to 1,024 bytes.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero" doc:"Why, for the log, in up to 1,024 bytes."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +787,13 @@ func (x *TicketRevokeRequest) GetCapID() CapID {
 func (x *TicketRevokeRequest) GetCapToken() Token {
 	if x != nil {
 		return x.CapToken
+	}
+	return ""
+}
+
+func (x *TicketRevokeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -1188,10 +1197,11 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12&\n" +
 	"\tcap_token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\x12'\n" +
 	"\n" +
-	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"c\n" +
+	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"{\n" +
 	"\x13TicketRevokeRequest\x12$\n" +
 	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\x12&\n" +
-	"\tcap_token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\"5\n" +
+	"\tcap_token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"5\n" +
 	"\rTicketRequest\x12$\n" +
 	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\"9\n" +
 	"\x10TicketCheckReply\x12%\n" +
