@@ -163,13 +163,18 @@ func (v *verification) export(text io.Reader, settings auditlog.Verification) er
 	progress := v.progress("verified")
 	settings.Progress = progress.update
 	log, err := settings.Verify(text)
-	if progress.end(); err != nil {
+	progress.end()
+	if err != nil {
 		return err
 	}
 	signed := log.Checkpoint
 	summary := fmt.Sprintf("intact: events %d to %d of %s, from %s to the checkpoint of %s", log.First, signed.Size-1, signed.Scope, log.FirstTime, signed.Time)
 	if log.First == signed.Size {
 		summary = fmt.Sprintf("intact: %s has no events as of the checkpoint of %s", signed.Scope, signed.Time)
+	}
+	for _, alert := range log.Altered {
+		v.notes = append(v.notes, fmt.Sprintf("WARNING: event %d, of %s, reports that the log was altered: %s.",
+			alert.Index, alert.Time, visible.Line(alert.Detail)))
 	}
 	if signed.First > 0 {
 		v.notes = append(v.notes, fmt.Sprintf("The server signed that retention dropped the %s before index %d.", counted(int(signed.First), "event"), signed.First))

@@ -25,7 +25,7 @@ type Tree struct {
 // ParseTree reads what Bytes wrote for a tree of that size.
 func ParseTree(size int64, edge []byte) (*Tree, error) {
 	if size < 0 || len(edge) != bits.OnesCount64(uint64(size))*tlog.HashSize {
-		return nil, fmt.Errorf("%d bytes of hashes do not fit a tree of %d events", len(edge), size)
+		return nil, fmt.Errorf("%w: %d bytes of hashes do not fit a tree of %d events", ErrDamaged, len(edge), size)
 	}
 	t := &Tree{size: size}
 	for ; len(edge) > 0; edge = edge[tlog.HashSize:] {

@@ -51,6 +51,8 @@ type Verified struct {
 	FirstTime writv1.Time `json:"first_time,omitzero"`
 	// Vouched is the size of the largest outside checkpoint. Nothing shows that what follows was not cut short.
 	Vouched int64 `json:"vouched"`
+	// Altered holds the log's own last reports, up to 16, that it had lost events or been changed.
+	Altered []*writv1.Event `json:"altered,omitzero"`
 }
 
 // Verify reads an export in constant memory. A verdict rests on signed roots alone: markers only help to say where
@@ -163,9 +165,19 @@ func (c *checker) body(line []byte) error {
 		_ = writv1.DecodeJSON(line, &first) // The time is only for the report.
 		c.result.FirstTime = first.Time
 	}
+	if KindOf(line) == writv1.EventAlert {
+		c.noteAltered(line)
+	}
 	c.tree.Append(leaf)
 	c.prints = c.prints[PrintBytes:]
 	return c.passOutside()
+}
+
+func (c *checker) noteAltered(line []byte) {
+	const kept = 16
+	if alert := new(writv1.Event); writv1.DecodeJSON(line, alert) == nil && alert.Alert == writv1.AlertLogAltered {
+		c.result.Altered = append(c.result.Altered[max(0, len(c.result.Altered)-kept+1):], alert)
+	}
 }
 
 func indexOf(line []byte) (int64, bool) {

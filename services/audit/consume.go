@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,8 +25,10 @@ const (
 	// purgeFrom is the number of messages from which one purge is cheaper than their acknowledgements.
 	purgeFrom = 8
 	// takeover sets the consumer's timers. An instance that dies is replaced within twice this.
-	takeover   = 4 * time.Second
-	retryPause = 250 * time.Millisecond
+	takeover = 4 * time.Second
+	// probeInterval is how often a log that could not be written is tried again.
+	probeInterval = time.Second
+	retryPause    = 250 * time.Millisecond
 	// errConsumerExists is JetStream's refusal of a second consumer on a work queue.
 	errConsumerExists jetstream.ErrorCode = 10099
 )
@@ -39,10 +42,11 @@ func (s *Service) consume(ctx context.Context) {
 		err := s.bus.Guard(func() error { return s.takeTurn(ctx) })
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
 		standingBy := refused && refusal.ErrorCode == errConsumerExists
-		if pause = min(2*pause, takeover); standingBy || time.Since(began) > takeover {
+		pause = min(2*pause, takeover)
+		if standingBy || time.Since(began) > takeover {
 			pause = retryPause
 		}
-		if !standingBy && ctx.Err() == nil {
+		if !standingBy && err != nil && ctx.Err() == nil {
 			s.bus.Log.Error().Err(err).Msg("events wait in the journal")
 		}
 		select {
@@ -62,31 +66,91 @@ type turn struct {
 	delivered, last uint64
 	// skipped is set once a message has been left in the journal.
 	skipped bool
+	// held has the scopes whose logs cannot be written, each with its oldest batches. Their messages stay in the journal.
+	held   map[writv1.Scope][]*writv1.EventBatch
+	probed time.Time
 }
 
+// delivery is a message of the journal. All its batches are of one scope.
+type delivery struct {
+	jetstream.Msg
+	batches []*writv1.EventBatch
+}
+
+func (d delivery) scope() writv1.Scope { return d.batches[0].Scope }
+
 func (s *Service) takeTurn(ctx context.Context) error {
-	t, name := &turn{bus: s.bus}, "audit-"+rand.Text()
+	t, name := &turn{bus: s.bus, held: map[writv1.Scope][]*writv1.EventBatch{}}, "audit-"+rand.Text()
 	if err := t.begin(ctx, name); err != nil {
 		return err
 	}
 	defer t.end(ctx, name)
 	for w := newWriter(s.db); ; {
 		began := time.Now()
-		taken, batches, err := t.gather(ctx)
+		taken, err := t.gather(ctx)
 		if err != nil {
 			return err
 		}
 		w.pace = pace{leisurely: time.Since(began) >= gatherLull}
-		if err := w.store(ctx, batches, writv1.Now()); err != nil {
+		stored, err := t.store(ctx, w, taken)
+		if err != nil {
 			return err
 		}
-		for _, batch := range batches {
-			s.streams.wake(batch.Scope)
+		for _, message := range stored {
+			s.streams.wake(message.scope())
 		}
-		if err := t.acknowledge(ctx, taken); err != nil {
+		if err := t.acknowledge(ctx, stored); err != nil {
 			return err
+		}
+		if t.probe(ctx, w) {
+			return nil // The next turn begins with what was held.
 		}
 	}
+}
+
+// store adds the messages to their logs, and gives those that it added. It holds back each scope that fails.
+func (t *turn) store(ctx context.Context, w *writer, taken []delivery) ([]delivery, error) {
+	for {
+		var batches []*writv1.EventBatch
+		taken = slices.DeleteFunc(taken, func(message delivery) bool {
+			if t.held[message.scope()] != nil {
+				t.leave(message)
+				return true
+			}
+			batches = append(batches, message.batches...)
+			return false
+		})
+		if len(taken) == 0 {
+			return nil, nil
+		}
+		err := w.store(ctx, batches, writv1.Now())
+		failure, isScopes := errors.AsType[*scopeError](err)
+		if !isScopes || ctx.Err() != nil {
+			return taken, err
+		}
+		t.bus.Log.Error().Err(err).Str("scope", string(failure.scope)).Msg("this scope's events wait in the journal")
+		t.held[failure.scope] = slices.DeleteFunc(batches, func(batch *writv1.EventBatch) bool { return batch.Scope != failure.scope })
+	}
+}
+
+// leave keeps a message in the journal for a later turn.
+func (t *turn) leave(message jetstream.Msg) {
+	_ = message.NakWithDelay(time.Hour) // Otherwise it comes back sooner.
+	t.skipped = true
+}
+
+// probe reports whether a scope that was held can be written again.
+func (t *turn) probe(ctx context.Context, w *writer) bool {
+	if len(t.held) == 0 || time.Since(t.probed) < probeInterval {
+		return false
+	}
+	t.probed = time.Now()
+	for _, batches := range t.held {
+		if w.store(ctx, batches, writv1.Now()) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *turn) begin(ctx context.Context, name string) (err error) {
@@ -97,7 +161,7 @@ func (t *turn) begin(ctx context.Context, name string) (err error) {
 		return err
 	}
 	if t.consumer, err = t.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Name: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: takeover, MaxAckPending: 16384,
+		Name: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: takeover, MaxAckPending: -1, // What is held must not stop the rest.
 		InactiveThreshold: takeover / 2, MemoryStorage: true, Replicas: t.bus.Replicas,
 	}); err != nil {
 		return err
@@ -116,44 +180,47 @@ func (t *turn) end(ctx context.Context, name string) {
 	}
 }
 
-// gather waits for a message, and takes those that follow it closely.
-func (t *turn) gather(ctx context.Context) (taken []jetstream.Msg, batches []*writv1.EventBatch, err error) {
+// gather waits for a message, and takes those that follow it closely. While a scope is held it does not wait long.
+func (t *turn) gather(ctx context.Context) (taken []delivery, err error) {
 	wait, cancel := context.WithCancel(ctx)
 	defer cancel()
 	lull := time.AfterFunc(math.MaxInt64, cancel)
 	defer lull.Stop()
+	if len(t.held) > 0 {
+		lull.Reset(probeInterval)
+	}
 	var began time.Time
 	for size := 0; size < gatherBytes; {
 		message, err := t.messages.Next(jetstream.NextContext(wait))
 		if err != nil && wait.Err() != nil && ctx.Err() == nil {
 			break
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		place, err := message.Metadata()
-		if t.delivered++; err != nil || place.Sequence.Consumer != t.delivered {
-			return nil, nil, errors.Join(errors.New("a delivery from the journal was lost"), err)
+		t.delivered++
+		if err != nil || place.Sequence.Consumer != t.delivered {
+			return nil, errors.Join(errors.New("a delivery from the journal was lost"), err)
 		}
 		found, unpacked, err := decodeBatches(message.Data())
 		if err != nil {
 			t.bus.Log.Error().Err(err).Str("subject", message.Subject()).Msg("a message that is not a batch of events stays in the journal")
-			_ = message.NakWithDelay(time.Hour) // Otherwise it comes back sooner.
-			t.skipped = true
+			t.leave(message)
 			continue
 		}
 		if len(taken) == 0 {
 			began = time.Now()
 		}
 		lull.Reset(min(gatherLull, gatherTime-time.Since(began)))
-		taken, batches, size, t.last = append(taken, message), append(batches, found...), size+unpacked, place.Sequence.Stream
+		taken, size, t.last = append(taken, delivery{message, found}), size+unpacked, place.Sequence.Stream
 	}
-	return taken, batches, nil
+	return taken, nil
 }
 
 // acknowledge removes stored messages from the journal. Each acknowledgement costs the journal an fsync, during
 // which checks wait, so a run of messages is purged instead. Every earlier message has been stored, since
 // deliveries come in order and gather has seen them all.
-func (t *turn) acknowledge(ctx context.Context, taken []jetstream.Msg) error {
+func (t *turn) acknowledge(ctx context.Context, taken []delivery) error {
 	if len(taken) >= purgeFrom && !t.skipped {
 		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 		defer cancel()
@@ -179,6 +246,9 @@ func decodeBatches(data []byte) (batches []*writv1.EventBatch, size int, err err
 	batches, size, err = journal.Unpack(data)
 	var reader eventReader
 	for _, batch := range batches {
+		if batch.Scope != batches[0].Scope {
+			return nil, 0, errors.New("it has batches of several scopes")
+		}
 		for i := 0; err == nil && i < len(batch.Events); i++ {
 			err = reader.read(batch.Events[i])
 		}

@@ -3,6 +3,10 @@ package audit
 import (
 	"strings"
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/sqldb"
@@ -44,6 +48,55 @@ func TestAnotherInstanceTakesOverInOrder(t *testing.T) {
 	}
 	r.drained()
 	sameLog(t, all(t, r.query, &writv1.AuditQueryRequest{}), events)
+}
+
+func TestOneDamagedLogHoldsUpNoOther(t *testing.T) {
+	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
+		r, events := newRig(t, source), allows(320)
+		s := newShelf(t, source)
+		s.put(events[:300]...)
+		s.exec(`UPDATE audit_logs SET blocks = 0`)
+		r.start()
+		heard, err := r.bus.Callers.SubscribeSync(api.CheckpointSubject(globex))
+		check(t, err)
+		for _, e := range events[300:] {
+			r.send(batchOf(acme, e), batchOf(globex, allow(0)))
+		}
+		eventually(t, "the other log", func() bool { return r.streamEnd(globex) == 20 })
+		eventually(t, "only the damaged log's events to wait", func() bool { return r.backlog() == 20 })
+		_, err = heard.NextMsg(time.Minute)
+		check(t, err)
+
+		s.exec(`DELETE FROM audit_logs WHERE scope = $1`, string(acme))
+		r.drained()
+		sameLog(t, all(t, r.query, &writv1.AuditQueryRequest{Kind: writv1.EventDecision}), events)
+	})
+}
+
+func TestAnUnreadableRowIsWorkedOutFromTheBlocks(t *testing.T) {
+	s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allows(301)
+	s.put(events[:300]...)
+	_, kept := s.signed()
+	s.exec(`UPDATE audit_logs SET edge = $1`, []byte("damaged"))
+	s.put(events[300])
+	_, err := s.verify(kept)
+	check(t, err)
+	sameLog(t, all(t, s.search, &writv1.AuditQueryRequest{}), events)
+}
+
+func TestFieldsFromALaterReleaseAreKept(t *testing.T) {
+	s, e := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allow(0)
+	later := protowire.AppendString(protowire.AppendTag(nil, 9999, protowire.BytesType), "from the future")
+	e.Intent, e.Shadow = &writv1.Intent{Description: "known"}, &writv1.ShadowDecision{Reason: writv1.ReasonOK}
+	e.ProtoReflect().SetUnknown(later)
+	e.Intent.ProtoReflect().SetUnknown(later)
+	s.put(e, allow(1))
+	log := all(t, s.search, &writv1.AuditQueryRequest{})
+	check(t, proto.UnmarshalOptions{Merge: true}.Unmarshal(log[0].LaterFields, log[0]))
+	log[0].LaterFields = nil
+	if !proto.Equal(log[0], e) || log[1].LaterFields != nil {
+		t.Errorf("the log holds %v", log)
+	}
 }
 
 func TestABadEventOrMessageDoesNotStopTheLog(t *testing.T) {

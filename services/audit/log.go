@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
@@ -26,11 +28,58 @@ func openLog(tx *sqldb.Tx, scope writv1.Scope) (*scopeLog, error) {
 	l := &scopeLog{tx: tx, scope: scope}
 	var size int64
 	var edge []byte
-	_, err := tx.Get(`SELECT size, oldest, blocks, edge FROM audit_logs WHERE scope = $1`, l.args(), &size, &l.oldest, &l.blocks, &edge)
-	if err == nil {
-		l.tree, err = auditlog.ParseTree(size, edge)
+	found, err := tx.Get(`SELECT size, oldest, blocks, edge FROM audit_logs WHERE scope = $1`, l.args(), &size, &l.oldest, &l.blocks, &edge)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	l.tree, err = auditlog.ParseTree(size, edge)
+	if err != nil || !found {
+		err = l.rebuild(err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the row of %s in audit_logs: %w", scope, err)
+	}
+	return l, nil
+}
+
+// rebuild works out a missing or unreadable row from the log's blocks. The witness notices if that gives another log.
+// With no block to go by, the row's own error stands.
+func (l *scopeLog) rebuild(rowErr error) error {
+	var number int64
+	last := &writv1.AuditBlock{}
+	found, err := l.tx.Get(`SELECT number, start, edge, lines, (SELECT MIN(start) FROM audit_blocks WHERE scope = $1)
+		FROM audit_blocks WHERE scope = $1 ORDER BY number DESC LIMIT 1`, l.args(), &number, &last.First, &last.Before, &last.Lines, &l.oldest)
+	if err != nil || !found {
+		return cmp.Or(err, rowErr)
+	}
+	l.blocks = number + 1
+	l.tree, _, err = treeAfter(last)
+	return err
+}
+
+// treeAfter gives the tree that ends with a block's lines, and the latest time in them.
+func treeAfter(block *writv1.AuditBlock) (tree *auditlog.Tree, newest writv1.Time, err error) {
+	tree, err = auditlog.ParseTree(block.First, block.Before)
+	if err != nil {
+		return nil, 0, err
+	}
+	text, err := auditlog.Text(block, nil)
+	for _, line := range auditlog.Lines(block, text) {
+		tree.Append(tlog.RecordHash(line))
+		newest = max(newest, auditlog.TimeOf(line))
+	}
+	return tree, newest, err
+}
+
+// checkEnd refuses a row that ends before the log's blocks do, since appending would write over them.
+func (l *scopeLog) checkEnd() error {
+	var number, start int64
+	found, err := l.tx.Get(`SELECT number, start FROM audit_blocks WHERE scope = $1 ORDER BY number DESC LIMIT 1`, l.args(), &number, &start)
+	if err == nil && found && (number >= l.blocks || start >= l.size()) {
+		return fmt.Errorf("%w: the row of %s in audit_logs ends before its blocks do; delete the row, and it is worked out from them",
+			auditlog.ErrDamaged, l.scope)
+	}
+	return err
 }
 
 func allScopes(tx *sqldb.Tx) ([]writv1.Scope, error) {
@@ -82,7 +131,7 @@ func (l *scopeLog) upTo(index int64) (tree *auditlog.Tree, line []byte, err erro
 		return false, err
 	})
 	if err == nil && tree == nil {
-		err = fmt.Errorf("event %d of %s is missing from the database", index, l.scope)
+		err = fmt.Errorf("%w: event %d of %s is missing from the database", auditlog.ErrDamaged, index, l.scope)
 	}
 	return tree, line, err
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,9 +30,17 @@ const (
 type notary struct {
 	signer    note.Signer
 	publicKey string
-	// published is each scope's latest checkpoint on the bus. Only publishCheckpoints uses it.
-	published map[writv1.Scope]auditlog.Checkpoint
+	// published has each scope whose checkpoint went out on the bus. Only publishCheckpoints uses it, and makes it.
+	published map[writv1.Scope]publication
 }
+
+// publication is a log's extent when its checkpoint was last published, or failed to be.
+type publication struct {
+	extent
+	time writv1.Time
+}
+
+type extent struct{ size, oldest int64 }
 
 func newNotary(ctx context.Context, db *sqldb.DB, configured writv1.Token) (*notary, error) {
 	secret := configured.Reveal()
@@ -56,7 +65,7 @@ func newNotary(ctx context.Context, db *sqldb.DB, configured writv1.Token) (*not
 		return nil, err
 	}
 	signer, err := note.NewSigner(private)
-	return &notary{signer: signer, publicKey: public, published: map[writv1.Scope]auditlog.Checkpoint{}}, err
+	return &notary{signer: signer, publicKey: public}, err
 }
 
 func (l *scopeLog) checkpoint() auditlog.Checkpoint {
@@ -64,75 +73,105 @@ func (l *scopeLog) checkpoint() auditlog.Checkpoint {
 }
 
 func (s *Service) checkpoint(ctx context.Context, caller writv1.Caller, _ *writv1.Empty) (*writv1.AuditCheckpointReply, error) {
-	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditCheckpointReply, error) {
-		signed, err := l.checkpoint().Sign(s.notary.signer)
-		return &writv1.AuditCheckpointReply{Checkpoint: signed, PublicKey: s.notary.publicKey}, err
-	})
+	signed, err := s.sign(ctx, caller.Scope, nil)
+	return &writv1.AuditCheckpointReply{Checkpoint: signed, PublicKey: s.notary.publicKey}, err
 }
 
-func (s *Service) publishCheckpoints(ctx context.Context) error {
-	var due []auditlog.Checkpoint
-	err := s.db.Read(ctx, func(tx *sqldb.Tx) error {
-		due = nil
-		return tx.Each(`SELECT scope, size, oldest, edge FROM audit_logs`, nil, func(rows *sql.Rows) (err error) {
-			var l scopeLog
-			var size int64
-			var edge []byte
-			if err = rows.Scan(&l.scope, &size, &l.oldest, &edge); err != nil {
-				return err
-			}
-			if last := s.notary.published[l.scope]; last.Size == size && last.First == l.oldest && last.Time.Add(checkpointRepeat) > writv1.Now() {
-				return nil
-			}
-			if l.tree, err = auditlog.ParseTree(size, edge); err == nil {
-				due = append(due, l.checkpoint())
-			}
-			return err
-		})
-	})
+// sign is the only way to a signed checkpoint.
+func (s *Service) sign(ctx context.Context, scope writv1.Scope, step logStep) (string, error) {
+	checkpoint, err := s.attest(ctx, scope, step)
+	if err != nil {
+		return "", err
+	}
+	return checkpoint.Sign(s.notary.signer)
+}
+
+func (s *Service) publishCheckpoints(ctx context.Context) (err error) {
+	logs, err := s.extents(ctx)
 	if err != nil {
 		return err
 	}
-	for _, checkpoint := range due {
-		signed, err := checkpoint.Sign(s.notary.signer)
-		if err == nil {
-			err = s.bus.Services.Publish(api.CheckpointSubject(checkpoint.Scope), []byte(signed))
+	for scope, now := range logs {
+		if last := s.notary.published[scope]; last.extent == now && last.time.Add(checkpointRepeat) > writv1.Now() {
+			continue
 		}
-		if err != nil {
-			return err
+		signed, failure := s.sign(ctx, scope, nil)
+		if failure == nil {
+			failure = s.bus.Services.Publish(api.CheckpointSubject(scope), []byte(signed))
 		}
-		s.notary.published[checkpoint.Scope] = checkpoint
+		if failure == nil || errors.Is(failure, auditlog.ErrDamaged) {
+			s.notary.published[scope] = publication{now, writv1.Now()}
+		}
+		err = errors.Join(err, failure)
 	}
-	return nil
+	return err
+}
+
+// extents lists the logs. One that the witness knows and the database does not is there, and empty.
+func (s *Service) extents(ctx context.Context) (map[writv1.Scope]extent, error) {
+	if s.notary.published == nil {
+		scopes, err := s.witness.scopes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.notary.published = map[writv1.Scope]publication{}
+		for _, scope := range scopes {
+			s.notary.published[scope] = publication{}
+		}
+	}
+	logs := map[writv1.Scope]extent{}
+	for scope := range s.notary.published {
+		logs[scope] = extent{}
+	}
+	return logs, s.db.Read(ctx, func(tx *sqldb.Tx) error {
+		return tx.Each(`SELECT scope, size, oldest FROM audit_logs`, nil, func(rows *sql.Rows) error {
+			var scope writv1.Scope
+			var log extent
+			_ = rows.Scan(&scope, &log.size, &log.oldest) // Signing reports a damaged row, for that scope alone.
+			logs[scope] = log
+			return nil
+		})
+	})
 }
 
 func (s *Service) prove(ctx context.Context, caller writv1.Caller, r *writv1.AuditProveRequest) (*writv1.AuditProof, error) {
-	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditProof, error) {
-		e, err := l.first(&writv1.AuditQueryRequest{EventID: r.EventID})
-		if err != nil {
-			return nil, err
-		}
-		if e == nil {
-			return nil, writv1.NotFound.Errorf("the log of %s holds no event %.60q", l.scope, r.EventID)
-		}
-		before, line, err := l.upTo(e.Index)
-		if err != nil {
-			return nil, err
-		}
-		path, err := tlog.ProveRecord(l.size(), e.Index, l.hashesAround(before))
-		if err != nil {
-			return nil, err
-		}
-		if tlog.CheckRecord(path, l.size(), l.tree.Root(), e.Index, tlog.RecordHash(line)) != nil {
-			return nil, writv1.Unavailable.Errorf("the stored events do not lead to the log's root, so event %d cannot be proved: run writ audit verify", e.Index)
-		}
-		proof := &writv1.AuditProof{WritAuditProof: auditlog.ProofVersion, Event: string(line)}
-		for _, hash := range path {
-			proof.Path = append(proof.Path, hash.String())
-		}
-		proof.Checkpoint, err = l.checkpoint().Sign(s.notary.signer)
-		return proof, err
+	var proof *writv1.AuditProof
+	signed, err := s.sign(ctx, caller.Scope, func(l *scopeLog) (_ int64, err error) {
+		proof, err = l.prove(r.EventID)
+		return 0, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	proof.Checkpoint = signed
+	return proof, nil
+}
+
+// prove gives a proof that lacks only its checkpoint.
+func (l *scopeLog) prove(id writv1.EventID) (*writv1.AuditProof, error) {
+	e, err := l.first(&writv1.AuditQueryRequest{EventID: id})
+	if err != nil {
+		return nil, err
+	}
+	if e == nil {
+		return nil, writv1.NotFound.Errorf("the log of %s holds no event %.60q", l.scope, id)
+	}
+	before, line, err := l.upTo(e.Index)
+	if err != nil {
+		return nil, err
+	}
+	path, err := tlog.ProveRecord(l.size(), e.Index, l.hashesAround(before))
+	if err != nil {
+		return nil, err
+	}
+	if tlog.CheckRecord(path, l.size(), l.tree.Root(), e.Index, tlog.RecordHash(line)) != nil {
+		return nil, writv1.Unavailable.Errorf("the stored events do not lead to the log's root, so event %d cannot be proved: run writ audit verify", e.Index)
+	}
+	proof := &writv1.AuditProof{WritAuditProof: auditlog.ProofVersion, Event: string(line)}
+	for _, hash := range path {
+		proof.Path = append(proof.Path, hash.String())
+	}
+	return proof, nil
 }
 
 // hashesAround gives the hashes that prove the event that follows a tree. Those to its left are that tree's edge,

@@ -111,7 +111,7 @@ func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
 		tamper(s)
 		// Neither new events nor retention may cover the damage up, and it must not stop the log.
 		s.put(allows(100)...)
-		check(t, expire(t.Context(), s.db, writv1.Now(), writv1.Day))
+		check(t, s.expire(t.Context(), writv1.Now(), writv1.Day))
 		if _, err := s.verify(kept); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
@@ -125,7 +125,7 @@ func TestRetentionDropsOldEventsAndLeavesTheRestProvable(t *testing.T) {
 		_, kept := s.signed()
 		s.put(events[700:]...)
 		for _, oldest := range []int{0, 3, 600, 700} {
-			check(t, expire(t.Context(), s.db, events[oldest].Time.Add(writv1.Day), writv1.Day))
+			check(t, s.expire(t.Context(), events[oldest].Time.Add(writv1.Day), writv1.Day))
 			left := all(t, s.search, &writv1.AuditQueryRequest{Tool: "get_order"})
 			log, err := s.verify(kept)
 			if check(t, err); len(left) != len(events)-oldest || log.First != int64(oldest) || log.Vouched != 700 {
@@ -135,7 +135,7 @@ func TestRetentionDropsOldEventsAndLeavesTheRestProvable(t *testing.T) {
 			s.mustProve(events[len(events)-1])
 		}
 		_, kept = s.signed()
-		check(t, expire(t.Context(), s.db, writv1.Now().Add(batchMemory+writv1.Day), writv1.Day))
+		check(t, s.expire(t.Context(), writv1.Now().Add(batchMemory+writv1.Day), writv1.Day))
 		for _, table := range []string{"blocks", "keys", "counts", "batches", "postings", "segments"} {
 			var rows int
 			check(t, s.db.Read(t.Context(), func(tx *sqldb.Tx) error {
@@ -192,7 +192,9 @@ func TestRetentionDoesNotSignAwayAMissingBlock(t *testing.T) {
 		s.put(events...)
 		_, kept := s.signed()
 		s.exec(`DELETE FROM audit_blocks WHERE ` + missing)
-		check(t, expire(t.Context(), s.db, events[2].Time.Add(writv1.Day), writv1.Day))
+		if err := s.expire(t.Context(), events[2].Time.Add(writv1.Day), writv1.Day); !errors.Is(err, auditlog.ErrDamaged) {
+			t.Errorf("without the blocks of %s, retention gave %v", missing, err)
+		}
 		_, err := s.verify(kept)
 		if fault, ok := errors.AsType[*auditlog.Tampering](err); !ok || fault.From != 2 {
 			t.Errorf("without the blocks of %s, verifying gave %v", missing, err)

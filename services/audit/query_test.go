@@ -18,7 +18,7 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// shelf is the service's operations on a database, with no bus.
+// shelf is the service's operations on a database, with nothing running in the background.
 type shelf struct {
 	*Service
 	t      testing.TB
@@ -29,7 +29,10 @@ func newShelf(t testing.TB, source sqldb.Source) *shelf {
 	db := database(t, source)
 	notary, err := newNotary(t.Context(), db, "")
 	check(t, err)
-	return &shelf{&Service{db: db, notary: notary}, t, newWriter(db)}
+	r := newRig(t, source)
+	witness, err := openWitness(t.Context(), r.bus, r.journal, 0)
+	check(t, err)
+	return &shelf{&Service{db: db, notary: notary, witness: witness}, t, newWriter(db)}
 }
 
 func (s *shelf) put(events ...*writv1.Event) {

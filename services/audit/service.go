@@ -36,6 +36,7 @@ type Service struct {
 	db      *sqldb.DB
 	server  *bus.Server
 	notary  *notary
+	witness *witness
 	streams *streams
 
 	stop    context.CancelFunc
@@ -72,9 +73,12 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.witness, err = openWitness(ctx, s.bus, events, config.Retention); err != nil {
+		return err
+	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	s.streams = newStreams(s.bus, s.db, config.Retention)
+	s.streams = newStreams(s.bus, s.db, s.witness, config.Retention)
 	s.server = bus.NewServer(s.bus, events.Record)
 	bus.Handle(s.server, api.AuditQuery, s.query)
 	bus.Handle(s.server, api.AuditStats, s.stats)
@@ -89,7 +93,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	s.server.Every(checkpointInterval, "publish checkpoints", s.publishCheckpoints)
 	if config.Retention > 0 {
 		s.server.Every(min(time.Minute, max(config.Retention/4, 100*time.Millisecond)), "retention", func(ctx context.Context) error {
-			return expire(ctx, s.db, writv1.Now(), writv1.For(config.Retention))
+			return s.expire(ctx, writv1.Now(), writv1.For(config.Retention))
 		})
 	}
 	s.running.Go(func() { s.consume(running) })

@@ -38,9 +38,10 @@ const (
 // it must follow. So the stream's last sequence is the cursor, a lost or repeated message cannot leave a gap or a
 // double, and several instances can feed one stream.
 type streams struct {
-	bus    *bus.Bus
-	db     *sqldb.DB
-	maxAge time.Duration
+	bus     *bus.Bus
+	db      *sqldb.DB
+	witness *witness
+	maxAge  time.Duration
 	// maxEvents and maxBytes are kept to by trim.
 	maxEvents, maxBytes uint64
 
@@ -50,13 +51,15 @@ type streams struct {
 
 	// checked holds the scopes whose streams were seen to agree with their logs. Only run uses it.
 	checked map[writv1.Scope]bool
+	// salvaged counts the events that run has so far put back in each log.
+	salvaged map[writv1.Scope]int
 	// text is where run unpacks a block.
 	text []byte
 }
 
-func newStreams(b *bus.Bus, db *sqldb.DB, retention time.Duration) *streams {
+func newStreams(b *bus.Bus, db *sqldb.DB, w *witness, retention time.Duration) *streams {
 	s := &streams{
-		bus: b, db: db, maxAge: streamAge, maxEvents: streamEvents, maxBytes: streamBytes,
+		bus: b, db: db, witness: w, salvaged: map[writv1.Scope]int{}, maxAge: streamAge, maxEvents: streamEvents, maxBytes: streamBytes,
 		due: map[writv1.Scope]bool{}, woken: make(chan struct{}, 1), checked: map[writv1.Scope]bool{},
 	}
 	if retention > 0 {
@@ -171,6 +174,10 @@ func (s *streams) feed(ctx context.Context, scope writv1.Scope) error {
 	page, err := view(ctx, s.db, scope, func(l *scopeLog) (*writv1.AuditReadReply, error) {
 		return l.read(&writv1.AuditReadRequest{FromIndex: from}, feedBytes)
 	})
+	if err == nil && page.LogSize < from { // The log has gone back since it was checked.
+		delete(s.checked, scope)
+		s.wake(scope)
+	}
 	if err != nil || len(page.Blocks) == 0 {
 		return err
 	}
@@ -232,7 +239,7 @@ func (s *streams) publish(ctx context.Context, scope writv1.Scope, from int64, b
 	return fmt.Errorf("%w: event %d is missing", auditlog.ErrDamaged, end-1)
 }
 
-// check brings a stream's limits up to date, or deletes it if it is no longer a run of the log: it has a hole,
+// check brings a stream's limits up to date, or salvages and deletes it if it is no longer a run of the log: it has a hole,
 // it ends before what retention has kept, or the log was restored from a backup. It reports whether it was kept.
 func (s *streams) check(ctx context.Context, scope writv1.Scope, stream jetstream.Stream) (bool, error) {
 	info := stream.CachedInfo()
@@ -258,8 +265,15 @@ func (s *streams) check(ctx context.Context, scope writv1.Scope, stream jetstrea
 		return false, err
 	}
 	if !agrees {
-		s.bus.Log.Warn().Str("scope", string(scope)).Msg("the audit stream differs from the log, and is refilled from it")
+		done, err := s.salvage(ctx, scope, stream)
+		if err != nil {
+			return false, err
+		}
 		defer s.wake(scope)
+		if !done {
+			return false, nil
+		}
+		s.bus.Log.Warn().Str("scope", string(scope)).Msg("the audit stream differs from the log, and is refilled from it")
 		return false, s.bus.JetStream.DeleteStream(ctx, info.Config.Name)
 	}
 	if info.Config.MaxAge != s.maxAge {

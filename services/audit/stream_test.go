@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
@@ -52,20 +54,29 @@ func TestALostStreamIsRefilledFromTheLog(t *testing.T) {
 	sameLog(t, r.streamed(), events)
 }
 
-func TestTheStreamFollowsALogThatWasRestored(t *testing.T) {
-	for _, size := range []int{3, 9} {
-		r := newRig(t, sqldb.Source{Dir: t.TempDir()})
+func TestWhatARestoredLogLacksComesBackFromItsStream(t *testing.T) {
+	for _, added := range []int{0, 200} {
+		r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), allows(salvagePage+20)
 		stop := r.start()
-		r.send(batchOf(acme, allows(5)...))
-		r.streamReaches(5)
+		r.send(batchOf(acme, events...))
+		r.streamReaches(len(events))
 		r.drained()
 		stop()
 		r.config.Database.Dir = t.TempDir()
-		restored := allows(size)
+		restored := slices.Concat(events[:3], allows(added), events[3:4])
 		newShelf(t, r.config.Database).put(restored...)
 		r.start()
-		r.streamReaches(size)
-		sameLog(t, r.streamed(), restored)
+		var log []*writv1.Event
+		eventually(t, "the stream to follow the log", func() bool {
+			log = all(t, r.query, &writv1.AuditQueryRequest{})
+			last := log[len(log)-1]
+			return len(log) > len(events)+added && last.Alert == writv1.AlertLogAltered && r.streamEnd(acme) == len(log)
+		})
+		sameLog(t, r.streamed()[:len(log)], log)
+		decisions := slices.DeleteFunc(log, func(e *writv1.Event) bool { return e.Kind == writv1.EventAlert })
+		if !slices.EqualFunc(decisions, append(restored, events[4:]...), func(a, b *writv1.Event) bool { return a.EventID == b.EventID }) {
+			t.Errorf("with %d events after the restore, the log has %d decisions", added, len(decisions))
+		}
 	}
 }
 
@@ -74,7 +85,7 @@ func TestAStreamIsTrimmedToItsBoundsAndReservesNoDisk(t *testing.T) {
 		r := newRig(t, sqldb.Source{Dir: t.TempDir()})
 		log := newShelf(t, r.config.Database)
 		log.put(allows(300)...)
-		s := newStreams(r.bus, log.db, 0)
+		s := newStreams(r.bus, log.db, log.witness, 0)
 		bound(s)
 		for range 20 {
 			check(t, s.feed(t.Context(), acme))
@@ -92,7 +103,8 @@ func TestARefillBeginsWhereRetentionLeftOff(t *testing.T) {
 	r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
 	s := newShelf(t, r.config.Database)
 	s.put(events...)
-	check(t, expire(t.Context(), s.db, events[3].Time.Add(writv1.Day), writv1.Day))
+	check(t, s.expire(t.Context(), events[3].Time.Add(writv1.Day), writv1.Day))
+	r.config.Retention = time.Since(time.Unix(0, 0))
 	r.start()
 	r.streamReaches(5)
 	if got := r.streamed(); len(got) != 2 {

@@ -48,15 +48,27 @@ func (w *writer) store(ctx context.Context, batches []*writv1.EventBatch, now wr
 		}
 		for _, scope := range slices.Sorted(maps.Keys(fresh)) {
 			if err := w.append(tx, scope, fresh[scope], now); err != nil {
-				return err
+				return &scopeError{scope, err}
 			}
 		}
 		return nil
 	})
 }
 
+// scopeError is a failure to add to one scope's log, which need not stop the others.
+type scopeError struct {
+	scope writv1.Scope
+	cause error
+}
+
+func (e *scopeError) Error() string { return e.cause.Error() }
+func (e *scopeError) Unwrap() error { return e.cause }
+
 func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now writv1.Time) error {
 	l, err := openLog(tx, scope)
+	if err == nil {
+		err = l.checkEnd()
+	}
 	if err != nil {
 		return err
 	}
@@ -80,6 +92,7 @@ func (w *writer) append(tx *sqldb.Tx, scope writv1.Scope, events [][]byte, now w
 		if err := reader.read(encoded); err != nil {
 			return err
 		}
+		keepLaterFields(e)
 		if err := a.add(e); err != nil {
 			return err
 		}
@@ -105,7 +118,8 @@ func (r *eventReader) read(encoded []byte) error {
 	clear(r.spent)
 	r.event = writv1.Event{Spent: r.spent}
 	err := writv1.DecodeBinary(encoded, &r.event)
-	if r.spent = r.event.Spent; len(r.spent) == 0 {
+	r.spent = r.event.Spent
+	if len(r.spent) == 0 {
 		r.event.Spent = nil
 	}
 	return err
