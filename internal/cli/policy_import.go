@@ -70,7 +70,7 @@ Run again, it shows what changed and keeps your edits. Under another --name, it 
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&settings.dir, "policy", defaultFolder, "the folder to write, or to bring up to date")
-	flags.StringVar(&settings.name, "name", "", "the start of the actions' names (default: the API's title, or \"tools\")")
+	flags.StringVar(&settings.name, "name", "", "the start of the actions' names (default: from the API's title or the file's name)")
 	flags.StringVar(&settings.prefix, "prefix", "", "text to put before each tool's name, where two files have the same names")
 	flags.StringVar(&settings.agent, "agent", "assistant", "the agent of a new policy")
 	flags.StringVar(&settings.task, "task", "assist", "the task of a new policy")
@@ -96,6 +96,12 @@ func (a *app) readTools(file string, only []string) (draft.Source, error) {
 		return draft.Source{}, err
 	}
 	source, err := toollist.Read(file, data)
+	if source.Name == "" {
+		source.Name = "tools"
+		if input != a.stdin {
+			source.Name = draft.Name(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
+		}
+	}
 	if err != nil || len(only) == 0 {
 		return source, err
 	}
@@ -115,11 +121,12 @@ func (a *app) readTools(file string, only []string) (draft.Source, error) {
 }
 
 func (s importing) apply(source draft.Source) (*imported, error) {
-	source.Name, source.Prefix = cmp.Or(s.name, source.Name, "tools"), s.prefix
 	edited, err := readDraft(s.dir)
 	if err != nil {
 		return nil, err
 	}
+	before, _ := edited.Plan() // A new folder has none, and Redraft reports one that is damaged.
+	source.Name, source.Prefix = s.identify(source, before.Sources)
 	var revision draft.Revision
 	if edited.Files == nil {
 		revision.Draft, err = draft.Make(draft.Plan{Agent: writv1.AgentName(s.agent), Task: s.task, Sources: []draft.Source{source}})
@@ -146,6 +153,25 @@ func (s importing) apply(source draft.Source) (*imported, error) {
 		return result, nil
 	}
 	return result, writeFiles(s.dir, changed, 0o777)
+}
+
+// identify finds the source that a file was imported as before, even if it has been renamed, or names a new one.
+func (s importing) identify(source draft.Source, known []draft.Source) (name, prefix string) {
+	names := map[string]bool{}
+	for _, tool := range source.Tools {
+		names[tool.Name] = true
+	}
+	name = cmp.Or(s.name, source.Name)
+	if i := slices.IndexFunc(known, func(old draft.Source) bool { return old.Name == name }); i >= 0 {
+		return name, cmp.Or(s.prefix, known[i].Prefix)
+	}
+	for _, old := range known {
+		shared := slices.DeleteFunc(slices.Clone(old.Tools), func(tool draft.Tool) bool { return !names[tool.Name] })
+		if s.name == "" && old.Prefix == s.prefix && 2*len(shared) > len(old.Tools) {
+			return old.Name, old.Prefix
+		}
+	}
+	return name, s.prefix
 }
 
 // readDraft gives a folder's policy with its record, or no files if the folder is new or empty.
@@ -213,7 +239,7 @@ func (r *imported) describeTools(out *page) {
 			out.line("%s", strings.TrimSpace(fmt.Sprintf("%-8s  %s  %s", treatment(p), p.Name, cmp.Or(p.LeftOut, strings.Join(p.Resources, " ")))))
 		}
 	}
-	out.line("Of %d tools, %d run freely, %d ask a person and %d are left out.", len(r.Tools), counts["runs"], counts["asks"], counts["left out"])
+	out.line("Run freely: %d. Ask a person: %d. Left out: %d.", counts["runs"], counts["asks"], counts["left out"])
 }
 
 func (r *imported) describeChanges(out *page) {

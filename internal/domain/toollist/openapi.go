@@ -36,10 +36,7 @@ func readOpenAPI(document jsonvalue.Object) (draft.Source, error) {
 	if version := fmt.Sprint(document["openapi"]); !strings.HasPrefix(version, "3.0") && !strings.HasPrefix(version, "3.1") {
 		return draft.Source{}, fmt.Errorf("this is OpenAPI %.20q, and writ reads 3.0 and 3.1", version)
 	}
-	source := draft.Source{Remote: true}
-	if title := text(object(document["info"])["title"]); title != "" {
-		source.Name = draft.Name(title)
-	}
+	source := draft.Source{Name: shortName(text(object(document["info"])["title"])), Remote: true}
 	paths, taken := object(document["paths"]), map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		if strings.HasPrefix(path, "x-") {
@@ -58,6 +55,14 @@ func readOpenAPI(document jsonvalue.Object) (draft.Source, error) {
 		}
 	}
 	return source, nil
+}
+
+var titleNoise = regexp.MustCompile(`\b(the|s|api|apis|rest|web|official|openapi|swagger|spec|specification|v?[0-9]+)\b|[^a-z0-9]`)
+
+// shortName makes github of "GitHub's v3 REST API". It is empty if nothing is left.
+func shortName(title string) string {
+	words := strings.Fields(titleNoise.ReplaceAllString(strings.ToLower(title), " "))
+	return fmt.Sprintf("%.40s", strings.Join(words[:min(len(words), 2)], "-"))
 }
 
 // unused gives the name, with a number if it is taken, and takes it.
