@@ -679,7 +679,9 @@ type IssuedTicket struct {
 	// The ticket's secret. It is shown only here.
 	CapToken Token `protobuf:"bytes,2,opt,name=cap_token,json=capToken,proto3" json:"cap_token,omitzero" doc:"The ticket's secret. It is shown only here."`
 	// When the ticket expires.
-	ExpiresAt     Time `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When the ticket expires."`
+	ExpiresAt Time `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When the ticket expires."`
+	// The agent that may use the ticket, or "*" for any.
+	Agent         AgentName `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitzero" doc:"The agent that may use the ticket, or \"*\" for any."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -733,6 +735,13 @@ func (x *IssuedTicket) GetExpiresAt() Time {
 		return x.ExpiresAt
 	}
 	return 0
+}
+
+func (x *IssuedTicket) GetAgent() AgentName {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
 }
 
 type TicketRevokeRequest struct {
@@ -1192,12 +1201,13 @@ const file_writ_v1_ticket_proto_rawDesc = "" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
-	"\x05_uses\"\x81\x01\n" +
+	"\x05_uses\"\xa6\x01\n" +
 	"\fIssuedTicket\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12&\n" +
 	"\tcap_token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\x12'\n" +
 	"\n" +
-	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"{\n" +
+	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12#\n" +
+	"\x05agent\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x05agent\"{\n" +
 	"\x13TicketRevokeRequest\x12$\n" +
 	"\x06cap_id\x18\x01 \x01(\tB\r\x8a\xb5\x18\x05CapID\x90\xb5\x18\x01R\x05capId\x12&\n" +
 	"\tcap_token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\x12\x16\n" +
