@@ -24,6 +24,32 @@ type node struct {
 	uses    *int
 	budget  *int
 	revoked bool
+	// derivedBy is empty for a root.
+	derivedBy writv1.AgentName
+}
+
+// suspensions holds the fields of each suspension in force.
+type suspensions map[string]writv1.SuspensionID
+
+func (s suspensions) stop(field string, name any) bool {
+	return s[fmt.Sprintf("%q:%q", field, name)] != ""
+}
+
+var modelTargets = []string{
+	`"agent":"desk"`, `"agent":"manager"`, `"tool":"get_book"`, `"action":"fines.waive"`, `"user_id":"ann"`, `"user_id":"bo"`,
+}
+
+// change lifts a suspension, or makes one.
+func (s suspensions) change(d desk, t *rapid.T) {
+	for _, target := range modelTargets {
+		if id := s[target]; id != "" {
+			d.lift(id)
+			delete(s, target)
+			return
+		}
+	}
+	target := rapid.SampledFrom(modelTargets).Draw(t, "target")
+	s[target] = d.suspend(target)
 }
 
 func (n *node) any(test func(*node) bool) bool { return n != nil && (test(n) || n.parent.any(test)) }
@@ -37,7 +63,7 @@ var (
 	modelIDs      = []string{"1", "2", "sealed"}
 )
 
-func (n *node) decide(agent writv1.AgentName, action writv1.Action, id string, amount int) writv1.Reason {
+func (n *node) decide(s suspensions, agent writv1.AgentName, action writv1.Action, id string, amount int) writv1.Reason {
 	lacks := func(prefix string) func(*node) bool {
 		return func(n *node) bool {
 			return n.covers != nil && !slices.ContainsFunc(n.covers, func(c string) bool { return strings.HasPrefix(c, prefix) })
@@ -46,6 +72,9 @@ func (n *node) decide(agent writv1.AgentName, action writv1.Action, id string, a
 	switch {
 	case n.any(func(n *node) bool { return n.revoked }):
 		return writv1.ReasonRevoked
+	case s.stop("agent", agent) || s.stop("tool", modelTools[action]) || s.stop("action", action) || s.stop("user_id", "ann"),
+		n.any(func(n *node) bool { return s.stop("agent", n.derivedBy) }):
+		return writv1.ReasonSuspended
 	case n.any(func(n *node) bool { return n.uses != nil && *n.uses == 0 }):
 		return writv1.ReasonExhausted
 	case n.user != "*" && n.user != agent:
@@ -126,7 +155,12 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 				terms += `,"holder":"manager"`
 			}
 			root.held = d.issue("*", terms[1:])
-			nodes := []*node{root}
+			nodes, inForce := []*node{root}, suspensions{}
+			defer func() {
+				for _, id := range inForce {
+					d.lift(id)
+				}
+			}()
 			pick := func() *node { return nodes[len(nodes)-1-rapid.IntRange(0, len(nodes)-1).Draw(t, "ticket")] }
 			for range 25 {
 				n, by := pick(), rapid.SampledFrom(modelAgents).Draw(t, "agent")
@@ -137,8 +171,10 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 				case step == 29:
 					do(d, app, api.TicketRevoke, `"cap_id":%q`, n.CapID)
 					n.revoked = true
+				case step == 26 || step == 27:
+					inForce.change(d, t)
 				case step%3 == 1 || n.user == "manager" && step%3 == 2:
-					child := &node{parent: n, held: n.held, user: n.user}
+					child := &node{parent: n, held: n.held, user: n.user, derivedBy: by}
 					terms := drawTerms(t, child, rapid.Bool().Draw(t, "regranted"))
 					if rapid.Bool().Draw(t, "renamed") {
 						child.user = rapid.SampledFrom(modelAgents[:2]).Draw(t, "for")
@@ -147,6 +183,9 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 					var err error
 					if child.IssuedTicket, err = try(d, agents[by], api.TicketDerive, "%s%s", n.ref(), terms); err != nil {
 						continue
+					}
+					if inForce.stop("agent", by) {
+						t.Fatalf("%s derived while it was suspended", by)
 					}
 					if n.user != "*" && (n.user != by || (n.user != "manager" && child.user != n.user)) {
 						t.Fatalf("%s derived for %s from a ticket of %s", by, child.user, n.user)
@@ -162,7 +201,7 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 						amount = rapid.IntRange(1, 6).Draw(t, "amount")
 						params = fmt.Sprintf(`{"member":%q,"amount":%d}`, id, amount)
 					}
-					want, got := n.decide(by, action, id, amount), do(d, host, api.Verify, "%s", n.by(by).call(modelTools[action], params)).Reason
+					want, got := n.decide(inForce, by, action, id, amount), do(d, host, api.Verify, "%s", n.by(by).call(modelTools[action], params)).Reason
 					if seen[got]++; got != want {
 						t.Fatalf("%s calling %s %s got %s, and the model says %s", by, action, params, got, want)
 					}
@@ -173,7 +212,7 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 			}
 		})
 		d.t.Log(seen)
-		if seen[writv1.ReasonOK] == 0 || len(seen) < 5 {
+		if seen[writv1.ReasonOK] == 0 || seen[writv1.ReasonSuspended] == 0 || len(seen) < 5 {
 			d.t.Errorf("the generated calls reached too few answers: %v", seen)
 		}
 	})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,8 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
 	quotas := flags.StringToInt("quota", nil, "another --max-in-flight for some scopes, as `tenant/env=N`")
 	flags.Int64Var(&config.MaxBacklog, "max-backlog", bus.DefaultMaxBacklog, "the most `batches` of one scope's events that may wait for the log")
+	backlogMiB := flags.Int64("max-backlog-mib", bus.DefaultMaxBacklogBytes>>20, "the most `MiB` of all scopes' events that may wait for the log")
+	flags.IntVar(&config.MaxConnections, "max-connections", bus.DefaultMaxConnections, "the most NATS `connections` of one credential")
 	flags.StringVar(&config.Monitor, "monitor", "", "the `address` for /healthz, /readyz and /metrics (default none)")
 	flags.StringVar(&config.Traces, "traces", "", "the `URL` of an OTLP collector, such as https://otel.corp.example:4318/v1/traces")
 	flags.Float64Var(&config.TraceRatio, "trace-ratio", 0.01, "the `share` of requests to trace, among those whose callers did not choose")
@@ -48,6 +51,10 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 		}
 		if config.MaxInFlight < 1 || config.MaxBacklog < 1 {
 			return config, usagef("--max-in-flight and --max-backlog must be more than zero")
+		}
+		config.MaxBacklogBytes = min(*backlogMiB, math.MaxInt64>>20) << 20
+		if *backlogMiB < 1 || config.MaxConnections < 1 {
+			return config, usagef("--max-backlog-mib and --max-connections must be more than zero")
 		}
 		if config.Upstreams, err = upstreams(); err != nil {
 			return config, err

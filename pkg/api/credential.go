@@ -1,6 +1,10 @@
 package api
 
-import "github.com/writ/writ/proto/writv1"
+import (
+	"time"
+
+	"github.com/writ/writ/proto/writv1"
+)
 
 // The credential operations.
 var (
@@ -15,7 +19,7 @@ var (
 		Example: `{}`,
 	})
 	CredentialRevoke = Declare[writv1.CredentialRevokeRequest, writv1.Empty](Spec{
-		Name: "credential.revoke", Restricts: true,
+		Name: "credential.revoke", Restricts: true, Patience: 30 * time.Second,
 		Summary: "Revoke a credential and end its connections",
 		Example: `{"credential_id":"CREDENTIAL_ID"}`,
 	})

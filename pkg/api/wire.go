@@ -29,14 +29,20 @@ const (
 	MaxMessageBytes = 8 << 20
 	// MaxBundleRequestBytes leaves room for a bundle of the largest size, escaped as JSON. It needs HTTP.
 	MaxBundleRequestBytes = 48 << 20
+	// MaxWaitRequestBytes is small because a request that waits keeps its memory for minutes.
+	MaxWaitRequestBytes = 16 << 10
 )
 
 // MaxRequestBytes is the limit on the operation's body.
 func (s *Spec) MaxRequestBytes() int {
-	if strings.HasPrefix(string(s.Name), "policy.") {
+	switch {
+	case strings.HasPrefix(string(s.Name), "policy."):
 		return MaxBundleRequestBytes
+	case s == ApprovalWait.Spec:
+		return MaxWaitRequestBytes
+	default:
+		return MaxMessageBytes
 	}
-	return MaxMessageBytes
 }
 
 // Encoding is one of the two forms of a message.
@@ -74,6 +80,9 @@ func (e Encoding) DecodeReply(data []byte, m proto.Message) error {
 
 // DecodeRequest reads and validates a request.
 func (e Encoding) DecodeRequest(data []byte, m proto.Message) error {
+	if err := e.checkCounts(data, m); err != nil {
+		return err
+	}
 	if e == JSON {
 		if err := writv1.DecodeRequestJSON(data, m); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -86,10 +87,13 @@ type mcpVisit struct {
 
 type mcpVisitKey struct{}
 
+// mcpOperation stands for any MCP request in the log.
+const mcpOperation writv1.OpName = "mcp"
+
 func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 	u := s.upstreams[r.PathValue("name")]
 	admit := func() (writv1.Caller, error) {
-		caller, err := s.caller(r)
+		caller, err := s.caller(r, mcpOperation)
 		switch {
 		case err != nil:
 		case !s.ownOrigin(r.Header.Get("Origin")):
@@ -101,20 +105,22 @@ func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 		}
 		return caller, err
 	}
-	var body []byte
+	var request body
+	defer request.close()
 	caller, err := admit()
 	if err == nil {
-		body, err = readBody(w, r, api.MaxMessageBytes)
+		err = request.readToDecode(r, s.room, caller)
 	}
 	if err == nil {
 		_, err = admit() // A slow body must not outlast its credential.
 	}
 	if err != nil {
-		fail(w, err)
+		request.close()
+		failUnread(w, r, err)
 		return
 	}
 	visit := mcpVisit{admit: admit, address: s.console.URL()}
-	u.proxy.Answer(w, r.WithContext(context.WithValue(r.Context(), mcpVisitKey{}, visit)), caller, body)
+	u.proxy.Answer(w, r.WithContext(context.WithValue(r.Context(), mcpVisitKey{}, visit)), caller, request.bytes)
 }
 
 // ownOrigin does not go by the request's Host, which a page that rebinds its name to this address controls.
@@ -170,5 +176,14 @@ func (u *upstream) look(ctx context.Context, agent writv1.AgentName, held client
 	if err != nil || shown.State != writv1.TicketLive || !ticket.Serves(shown, agent) {
 		return nil, err
 	}
+	if shown.Suspended || ticket.User(shown) == agent {
+		return shown, nil
+	}
+	// The issuer does not know which agent holds a ticket that is for any.
+	list, err := bus.Ask(ctx, u.bus, bus.Suspensions, &writv1.ScopeRequest{Scope: u.Scope})
+	if err != nil {
+		return nil, err
+	}
+	shown.Suspended = slices.ContainsFunc(list.Suspensions, func(s *writv1.Suspension) bool { return s.Agent == agent })
 	return shown, nil
 }

@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -12,54 +10,48 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// operation passes a body to its service unread, on the subject of the caller that the token proves.
+// operation passes a body to its service undecoded, on the subject of the caller that the token proves.
 func (s *Service) operation(op *api.Spec) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		watch := s.bus.Watch(op, r.Header)
-		caller, err := s.caller(r)
-		defer func() { watch.End(caller.Scope, err) }()
+		caller, err := s.caller(r, op.Name)
+		var reply []byte
+		if err == nil {
+			reply, err = s.forward(watch.Context(r.Context()), r, caller, op)
+		}
+		watch.End(caller.Scope, err)
 		if err != nil {
-			fail(w, err)
+			failUnread(w, r, err)
 			return
 		}
-		limit := api.MaxMessageBytes
-		if op.Allows(caller.Role) {
-			limit = op.MaxRequestBytes()
-		}
-		body, err := readBody(w, r, limit)
-		if err == nil {
-			caller, err = s.caller(r) // A slow body must not outlast its credential.
-		}
-		ctx := watch.Context(r.Context())
-		if op == api.ApprovalWait.Spec {
-			ctx = s.whileValid(ctx, r)
-		}
-		if err == nil {
-			body, err = s.bus.Forward(ctx, caller, op, api.JSON, body)
-		}
-		if err != nil && errors.Is(context.Cause(ctx), writv1.Unauthenticated) {
-			err = context.Cause(ctx)
-		}
-		if err != nil {
-			fail(w, err)
-			return
-		}
-		respond(w, http.StatusOK, body)
+		respond(w, http.StatusOK, reply)
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, int64(limit)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		// A client that is still sending would see the connection reset, and not the answer.
-		_, _ = io.CopyN(io.Discard, r.Body, api.MaxBundleRequestBytes)
-		return nil, writv1.TooLarge.Errorf("the body is over the limit of %d MiB; a call's arguments may have 4 MiB, and a bundle 16 MiB", limit>>20)
+func (s *Service) forward(ctx context.Context, r *http.Request, caller writv1.Caller, op *api.Spec) ([]byte, error) {
+	if !op.Allows(caller.Role) {
+		return s.bus.Forward(ctx, caller, op, api.JSON, nil) // The service refuses and records it, and needs no body for that.
 	}
-	if err != nil {
-		return nil, writv1.InvalidRequest.Errorf("the body could not be read: %v", err)
+	var request body
+	defer request.close()
+	if err := request.read(r, s.room, caller, op.MaxRequestBytes()); err != nil {
+		return nil, err
 	}
-	return body.Bytes(), nil
+	if _, err := s.caller(r, op.Name); err != nil { // A slow body must not outlast its credential.
+		return nil, err
+	}
+	if op != api.ApprovalWait.Spec {
+		return s.bus.Forward(ctx, caller, op, api.JSON, request.bytes)
+	}
+	ctx = s.whileValid(ctx, r, op.Name)
+	reply, err := s.bus.Forward(ctx, caller, op, api.JSON, request.bytes)
+	if cause := context.Cause(ctx); errors.Is(cause, writv1.Unauthenticated) {
+		return nil, cause
+	}
+	if _, ended := s.caller(r, op.Name); errors.Is(ended, writv1.Unauthenticated) {
+		return nil, ended
+	}
+	return reply, err
 }
 
 var jsonType, noStore, noSniff = []string{"application/json"}, []string{"no-store"}, []string{"nosniff"}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/internal/platform/reference"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -39,6 +40,7 @@ type Service struct {
 	bus       *bus.Bus
 	server    *http.Server
 	tokens    tokenCache
+	room      room
 	console   *console.Console
 	upstreams upstreams
 }
@@ -58,11 +60,8 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	if config.Certificates != nil {
 		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: config.Certificates, NextProtos: []string{"h2", "http/1.1"}})
 	}
-	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}}
-	if s.console, err = console.New(b, config.Console, s.URL); err == nil {
-		s.upstreams, err = startUpstreams(ctx, b, config)
-	}
-	if err != nil {
+	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}, room: newRoom()}
+	if err := s.startParts(ctx, config); err != nil {
 		b.Close()
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -76,6 +75,19 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 		}
 	}()
 	return s, nil
+}
+
+func (s *Service) startParts(ctx context.Context, config Config) error {
+	follower, err := invalidation.Follow(ctx, s.bus, s.tokens.forget)
+	if err != nil {
+		return err
+	}
+	s.tokens.lease = follower.Lease()
+	if s.console, err = console.New(s.bus, config.Console, s.URL); err != nil {
+		return err
+	}
+	s.upstreams, err = startUpstreams(ctx, s.bus, config)
+	return err
 }
 
 func (s *Service) routes() http.Handler {

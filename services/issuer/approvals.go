@@ -195,6 +195,9 @@ func (s *Service) requestPlan(ctx context.Context, caller writv1.Caller, request
 		if err != nil {
 			return refusal(asking, err)
 		}
+		if err := s.refuseSuspended(u, asking, holderOf(asking, question.Approval.Agent)); err != nil {
+			return err
+		}
 		plan := jsonvalue.Digest("plan", question.Approval.Agent, question.Approval.Purpose, question.Approval.Plan.String())
 		latest, err := u.latestApproval(asking.Thread, plan)
 		if err != nil {

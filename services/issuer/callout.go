@@ -2,6 +2,7 @@ package issuer
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -11,7 +12,13 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-const calloutSubject = "$SYS.REQ.USER.AUTH"
+const (
+	calloutSubject = "$SYS.REQ.USER.AUTH"
+	// admissionPatience is less than a server waits for the answer.
+	admissionPatience = 4 * time.Second
+	// connectOperation stands for connecting to NATS in the log.
+	connectOperation writv1.OpName = "connect"
+)
 
 // callout tells a NATS server whether to admit a connection, and to which subjects.
 func (s *Service) callout(message *nats.Msg) {
@@ -45,17 +52,27 @@ func (s *Service) callout(message *nats.Msg) {
 }
 
 func (s *Service) admit(request *jwt.AuthorizationRequestClaims) (*jwt.UserClaims, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), admissionWindow)
+	ctx, cancel := context.WithTimeout(context.Background(), admissionPatience)
 	defer cancel()
-	credential, err := s.authenticate(ctx, &writv1.AuthenticateRequest{TokenHash: writv1.Token(request.ConnectOptions.Token).Hash()})
+	hash := writv1.Token(request.ConnectOptions.Token).Hash()
+	credential, err := s.authenticate(ctx, &writv1.AuthenticateRequest{TokenHash: hash, Operation: connectOperation})
 	if err != nil {
 		return nil, err
 	}
 	user := jwt.NewUserClaims(request.UserNkey)
 	user.Name, user.Audience, user.Permissions = string(credential.CredentialID), string(bus.CallersAccount), permissions(credential)
-	if credential.ExpiresAt != 0 {
-		user.Expires = credential.ExpiresAt.Add(writv1.Second).Std().Unix()
+	user.Subs = api.MaxSubscriptions
+	if credential.Role == writv1.RoleAgent {
+		user.Subs = api.MaxAgentSubscriptions
 	}
+	if credential.CredentialID == s.rootID() { // It neither expires nor is revoked, and must get in when the disk is full.
+		return user, nil
+	}
+	c := connection{request.Server.ID, request.ClientInformation.ID}
+	if err := s.register(ctx, credential, c); err != nil {
+		return nil, err
+	}
+	user.Expires = s.endWith(credential, c).Std().Unix()
 	return user, nil
 }
 

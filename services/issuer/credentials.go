@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -61,13 +62,13 @@ func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, re
 					return writv1.InvalidRequest.Errorf("the live credential %s has this name and other tools: revoke it, or choose another name", other.CredentialID)
 				}
 			}
-			u.credentialsChanged(caller.Scope)
 		}
 		if credential.Role == writv1.RoleApp {
 			if err := u.admitApp(credential); err != nil {
 				return err
 			}
 		}
+		u.credentialsChanged(caller.Scope)
 		event := u.credentialEvent(writv1.EventCredentialCreated, caller, credential)
 		event.ExpiresAt, event.Tasks = credential.ExpiresAt, credential.Tasks
 		return u.store(credential, `INSERT INTO issuer_credentials (record, id, scope, token_hash, expires_at) VALUES ($1, $2, $3, $4, $5)`,
@@ -87,7 +88,12 @@ func (u *unit) credentialEvent(kind writv1.EventKind, caller writv1.Caller, cred
 }
 
 func (u *unit) credentials(scope writv1.Scope) ([]*writv1.Credential, error) {
-	records, err := sqldb.Column[[]byte](u.tx, `SELECT record FROM issuer_credentials WHERE scope = $1 AND expires_at > $2 ORDER BY id`, string(scope), int64(u.now))
+	return u.credentialsSince(scope, u.now)
+}
+
+// credentialsSince gives those that had not expired by a time.
+func (u *unit) credentialsSince(scope writv1.Scope, since writv1.Time) ([]*writv1.Credential, error) {
+	records, err := sqldb.Column[[]byte](u.tx, `SELECT record FROM issuer_credentials WHERE scope = $1 AND expires_at > $2 ORDER BY id`, string(scope), int64(since))
 	credentials := make([]*writv1.Credential, len(records))
 	for i, record := range records {
 		credentials[i] = &writv1.Credential{}
@@ -107,6 +113,15 @@ func (s *Service) listCredentials(ctx context.Context, caller writv1.Caller, _ *
 	reply := &writv1.CredentialListReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) (err error) {
 		reply.Credentials, err = u.credentials(caller.Scope)
+		return cmp.Or(err, s.fillLastUses(u, caller.Scope, reply.Credentials))
+	})
+}
+
+func (s *Service) liveCredentials(ctx context.Context, request *writv1.ScopeRequest) (*writv1.CredentialListReply, error) {
+	reply := &writv1.CredentialListReply{}
+	return reply, s.ledger.read(ctx, func(u *unit) error {
+		all, err := u.credentials(request.Scope)
+		reply.Credentials = slices.DeleteFunc(all, (*writv1.Credential).GetRevoked)
 		return err
 	})
 }
@@ -120,19 +135,23 @@ func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, re
 		if credential.Scope != caller.Scope {
 			return writv1.NotFound.Errorf("there is no such credential in this scope")
 		}
-		if u.credentialsChanged(caller.Scope); credential.Revoked {
+		u.credentialsChanged(caller.Scope)
+		if credential.Revoked {
 			return nil
 		}
 		return u.withdraw(caller, credential, "")
 	})
-	if err == nil {
-		s.evict(request.CredentialID)
+	if err != nil {
+		return nil, err
 	}
-	return &writv1.Empty{}, err
+	if err := s.disconnect(ctx, request.CredentialID); err != nil {
+		return nil, err
+	}
+	return &writv1.Empty{}, invalidation.OutlastLeases(ctx, s.bus)
 }
 
 func (u *unit) withdraw(caller writv1.Caller, credential *writv1.Credential, why string) error {
-	credential.Revoked = true
+	credential.Revoked, credential.RevokedAt = true, u.now
 	u.credentialEvent(writv1.EventCredentialRevoked, caller, credential).Detail = why
 	return u.store(credential, `UPDATE issuer_credentials SET record = $1 WHERE id = $2`, string(credential.CredentialID))
 }
@@ -148,18 +167,33 @@ func (s *Service) authenticate(ctx context.Context, request *writv1.Authenticate
 		return &writv1.Credential{CredentialID: s.rootID(), Role: writv1.RoleAdmin, Name: writv1.RootName}, nil
 	}
 	credential := &writv1.Credential{}
-	return credential, s.ledger.read(ctx, func(u *unit) error {
-		found, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE token_hash = $1`, request.TokenHash)
-		switch {
-		case err != nil:
-			return err
-		case !found:
-			return writv1.Unauthenticated.Errorf("the token is not known")
-		case credential.Revoked:
-			return writv1.Unauthenticated.Errorf("the token has been revoked")
-		case u.now >= credential.ExpiresAt:
-			return writv1.Unauthenticated.Errorf("the token expired at %s", credential.ExpiresAt)
-		}
-		return nil
+	err := s.ledger.read(ctx, func(u *unit) error {
+		_, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE token_hash = $1`, request.TokenHash)
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	now := writv1.Now()
+	if err := usable(credential, now); err != nil {
+		if credential.CredentialID != "" {
+			s.server.RecordAttempt(credential.Caller(), credential.CredentialID, request.Operation, err)
+		}
+		return nil, err
+	}
+	s.uses.note(credential.CredentialID, now)
+	return credential, nil
+}
+
+// usable takes an empty credential for one that the ledger does not have.
+func usable(credential *writv1.Credential, now writv1.Time) error {
+	switch {
+	case credential.CredentialID == "":
+		return writv1.Unauthenticated.Errorf("the token is not known")
+	case credential.Revoked:
+		return writv1.Unauthenticated.Errorf("the token has been revoked")
+	case now >= credential.ExpiresAt:
+		return writv1.Unauthenticated.Errorf("the token expired at %s", credential.ExpiresAt)
+	}
+	return nil
 }

@@ -42,6 +42,9 @@ func (k keyring) export(ctx context.Context, caller writv1.Caller, request *writ
 		if err != nil {
 			return refusal(chain, err)
 		}
+		if err := k.refuseSuspended(u, chain, exportOf(active.Bundle, chain, agent, request.Action)); err != nil {
+			return err
+		}
 		expires := min(u.now.Add(life), t.ExpiresAt)
 		if expires -= expires % writv1.Time(writv1.Second); expires <= u.now {
 			return writv1.Expired.Errorf("the export would last less than a second, and a token's times are whole seconds")

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
@@ -38,8 +39,10 @@ func (u *unit) shown(scope writv1.Scope, id writv1.CapID) (*writv1.Ticket, error
 
 func (s *Service) getTicket(ctx context.Context, caller writv1.Caller, request *writv1.TicketRequest) (t *writv1.Ticket, err error) {
 	err = s.ledger.read(ctx, func(u *unit) (err error) {
-		t, err = u.shown(caller.Scope, request.CapID)
-		return err
+		if t, err = u.shown(caller.Scope, request.CapID); err != nil {
+			return err
+		}
+		return u.markSuspended(caller.Scope, t)
 	})
 	return t, err
 }
@@ -81,7 +84,7 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
 			}
 		}
-		return err
+		return cmp.Or(err, u.markSuspended(caller.Scope, reply.Tickets...))
 	})
 }
 
@@ -97,6 +100,7 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 		for _, id := range request.CapIDs {
 			if chain, err := u.chain(anyScope, id); err == nil {
 				leaves[id] = chain
+				chain.Leaf().Derivers = suspension.Derivers(chain.Records) // Before any ancestor is slimmed.
 			} else if !errors.Is(err, writv1.NotFound) {
 				return err
 			}

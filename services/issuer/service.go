@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/writ/writ/internal/domain/decisionid"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/platform/bundles"
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/credentials"
 	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/internal/platform/outbox"
@@ -39,17 +42,22 @@ type Config struct {
 
 // Service is a running instance.
 type Service struct {
-	config Config
-	bus    *bus.Bus
-	system *nats.Conn
-	server *bus.Server
-	ledger ledger
+	config  Config
+	bus     *bus.Bus
+	servers natsServers
+	server  *bus.Server
+	ledger  ledger
 
 	follower *invalidation.Follower
 	policies *invalidation.ScopeCache[bundles.Active]
 	waiters  waiters
 
-	applications *invalidation.ScopeCache[applications]
+	callers   *credentials.Cache
+	suspended *invalidation.ScopeCache[suspension.Set]
+
+	uses lastUses
+	// pruning has one search for closed connections at a time for each credential.
+	pruning singleflight.Group
 
 	decisionSecret []byte
 	decisions      decisionid.Key
@@ -85,7 +93,7 @@ func (s *Service) start(ctx context.Context) (err error) {
 	if s.bus, err = bus.Connect(s.config.Bus, "issuer"); err != nil {
 		return err
 	}
-	if s.system, err = s.bus.Dial(bus.SystemAccount); err != nil {
+	if s.servers.system, err = s.bus.Dial(bus.SystemAccount); err != nil {
 		return err
 	}
 	events, err := journal.Open(ctx, s.bus)
@@ -93,8 +101,8 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.policies = bundles.NewCache(s.bus, s.config.Compiler)
-	s.applications = s.newApplicationCache()
-	if s.follower, err = invalidation.Follow(ctx, s.bus, s.applications.Forget, s.policies.Forget); err != nil {
+	s.callers, s.suspended = credentials.NewCache(s.bus), s.newSuspensionCache()
+	if s.follower, err = invalidation.Follow(ctx, s.bus, s.callers.Forget, s.suspended.Forget, s.policies.Forget); err != nil {
 		return err
 	}
 	if err := s.ledger.open(ctx, s.bus, events); err != nil {
@@ -104,7 +112,7 @@ func (s *Service) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.server = bus.NewServer(s.bus, events.Record)
-	s.server.Authorize = s.confine
+	s.server.Authorize, s.server.Credentials = s.confine, credentials.Gate{Cache: s.callers, Fence: s.follower.SharedFence}
 	if s.config.Database.URL != "" {
 		if err := s.watchProgress(ctx); err != nil {
 			return err
@@ -113,6 +121,10 @@ func (s *Service) start(ctx context.Context) (err error) {
 	s.bus.Monitor.Gauge("writ_pending_approvals", "Approvals that wait for a person.", s.countPending)
 	s.route()
 	s.routeSessions()
+	s.routeSuspensions()
+	if err := s.watchConnections(); err != nil {
+		return err
+	}
 	if err := s.routeSigning(ctx); err != nil {
 		return err
 	}
@@ -127,6 +139,8 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.ThreadOpen, s.openThread)
 	bus.Handle(s.server, api.ThreadUpdate, s.updateThread)
 	bus.Handle(s.server, api.ThreadGet, s.getThread)
+	bus.Handle(s.server, api.ThreadList, s.listThreads)
+	bus.Handle(s.server, api.ScopeList, s.listScopes)
 	bus.Handle(s.server, api.ThreadEnd, s.endThread)
 	bus.Handle(s.server, api.UserLogout, s.logout)
 	bus.Handle(s.server, api.TicketIssue, s.issue)
@@ -147,6 +161,7 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.ApprovalReject, s.reject)
 
 	bus.Answer(s.server, bus.Authenticate, s.authenticate)
+	bus.Answer(s.server, bus.LiveCredentials, s.liveCredentials)
 	bus.Answer(s.server, bus.Lookup, s.lookup)
 	bus.Answer(s.server, bus.Commit, s.commit)
 	bus.Answer(s.server, bus.Keys, func(context.Context, *writv1.Empty) (*writv1.Keys, error) {
@@ -156,7 +171,6 @@ func (s *Service) route() {
 
 	s.server.Every(outbox.SweepInterval, "outbox", s.ledger.outbox.Sweep)
 	s.server.Every(time.Second, "lapse approvals", s.lapseApprovals)
-	s.server.Every(evictionInterval, "evict", s.evictRevoked)
 	if s.ledger.records != nil {
 		s.server.Every(foldTick, "fold", s.ledger.records.foldIfDue)
 	}
@@ -189,7 +203,7 @@ func (s *Service) policy(scope writv1.Scope) (*policy.Bundle, error) {
 // Close answers the requests under way and stops.
 func (s *Service) Close() {
 	s.server.Close()
-	s.system.Close()
+	s.servers.system.Close()
 	s.bus.Close()
 	s.ledger.db.Close()
 }

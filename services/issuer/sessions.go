@@ -1,6 +1,7 @@
 package issuer
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 
@@ -40,7 +41,7 @@ func (s *Service) beginSession(_ context.Context, session *writv1.Session) (*wri
 }
 
 func (s *Service) makeLink(ctx context.Context, caller writv1.Caller, request *writv1.SessionLinkRequest) (*writv1.SessionLinkReply, error) {
-	session, err := s.beginSession(ctx, &writv1.Session{Scope: caller.Scope, Person: request.Person, Auditor: request.Auditor})
+	session, err := s.beginSession(ctx, &writv1.Session{Scope: caller.Scope, Person: request.Person, Auditor: request.Auditor, LinkedBy: caller.LogName()})
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (s *Service) openLink(ctx context.Context, request *writv1.OpenLinkRequest)
 		if err == nil && !found {
 			return writv1.Unauthenticated.Errorf("this link has been used or has expired")
 		}
-		return err
+		return cmp.Or(err, u.checkLinker(session))
 	}
 	// Anyone may send a made-up link, and that must not take a place among the ledger's writes.
 	if err := s.ledger.read(ctx, find); err != nil || !request.Spend {
@@ -87,8 +88,23 @@ func (s *Service) checkSession(ctx context.Context, session *writv1.Session) (*w
 		if ended || u.now >= session.ExpiresAt {
 			return writv1.Unauthenticated.Errorf("the session has ended")
 		}
-		return err
+		return cmp.Or(err, u.checkLinker(session))
 	})
+}
+
+// checkLinker fails once the admin that made a session's link has had a credential revoked. A request names no credential,
+// so that is any of the admin's name.
+func (u *unit) checkLinker(session *writv1.Session) error {
+	if session.LinkedBy == "" || session.LinkedBy.In(session.Scope).Name == writv1.RootName {
+		return nil
+	}
+	credentials, err := u.credentialsSince(session.Scope, session.BeganAt)
+	for _, credential := range credentials {
+		if credential.Caller().LogName() == session.LinkedBy && credential.RevokedAt >= session.BeganAt {
+			return writv1.Unauthenticated.Errorf("the credential that made this sign-in link has been revoked")
+		}
+	}
+	return err
 }
 
 func (s *Service) endSessions(ctx context.Context, caller writv1.Caller, request *writv1.SessionEndRequest) (*writv1.Empty, error) {

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/platform/bus"
-	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -44,31 +43,7 @@ func (u *unit) admitApp(credential *writv1.Credential) error {
 			return writv1.InvalidRequest.Errorf("the live credential %s has this name and other tasks: revoke it, or choose another name", other.CredentialID)
 		}
 	}
-	u.credentialsChanged(credential.Scope)
 	return nil
-}
-
-// applications holds, for each name, the credential that is not revoked and lasts longest.
-type applications map[string]*writv1.Credential
-
-func (s *Service) newApplicationCache() *invalidation.ScopeCache[applications] {
-	return &invalidation.ScopeCache[applications]{
-		Named: (*writv1.ViewChange).GetCredentials,
-		Load: func(scope writv1.Scope) (applications, error) {
-			ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
-			defer cancel()
-			apps := applications{}
-			return apps, s.ledger.read(ctx, func(u *unit) error {
-				credentials, err := u.credentials(scope)
-				for _, c := range credentials {
-					if c.Role == writv1.RoleApp && !c.Revoked && c.ExpiresAt > apps[c.Name].GetExpiresAt() {
-						apps[c.Name] = c
-					}
-				}
-				return err
-			})
-		},
-	}
 }
 
 // tasksOf gives the tasks to which a caller is limited, or nil if it is not.
@@ -77,20 +52,20 @@ func (s *Service) tasksOf(caller writv1.Caller) ([]writv1.TaskName, error) {
 		return nil, nil
 	}
 	// A name stays unlimited until its last unlimited credential has expired, so this needs no fence.
-	apps, err := s.applications.Get(caller.Scope)
-	if known := apps[caller.Name]; err != nil || known.GetTasks() == nil && writv1.Now() < known.GetExpiresAt() {
+	callers, err := s.callers.Get(caller.Scope)
+	if known := callers[caller]; err != nil || known.GetTasks() == nil && writv1.Now() < known.GetExpiresAt() {
 		return nil, err
 	}
 	if err := s.follower.SharedFence(); err != nil {
 		return nil, err
 	}
-	if apps, err = s.applications.Get(caller.Scope); err != nil {
+	if callers, err = s.callers.Get(caller.Scope); err != nil {
 		return nil, err
 	}
-	if writv1.Now() >= apps[caller.Name].GetExpiresAt() {
+	if writv1.Now() >= callers[caller].GetExpiresAt() {
 		return nil, writv1.Unauthenticated.Errorf("the credential has expired or been revoked")
 	}
-	return apps[caller.Name].Tasks, nil
+	return callers[caller].Tasks, nil
 }
 
 // visibleTo tells which threads a list may show the caller.
@@ -110,7 +85,7 @@ var (
 		api.ApprovalWait.Spec, api.ApprovalGet.Spec,
 	}
 	// These show only what visibleTo lets through.
-	listingOps = []*api.Spec{api.TicketList.Spec, api.TicketLookup.Spec, api.ApprovalList.Spec}
+	listingOps = []*api.Spec{api.TicketList.Spec, api.TicketLookup.Spec, api.ApprovalList.Spec, api.ThreadList.Spec}
 )
 
 // confine keeps a credential that is limited to tasks within them, and within the threads that it opened.

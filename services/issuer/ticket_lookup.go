@@ -37,6 +37,6 @@ func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, reque
 			}
 			reply.Done++
 		}
-		return nil
+		return u.markSuspended(caller.Scope, reply.Tickets...)
 	})
 }

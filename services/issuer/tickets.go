@@ -89,7 +89,7 @@ func (s *Service) derive(ctx context.Context, caller writv1.Caller, request *wri
 		if err != nil {
 			return nil, refusal(parent, err)
 		}
-		return record, nil
+		return record, s.refuseSuspended(u, parent, holderOf(parent, agentOf(caller)))
 	})
 }
 

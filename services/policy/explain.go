@@ -30,11 +30,16 @@ func (s *Service) explain(ctx context.Context, caller writv1.Caller, request *wr
 			return nil, err
 		}
 	}
-	e, err := policytest.Explain(bundle, request, writv1.Now())
-	if err == nil {
-		e.Version = version
+	inForce, unknown := bus.Ask(ctx, s.bus, bus.Suspensions, &writv1.ScopeRequest{Scope: caller.Scope})
+	e, err := policytest.Explain(bundle, request, writv1.Now(), inForce.GetSuspensions()...)
+	if err != nil {
+		return nil, err
 	}
-	return e, err
+	e.Version = version
+	if unknown != nil {
+		e.Notes = append(e.Notes, "The issuer could not be asked, so suspensions are left out.")
+	}
+	return e, nil
 }
 
 // record gives the real track record of a hypothetical call's agent with its action.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/writ/writ/internal/platform/bundles"
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/credentials"
+	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/internal/platform/outbox"
 	"github.com/writ/writ/internal/platform/sqldb"
@@ -65,7 +67,13 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	if s.outbox, err = outbox.Open(ctx, s.db, "policy_outbox", s.bus, events); err != nil {
 		return err
 	}
+	callers := credentials.NewCache(s.bus)
+	follower, err := invalidation.Follow(ctx, s.bus, callers.Forget)
+	if err != nil {
+		return err
+	}
 	s.server = bus.NewServer(s.bus, events.Record)
+	s.server.Credentials = credentials.Gate{Cache: callers, Fence: follower.SharedFence}
 	bus.Handle(s.server, api.PolicyPush, s.push)
 	bus.Handle(s.server, api.PolicyUpload, s.upload)
 	bus.Handle(s.server, api.PolicyActivate, s.activate)
@@ -74,6 +82,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	bus.Handle(s.server, api.PolicyList, s.list)
 	bus.Handle(s.server, api.PolicyGet, s.get)
 	bus.Handle(s.server, api.PolicyExplain, s.explain)
+	bus.Answer(s.server, bus.PolicyScopes, s.scopes)
 	bus.Answer(s.server, bus.Bundle, s.bundle)
 	s.server.Every(outbox.SweepInterval, "outbox", s.outbox.Sweep)
 	s.server.Every(time.Minute, "parts", s.dropOldParts)

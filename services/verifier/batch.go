@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/platform/batch"
 	"github.com/writ/writ/internal/platform/bundles"
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/credentials"
 	"github.com/writ/writ/internal/platform/monitor"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -17,12 +19,13 @@ import (
 // setting is what every check of a batch is decided with.
 type setting struct {
 	policy bundles.Active
-	hosts  toolHosts
+	hosts  credentials.Callers
 	keys   *issuerState
 	now    writv1.Time
 
-	signers *signerCache
-	records policy.Records
+	signers     *signerCache
+	records     policy.Records
+	suspensions suspension.Set
 }
 
 // stage batches one scope's checks for a step. While one batch waits for the disk, the next is being decided.
@@ -107,6 +110,9 @@ func (s *Service) fenced(ctx context.Context, scope writv1.Scope) (in setting, e
 	}
 	in.records = s.records.get(s.bus, scope, in.policy)
 	if in.hosts, err = s.hosts.Get(scope); err != nil {
+		return in, err
+	}
+	if in.suspensions, err = s.suspensions.Get(scope); err != nil {
 		return in, err
 	}
 	in.keys, err = s.keys(ctx)

@@ -52,7 +52,7 @@ func (k *check) parse() (err error) {
 
 func (k *check) decide(in *setting) error {
 	caller := k.from.Caller
-	if err := in.hosts.admit(caller, k.request.Tool); err != nil {
+	if err := in.hosts.MayVerify(caller, k.request.Tool); err != nil {
 		return err
 	}
 	thread, record, err := k.ticket.decode(caller.Scope, &k.decoded)
@@ -60,6 +60,7 @@ func (k *check) decide(in *setting) error {
 		return err
 	}
 	call := decide.Check{Bundle: in.policy.Bundle, Thread: thread, Ticket: record, Request: &k.request, Params: k.params, Now: in.now, Records: in.records}
+	call.Suspensions = in.suspensions
 	k.verdict = decide.Call(call)
 	if k.verdict.Audience != "" {
 		if k.signer, err = in.signers.Get(caller.Scope); err != nil {
@@ -90,7 +91,7 @@ func (k *check) passes() bool { return k.verdict.Reason.Decision() != writv1.Den
 func (k *check) needsLedger(record *writv1.TicketRecord) bool {
 	v := &k.verdict
 	switch {
-	case v.Reason == writv1.ReasonUnknownTicket || v.Reason == writv1.ReasonRevoked:
+	case v.Reason == writv1.ReasonUnknownTicket || v.Reason == writv1.ReasonRevoked || v.Reason == writv1.ReasonSuspended:
 		return false
 	case record.Counted || k.request.IdempotencyKey != "" || len(v.Related) > 0:
 		return true
@@ -119,7 +120,7 @@ func (k *check) describe(in *setting, thread *writv1.Thread) {
 	event.CapID, event.AgentID, event.Tool = masked(r.CapID), masked(r.Agent), masked(r.Tool)
 	event.Purpose, event.IdempotencyKey = masked(v.Purpose), masked(r.IdempotencyKey)
 	event.Action, event.Resources, event.Rules, event.PolicyVersion = v.Action, mask.Resources(v.Resources), v.Rules, in.policy.Number
-	event.Record = in.records.Of(r.Agent, v.Action)
+	event.Record, event.SuspensionID = in.records.Of(r.Agent, v.Action), v.Suspension
 	if r.Intent != nil {
 		event.Intent = &writv1.Intent{Action: masked(r.Intent.Action), Resource: masked(r.Intent.Resource), Description: mask.Text(r.Intent.Description)}
 	}

@@ -7,8 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/platform/bundles"
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/credentials"
 	"github.com/writ/writ/internal/platform/invalidation"
 	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/pkg/api"
@@ -29,13 +31,15 @@ type Service struct {
 
 	deciding, recording, committing *stage
 
-	fence    func() error
-	tickets  *ticketCache
-	policies *invalidation.ScopeCache[bundles.Active]
-	hosts    *invalidation.ScopeCache[toolHosts]
-	signers  *signerCache
-	records  recordCache
-	issuer   atomic.Pointer[issuerState]
+	gate        bus.Credentials
+	fence       func() error
+	tickets     *ticketCache
+	policies    *invalidation.ScopeCache[bundles.Active]
+	hosts       *credentials.Cache
+	suspensions *invalidation.ScopeCache[suspension.Set]
+	signers     *signerCache
+	records     recordCache
+	issuer      atomic.Pointer[issuerState]
 }
 
 // Start returns once the service is answering.
@@ -56,14 +60,15 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	s.fence = follower.Fence
+	s.fence, s.gate = follower.Fence, credentials.Gate{Cache: s.hosts, Fence: follower.SharedFence}
 	return s.serve(ctx)
 }
 
 // caches makes everything that the view keeps fresh.
 func (s *Service) caches(compiler *bundles.Compiler) []invalidation.Forget {
-	s.tickets, s.policies, s.hosts, s.signers = newTicketCache(s.bus), bundles.NewCache(s.bus, compiler), newHostCache(s.bus), newSignerCache(s.bus)
-	return []invalidation.Forget{s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget}
+	s.tickets, s.policies, s.hosts, s.signers = newTicketCache(s.bus), bundles.NewCache(s.bus, compiler), credentials.NewCache(s.bus), newSignerCache(s.bus)
+	s.suspensions = newSuspensionCache(s.bus)
+	return []invalidation.Forget{s.tickets.forget, s.policies.Forget, s.hosts.Forget, s.signers.Forget, s.suspensions.Forget}
 }
 
 func (s *Service) serve(ctx context.Context) (err error) {
@@ -72,6 +77,7 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	}
 	s.deciding, s.recording, s.committing = s.newStage(s.decide), s.newStage(s.record), s.newStage(s.commit)
 	s.server = bus.NewServer(s.bus, s.journal.Record)
+	s.server.Credentials = s.gate
 	s.server.Accept(api.Verify.Spec, func(r *bus.Request) {
 		k := newCheck(r)
 		s.deciding.Add(r.Caller.Scope, k, k.size())

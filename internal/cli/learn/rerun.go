@@ -28,7 +28,8 @@ type rerun struct {
 // restsOnPolicy is false for a decision that the ticket's state made before any policy was read.
 func restsOnPolicy(e *writv1.Event) bool {
 	switch e.Reason {
-	case writv1.ReasonUnknownTicket, writv1.ReasonRevoked, writv1.ReasonDuplicate, writv1.ReasonExhausted, writv1.ReasonExpired, writv1.ReasonWrongAgent:
+	case writv1.ReasonUnknownTicket, writv1.ReasonRevoked, writv1.ReasonSuspended,
+		writv1.ReasonDuplicate, writv1.ReasonExhausted, writv1.ReasonExpired, writv1.ReasonWrongAgent:
 		return false
 	default:
 		return e.Kind == writv1.EventDecision

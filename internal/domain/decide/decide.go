@@ -13,6 +13,7 @@ import (
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/sqlguard"
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -28,6 +29,8 @@ type Check struct {
 	Now    writv1.Time
 	// Records is nil where track records are not known.
 	Records policy.Records
+	// Suspensions are the scope's.
+	Suspensions suspension.Set
 	// Trace, if set, receives each gate and each condition with its values.
 	Trace *policy.Trace
 }
@@ -57,6 +60,8 @@ type Verdict struct {
 	Audience string
 	// Related is the actions that a policy_denied puts under watch.
 	Related []writv1.Action
+	// Suspension is set with suspended.
+	Suspension writv1.SuspensionID
 	// Question is set with approval_required.
 	Question *writv1.Question
 
@@ -139,6 +144,9 @@ func (d *decision) decide() writv1.Reason {
 	if reason != writv1.ReasonOK {
 		return reason
 	}
+	if d.Changed && d.suspended() { // A constraint may have added an action.
+		return writv1.ReasonSuspended
+	}
 	d.Allowed, d.Audience = d.params, d.entry.Audience
 	if !d.Changed {
 		if d.Verdict.Params = d.Request.Params; len(d.Request.Params) == 0 {
@@ -173,6 +181,8 @@ func (d *decision) admit() writv1.Reason {
 	switch {
 	case d.Ticket.Revoked || d.Thread.Ended:
 		return d.refuse(gateTicket, writv1.ReasonRevoked, "it is revoked, or its thread has ended")
+	case d.suspended():
+		return writv1.ReasonSuspended
 	case d.Now >= d.ticket.ExpiresAt:
 		return d.refuse(gateTicket, writv1.ReasonExpired, "it has expired")
 	case named != agent:

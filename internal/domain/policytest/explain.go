@@ -10,12 +10,13 @@ import (
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/proto/writv1"
 )
 
 // Explain shows how a hypothetical call would be decided at the given time, unless the request has its own.
-func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.Time) (*writv1.Explanation, error) {
+func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.Time, suspensions ...*writv1.Suspension) (*writv1.Explanation, error) {
 	if r.Agent == "" || r.Tool == "" {
 		return nil, writv1.InvalidRequest.Errorf("give a decision_id, or the agent and tool of a hypothetical call")
 	}
@@ -41,7 +42,18 @@ func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.T
 		}
 	}
 	request := &writv1.VerifyRequest{Agent: r.Agent, Tool: r.Tool, Params: r.Params, Purpose: r.Purpose}
-	return explain(decide.Check{Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now, Records: everyRecord(r.Record)}), nil
+	thread.UserID, thread.ActorID = idOf(r.User), idOf(r.Actor)
+	return explain(decide.Check{
+		Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now,
+		Records: everyRecord(r.Record), Suspensions: suspension.NewSet(suspensions...),
+	}), nil
+}
+
+// idOf takes attributes that parse.
+func idOf(person writv1.JSON) writv1.UserID {
+	attributes, _ := jsonvalue.ParseObject(person)
+	id, _ := attributes["id"].(string)
+	return writv1.UserID(id)
 }
 
 // assumedTicket has no grants, which makes explain give it those that the call needs.
@@ -117,6 +129,10 @@ func (h *History) Explain(bundle *policy.Bundle) *writv1.Explanation {
 		e := explanation(d.Tool, verdict, trace)
 		e.RecordedReason = d.Reason
 		return e
+	}
+	if d.Reason == writv1.ReasonSuspended {
+		step := &writv1.ExplainedStep{Gate: decide.GateSuspension, Detail: "the call was stopped by " + string(d.SuspensionID)}
+		return &writv1.Explanation{Decision: writv1.Deny, Reason: d.Reason, RecordedReason: d.Reason, Tool: d.Tool, Steps: []*writv1.ExplainedStep{step}}
 	}
 	record := &writv1.TicketRecord{Ticket: h.Ticket}
 	if h.Ticket == nil {

@@ -73,7 +73,7 @@ func (t *Tally) Add(e *writv1.Event) {
 	case e.Kind == writv1.EventSettled:
 		t.settle(e)
 	case e.Kind != writv1.EventDecision || e.Action == "":
-	case e.Decision == writv1.Deny && e.Reason != writv1.ReasonDuplicate:
+	case e.Decision == writv1.Deny && e.Reason != writv1.ReasonDuplicate && e.Reason != writv1.ReasonSuspended:
 		t.history(e).on(e.Time).denied++
 	case e.Decision == writv1.Allow:
 		t.unsettled.Put(e.DecisionID, allow{t.history(e), e.ApprovalID != ""})

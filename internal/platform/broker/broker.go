@@ -61,6 +61,8 @@ func Open(dir, address string, log zerolog.Logger, certificates ...tls.Certifica
 	}
 	options.ServerName, options.NoSigs, options.DontListen = "writ", true, true
 	options.JetStream, options.StoreDir, options.SyncAlways = true, dir, true
+	// Left to itself the server keeps within the disk that was free when it started, however much is freed later.
+	options.JetStreamMaxStore = 1 << 60
 	// Audit streams are not synced with each write. Left to the kernel they reach the disk in bursts, behind which the journal's fsync waits.
 	options.SyncInterval = time.Second
 	if b.server, err = server.NewServer(options); err != nil {

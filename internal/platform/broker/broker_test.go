@@ -50,3 +50,20 @@ func TestAFailedWriteIsReported(t *testing.T) {
 		t.Fatal("the failure was not reported")
 	}
 }
+
+func TestTheDiskThatWasFreeAtTheStartIsNoLimit(t *testing.T) {
+	server, err := broker.Start(t.TempDir(), "127.0.0.1:0", zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	b, err := bus.Connect(server.BusConfig(), "test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	// A server refuses to set aside more than it would ever store.
+	if _, err := b.JetStream.CreateStream(t.Context(), jetstream.StreamConfig{Name: "s", MaxBytes: 1 << 55}); err != nil {
+		t.Error(err)
+	}
+}

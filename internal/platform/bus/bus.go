@@ -2,6 +2,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -32,7 +33,11 @@ type Config struct {
 	Quotas map[writv1.Scope]int
 	// MaxBacklog limits the batches of one scope that wait in the journal.
 	MaxBacklog int64
-	Log        zerolog.Logger
+	// MaxBacklogBytes limits the whole journal.
+	MaxBacklogBytes int64
+	// MaxConnections limits the NATS connections of one credential.
+	MaxConnections int
+	Log            zerolog.Logger
 	// Roll and Courier are left out unless every service is in this process.
 	Roll    *Roll
 	Courier *Courier
@@ -42,8 +47,10 @@ type Config struct {
 
 // The defaults of Config's limits.
 const (
-	DefaultMaxInFlight = 4096
-	DefaultMaxBacklog  = 100_000
+	DefaultMaxInFlight     = 4096
+	DefaultMaxBacklog      = 100_000
+	DefaultMaxBacklogBytes = 2 << 30
+	DefaultMaxConnections  = 256
 )
 
 // Bus is one service's connections.
@@ -61,12 +68,10 @@ type Bus struct {
 // Connect joins the bus. The connections come back by themselves for as long as it is open.
 func Connect(config Config, service string) (*Bus, error) {
 	config.Replicas = max(config.Replicas, 1)
-	if config.MaxInFlight == 0 {
-		config.MaxInFlight = DefaultMaxInFlight
-	}
-	if config.MaxBacklog == 0 {
-		config.MaxBacklog = DefaultMaxBacklog
-	}
+	config.MaxInFlight = cmp.Or(config.MaxInFlight, DefaultMaxInFlight)
+	config.MaxBacklog = cmp.Or(config.MaxBacklog, DefaultMaxBacklog)
+	config.MaxBacklogBytes = cmp.Or(config.MaxBacklogBytes, DefaultMaxBacklogBytes)
+	config.MaxConnections = cmp.Or(config.MaxConnections, DefaultMaxConnections)
 	config.Log = config.Log.With().Str("service", service).Logger()
 	b := &Bus{Config: config, service: service}
 	if b.Courier == nil {

@@ -9,29 +9,32 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-const maxBytesInFlight = 256 << 20
-
-// maxAgentRevocations limits the revocations that one agent has in flight, whatever its scope's quota.
-const maxAgentRevocations = 4096
-
-// lane is a set of requests that are counted together.
+// lane is a set of requests that are counted together: a scope's, or one caller's.
 type lane struct {
 	scope writv1.Scope
 	// waiting sets apart those who wait for a person, who would otherwise leave no room for that person's answer.
 	waiting bool
-	// revoking names an agent. Its revocations pass a full scope, but it is not trusted with an endless queue.
-	revoking string
+	role    writv1.Role
+	name    string
+	// restricting sets apart an operation that takes authority away, which passes a full scope.
+	restricting *api.Spec
 }
 
-// laneOf gives the zero lane for a request that load never refuses.
-func laneOf(caller writv1.Caller, op *api.Spec) lane {
-	switch {
-	case !op.Restricts || !op.Allows(caller.Role):
-		return lane{scope: caller.Scope, waiting: op == api.ApprovalWait.Spec}
-	case caller.Role == writv1.RoleAgent:
-		return lane{scope: caller.Scope, revoking: caller.Name}
+// lanes are where a request is counted: with its caller's, and unless it restricts, with its scope's.
+type lanes struct {
+	all [2]lane
+	n   int
+}
+
+func lanesOf(caller writv1.Caller, op *api.Spec) lanes {
+	scope := lane{scope: caller.Scope, waiting: op == api.ApprovalWait.Spec}
+	own := scope
+	own.role, own.name = caller.Role, caller.Name
+	if op.Restricts && op.Allows(caller.Role) {
+		own.restricting = op
+		return lanes{all: [2]lane{own}, n: 1}
 	}
-	return lane{}
+	return lanes{all: [2]lane{own, scope}, n: 2}
 }
 
 // load counts what each lane has in flight.
@@ -74,9 +77,12 @@ const (
 // processor busy and every queue long, at their cost. A scope that sends no more than it was served has it all back.
 func (l *load) limitOf(in lane, u *usage) int {
 	limit := cmp.Or(l.quotas[in.scope], l.limit)
+	if in.role == writv1.RoleAgent && !in.waiting {
+		limit = (limit + 1) / 2 // An agent is not trusted to leave room for the others.
+	}
 	switch {
-	case in.revoking != "":
-		return maxAgentRevocations
+	case in.restricting != nil:
+		return api.MaxRestrictionsInFlight
 	case in.waiting || u.since.IsZero():
 		return limit
 	}
@@ -97,54 +103,75 @@ func (l *load) limitOf(in lane, u *usage) int {
 	return max(min(limit, floodLimit), int(float64(limit)/(1+times*times*times)))
 }
 
-// enter counts a request in, unless its lane is full.
-func (l *load) enter(in lane, size int) error {
+// enter counts a request in, unless one of its lanes is full.
+func (l *load) enter(in lanes, size int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.latest != in.scope && l.latest != "" {
+	scope := in.all[0].scope
+	if l.latest != scope && l.latest != "" {
 		l.shared = l.now()
 	}
-	l.latest = in.scope
-	u := l.lanes[in]
-	if u == nil {
-		u = &usage{}
-		l.lanes[in] = u
+	l.latest = scope
+	var usages [2]*usage
+	for i, one := range in.all[:in.n] {
+		usages[i] = l.lanes[one]
+		if err := l.refusal(one, usages[i], 1, size); err != nil {
+			return err
+		}
 	}
-	err := l.refusal(in, u, 1, size)
-	if err == nil {
+	for i, u := range usages[:in.n] {
+		if u == nil {
+			u = &usage{}
+			l.lanes[in.all[i]] = u
+		}
 		u.requests, u.bytes = u.requests+1, u.bytes+size
-	}
-	return err
-}
-
-// full refuses so many requests at once if their lane has no room for any.
-func (l *load) full(in lane, requests int) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if u := l.lanes[in]; u != nil {
-		return l.refusal(in, u, requests, 0)
 	}
 	return nil
 }
 
+// full refuses so many requests at once if one of their lanes has no room for any.
+func (l *load) full(in lanes, requests int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, one := range in.all[:in.n] {
+		if err := l.refusal(one, l.lanes[one], requests, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refusal is nil for a lane that has no usage yet.
 func (l *load) refusal(in lane, u *usage, requests, size int) error {
-	limit := l.limitOf(in, u)
-	if u.requests < limit && u.bytes+size <= maxBytesInFlight {
+	if u == nil {
+		return nil
+	}
+	limit, maxBytes := l.limitOf(in, u), api.MaxScopeBytesInFlight
+	if in.name != "" {
+		maxBytes /= 2
+	}
+	if u.requests < limit && u.bytes+size <= maxBytes {
 		return nil
 	}
 	if u.since.IsZero() {
 		u.flood = flood{began: l.now(), since: l.now()}
 	}
 	u.refused += requests
-	return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is now %d, or %d MiB", cmp.Or(in.revoking, string(in.scope)), limit, maxBytesInFlight>>20)
+	who := string(in.scope)
+	if in.name != "" {
+		who = in.name + " in " + who
+	}
+	return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is now %d, or %d MiB", who, limit, maxBytes>>20)
 }
 
-func (l *load) leave(in lane, size int) {
+func (l *load) leave(in lanes, size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	u := l.lanes[in]
-	u.requests, u.bytes, u.answered = u.requests-1, u.bytes-size, u.answered+1
-	if u.requests == 0 && (u.since.IsZero() || in != lane{scope: in.scope}) {
-		delete(l.lanes, in)
+	for _, one := range in.all[:in.n] {
+		u := l.lanes[one]
+		u.requests, u.bytes, u.answered = u.requests-1, u.bytes-size, u.answered+1
+		if u.requests == 0 && (u.since.IsZero() || one.waiting || one.restricting != nil) {
+			delete(l.lanes, one)
+		}
 	}
 }

@@ -3,6 +3,9 @@ package bus
 import (
 	"testing"
 	"time"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
 )
 
 // offered steps a load a millisecond at a time. Each request takes about 30, and at most ten are answered in one.
@@ -12,7 +15,7 @@ type offered struct {
 	flight int
 }
 
-func (o *offered) run(in lane, perMillisecond int, lasting time.Duration, stalled bool) (refused int) {
+func (o *offered) run(in lanes, perMillisecond int, lasting time.Duration, stalled bool) (refused int) {
 	for end := o.clock.Add(lasting); o.clock.Before(end); o.clock = o.clock.Add(time.Millisecond) {
 		for range min(10, (o.flight+29)/30) {
 			if !stalled {
@@ -32,7 +35,7 @@ func (o *offered) run(in lane, perMillisecond int, lasting time.Duration, stalle
 }
 
 func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
-	o, loud := &offered{clock: time.Unix(1, 0)}, lane{scope: "loud/test"}
+	o, loud := &offered{clock: time.Unix(1, 0)}, lanesOf(writv1.Caller{Scope: "loud/test", Role: writv1.RoleTool, Name: "host"}, api.Verify.Spec)
 	o.load = load{limit: DefaultMaxInFlight, now: func() time.Time { return o.clock }, lanes: map[lane]*usage{}}
 	if refused := o.run(loud, 9, time.Second, false); refused > 0 {
 		t.Errorf("%d were refused below capacity", refused)
@@ -41,7 +44,7 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 		t.Errorf("a flood with no other scope about has only %d in flight", o.flight)
 	}
 	for range DefaultMaxInFlight {
-		if err := o.enter(lane{scope: "quiet/test"}, 0); err != nil {
+		if err := o.enter(lanesOf(writv1.Caller{Scope: "quiet/test", Role: writv1.RoleTool, Name: "host"}, api.Verify.Spec), 0); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -53,6 +56,37 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 		o.run(loud, 9, 2*time.Second, false)
 		if refused := o.run(loud, 9, time.Second, false); refused > 0 {
 			t.Errorf("%d were refused two seconds after the flood and a stall of %s", refused, stall)
+		}
+	}
+}
+
+func TestOneCallerCannotFillItsScope(t *testing.T) {
+	for _, flood := range []struct {
+		role       writv1.Role
+		op         *api.Spec
+		size, fits int
+	}{
+		{writv1.RoleAgent, api.TicketDerive.Spec, 100, DefaultMaxInFlight / 2},
+		{writv1.RoleTool, api.Verify.Spec, 8 << 20, 10},
+		{writv1.RoleApp, api.ThreadUpdate.Spec, 100, api.MaxRestrictionsInFlight},
+		{writv1.RoleAuditor, api.TicketRevoke.Spec, 8 << 20, 10},
+	} {
+		l := load{limit: DefaultMaxInFlight, now: func() time.Time { return time.Unix(1, 0) }, lanes: map[lane]*usage{}}
+		loud, other := writv1.Caller{Scope: "a/b", Role: flood.role, Name: "loud"}, writv1.Caller{Scope: "a/b", Role: flood.role, Name: "other"}
+		entered := 0
+		for range 3 * DefaultMaxInFlight {
+			if l.enter(lanesOf(loud, flood.op), flood.size) == nil {
+				entered++
+			}
+		}
+		if entered != flood.fits {
+			t.Errorf("%s: %d are in flight, want %d", flood.op.Name, entered, flood.fits)
+		}
+		if err := l.enter(lanesOf(other, flood.op), flood.size); err != nil {
+			t.Errorf("%s: another caller got %v", flood.op.Name, err)
+		}
+		if err := l.enter(lanesOf(loud, api.ThreadEnd.Spec), 100); err != nil && api.ThreadEnd.Allows(flood.role) {
+			t.Errorf("%s: the caller cannot end a thread: %v", flood.op.Name, err)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/platform/batch"
 	"github.com/writ/writ/internal/platform/monitor"
 	"github.com/writ/writ/internal/platform/pack"
@@ -26,18 +25,24 @@ type Request struct {
 	message  *nats.Msg
 	encoding api.Encoding
 	body     []byte
-	// held is the memory that the request keeps alive, which in a pack is all of it.
-	held int
-	// replies is set if the request came in a pack, at that place.
+	// doubted is set if the caller is not known to have a live credential.
+	doubted bool
+	// cost estimates the memory that serving it takes.
+	cost int
+	// counted is set if the request is in its lanes, with so many bytes held.
+	counted bool
+	held    int
+	// release gives back a large request's memory.
+	release func()
+	// pack and replies are set if the request came in a pack, at that place.
+	pack    []*Request
 	replies *pack.Replies
 	place   int
-	// lane is where the request is counted, if it is.
-	lane lane
 }
 
 func (s *Server) newRequest(conn *nats.Conn, op *api.Spec, message *nats.Msg) *Request {
 	encoding := api.Encoding(message.Header.Get(api.HeaderContentType) == api.ContentProtobuf)
-	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, body: message.Data, held: len(message.Data)}
+	return &Request{server: s, conn: conn, op: op, message: message, encoding: encoding, body: message.Data}
 }
 
 // begin makes the server wait for the request's Reply.
@@ -84,8 +89,8 @@ func (r *Request) answer(handler func(context.Context) (proto.Message, error)) {
 func (r *Request) Reply(reply proto.Message, err error) {
 	s := r.server
 	defer s.running.Done()
-	if r.lane != (lane{}) {
-		defer s.load.leave(r.lane, r.held)
+	if r.release != nil {
+		defer r.release()
 	}
 	var body []byte
 	if err == nil {
@@ -93,6 +98,7 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	}
 	if r.replies == nil {
 		r.Watch.End(r.Caller.Scope, r.send(body, err))
+		r.leave()
 		return
 	}
 	if err != nil {
@@ -101,6 +107,15 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	r.Watch.End(r.Caller.Scope, err)
 	if all, last := r.replies.Put(r.place, body, err != nil); last {
 		_ = r.send(all, nil)
+		for _, each := range r.pack { // They share one message, which any of them keeps in memory.
+			each.leave()
+		}
+	}
+}
+
+func (r *Request) leave() {
+	if r.counted {
+		r.server.load.leave(lanesOf(r.Caller, r.op), r.held)
 	}
 }
 
@@ -132,57 +147,8 @@ func (r *Request) failure(err error) *writv1.Failure {
 	}
 	switch failure.Code {
 	case writv1.Forbidden, writv1.WouldWiden, writv1.NeedsApproval, writv1.AboveCeiling, writv1.Revoked:
-		r.recordRefusal(err, failure)
+		r.server.recordRefusal(r.Caller.Scope, refusalEvent(r.Caller, r.op.Name, err))
 	default:
 	}
 	return failure
-}
-
-// Refusal is a failure with what its request_refused event is about.
-type Refusal struct {
-	Cause    error
-	ThreadID writv1.ThreadID
-	CapID    writv1.CapID
-	UserID   writv1.UserID
-	Task     writv1.TaskName
-}
-
-func (r Refusal) Error() string { return r.Cause.Error() }
-func (r Refusal) Unwrap() error { return r.Cause }
-
-func (r *Request) recordRefusal(err error, failure *writv1.Failure) {
-	about, _ := errors.AsType[Refusal](err)
-	event := writv1.NewEvent(writv1.EventRequestRefused, r.Caller, writv1.Now())
-	event.ThreadID, event.CapID, event.UserID = about.ThreadID, about.CapID, about.UserID
-	event.Task = writv1.TaskName(mask.Text(string(about.Task)))
-	event.Operation, event.Code, event.Detail = r.op.Name, failure.Code, mask.Text(failure.Message)
-	if r.Caller.Role == writv1.RoleAgent {
-		event.AgentID = writv1.AgentName(r.Caller.Name)
-	}
-	recorded := make(chan struct{})
-	r.server.refusals.Add(r.Caller.Scope, unrecorded{event, recorded}, 1)
-	<-recorded
-}
-
-// unrecorded is a refusal that waits for the disk.
-type unrecorded struct {
-	event    *writv1.Event
-	recorded chan struct{}
-}
-
-const maxRefusalsInBatch = 1024
-
-// recordRefusals writes a scope's waiting refusals together. One message each would let any caller fill the
-// journal's queue, which all scopes share.
-func (s *Server) recordRefusals(scope writv1.Scope, refusals []unrecorded) {
-	events := make([]*writv1.Event, len(refusals))
-	for i, refusal := range refusals {
-		events[i] = refusal.event
-		defer close(refusal.recorded)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
-	defer cancel()
-	if err := s.bus.Guard(func() error { return s.record(ctx, scope, events...) }); err != nil {
-		s.bus.Log.Error().Err(err).Str("scope", string(scope)).Int("count", len(events)).Msg("could not record refusals")
-	}
 }

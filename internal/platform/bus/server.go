@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/platform/batch"
-	"github.com/writ/writ/internal/platform/pack"
+	"github.com/writ/writ/internal/platform/memory"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -23,10 +23,15 @@ type Server struct {
 	// Authorize, if it is set before any operation is added, may refuse a request that the caller's role allows.
 	Authorize func(context.Context, writv1.Caller, *api.Spec, proto.Message) error
 
+	// Credentials must be set before any operation is added, by a service whose operations change something.
+	Credentials Credentials
+
 	bus      *Bus
 	record   Recorder
 	load     load
+	decoded  *memory.Budget
 	refusals batch.Queue[writv1.Scope, unrecorded]
+	tally    tally
 
 	// stopping ends long waits when the server closes.
 	stopping context.Context
@@ -44,6 +49,9 @@ func NewServer(b *Bus, record Recorder) *Server {
 	s := &Server{bus: b, record: record, load: load{limit: b.MaxInFlight, quotas: b.Quotas, now: time.Now, lanes: map[lane]*usage{}}}
 	s.refusals = batch.Queue[writv1.Scope, unrecorded]{Overlap: 1, MaxSize: maxRefusalsInBatch, Handle: s.recordRefusals}
 	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.decoded = memory.NewBudget(api.MaxDecodedBytes, api.MaxDecodedBytes/2)
+	s.tally.counts = map[refusalKind]*refusalCount{}
+	s.Every(tallyInterval, "count refusals", s.recordTally)
 	return s
 }
 
@@ -92,63 +100,6 @@ func Answer[Req, Rep proto.Message](s *Server, op api.Op[Req, Rep], handler func
 	})
 }
 
-// Accept serves a public operation by passing each admitted request to take, which must not block and must
-// see that the request gets exactly one Reply.
-func (s *Server) Accept(op *api.Spec, take func(*Request)) {
-	for _, conn := range []*nats.Conn{s.bus.Callers, s.bus.Services} {
-		s.Listen(conn, api.OpSubject(api.AnyCaller, op.Name), func(message *nats.Msg) {
-			caller, ok := api.CallerOf(message.Subject)
-			// What cannot be answered inside the caller's own inbox was steered here, and does not run.
-			if !ok || (conn == s.bus.Callers && !api.InInbox(caller, message.Reply)) {
-				return
-			}
-			r := s.newRequest(conn, op, message)
-			if r.Caller = caller; message.Header.Get(api.HeaderPack) == "" {
-				s.admit(r, take)
-			} else {
-				s.admitPack(r, take)
-			}
-		})
-	}
-}
-
-func (s *Server) admitPack(whole *Request, take func(*Request)) {
-	bodies, replies, err := pack.Open(whole.op, whole.message)
-	if err == nil {
-		err = s.load.full(laneOf(whole.Caller, whole.op), len(bodies)) // One refusal for all keeps a flood cheap.
-	}
-	if err != nil {
-		for range len(bodies) - 1 {
-			s.bus.Watch(whole.op, whole.message.Header).End(whole.Caller.Scope, err)
-		}
-		whole.begin().Reply(nil, err)
-		return
-	}
-	requests := make([]Request, len(bodies))
-	for i, body := range bodies {
-		r := &requests[i]
-		*r = *whole
-		r.body, r.replies, r.place = body, replies, i
-		s.admit(r, take)
-	}
-}
-
-func (s *Server) admit(r *Request, take func(*Request)) {
-	r.begin()
-	if in := laneOf(r.Caller, r.op); in != (lane{}) {
-		if err := s.load.enter(in, r.held); err != nil {
-			r.Reply(nil, err)
-			return
-		}
-		r.lane = in
-	}
-	if !r.op.Allows(r.Caller.Role) {
-		go r.Reply(nil, writv1.Forbidden.Errorf("the role %s may not call %s", r.Caller.Role, r.op.Name))
-		return
-	}
-	take(r)
-}
-
 // Listen shares a subject among a service's instances until the server closes.
 func (s *Server) Listen(conn *nats.Conn, subject string, handler nats.MsgHandler) {
 	sub, err := conn.QueueSubscribe(subject, "writ", handler)
@@ -156,7 +107,7 @@ func (s *Server) Listen(conn *nats.Conn, subject string, handler nats.MsgHandler
 		s.err = errors.Join(s.err, fmt.Errorf("subscribing to %s: %w", subject, err))
 		return
 	}
-	_ = sub.SetPendingLimits(-1, maxBytesInFlight) // It fails only on a closed subscription.
+	_ = sub.SetPendingLimits(-1, api.MaxScopeBytesInFlight) // It fails only on a closed subscription.
 	s.subs = append(s.subs, sub)
 }
 
@@ -189,6 +140,23 @@ func (s *Server) Close() {
 		}
 	}
 	s.running.Wait()
+	last, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = s.recordTally(last) // What it could not record is counted again.
+	for scope, events := range s.tally.take() {
+		for _, event := range events {
+			s.bus.Log.Error().Str("scope", string(scope)).Stringer("event", event).Msg("these refusals never reached the audit log")
+		}
+	}
+}
+
+// Go runs short work that Close waits for. Only a handler may call it.
+func (s *Server) Go(work func(context.Context)) {
+	s.running.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+		defer cancel()
+		work(ctx)
+	})
 }
 
 // Every runs a background job at an interval until the server closes. A failure is logged.

@@ -2,6 +2,7 @@ package invalidation
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/writ/writ/proto/writv1"
 )
@@ -17,19 +18,36 @@ type ScopeCache[V any] struct {
 	loads sync.Map
 }
 
-type load[V any] struct{ result func() (V, error) }
+type load[V any] struct {
+	result func() (V, error)
+	// loaded is set once result has succeeded.
+	loaded atomic.Bool
+}
 
 // Get gives the scope's value, which is as fresh as the last fence.
 func (c *ScopeCache[V]) Get(scope writv1.Scope) (V, error) {
 	entry, ok := c.loads.Load(scope)
 	if !ok {
-		entry, _ = c.loads.LoadOrStore(scope, &load[V]{sync.OnceValues(func() (V, error) { return c.Load(scope) })})
+		entry, _ = c.loads.LoadOrStore(scope, &load[V]{result: sync.OnceValues(func() (V, error) { return c.Load(scope) })})
 	}
-	value, err := entry.(*load[V]).result()
+	l := entry.(*load[V])
+	value, err := l.result()
 	if err != nil {
 		c.loads.CompareAndDelete(scope, entry)
+	} else if !l.loaded.Load() {
+		l.loaded.Store(true)
 	}
 	return value, err
+}
+
+// Peek is Get for a caller that cannot wait for a load.
+func (c *ScopeCache[V]) Peek(scope writv1.Scope) (value V, cached bool) {
+	entry, ok := c.loads.Load(scope)
+	if !ok || !entry.(*load[V]).loaded.Load() {
+		return value, false
+	}
+	value, _ = entry.(*load[V]).result()
+	return value, true
 }
 
 // Forget is the cache's part in following the view.

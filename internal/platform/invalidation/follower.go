@@ -69,7 +69,7 @@ func (f *Follower) receive(message *nats.Msg) {
 	if key != fenceKey {
 		change := &writv1.ViewChange{}
 		err := proto.Unmarshal(message.Data, change)
-		if nonce = change.Nonce; key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials) == 0 {
+		if nonce = change.Nonce; key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials)+len(change.Suspensions) == 0 {
 			change = nil
 		}
 		f.forget(change)

@@ -61,7 +61,10 @@ func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
 		if err := Publish(ctx, b, &writv1.ViewChange{Threads: change.Threads[:maxThreadsInChange]}); err != nil {
 			return err
 		}
-		change = &writv1.ViewChange{Threads: slices.Clip(change.Threads[maxThreadsInChange:]), Policies: change.Policies, Credentials: change.Credentials}
+		change = &writv1.ViewChange{
+			Threads:  slices.Clip(change.Threads[maxThreadsInChange:]),
+			Policies: change.Policies, Credentials: change.Credentials, Suspensions: change.Suspensions,
+		}
 	}
 	var waits []func() error
 	if followers := b.Roll.Followers(); followers != nil {

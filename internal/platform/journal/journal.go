@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,6 +26,8 @@ const subjectPrefix = "journal.v1."
 type Journal struct {
 	bus   *bus.Bus
 	limit int64
+	// allowances maps a scope to its *allowance.
+	allowances sync.Map
 }
 
 // Open creates the stream if need be.
@@ -48,7 +51,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the journal: %w", err)
 	}
-	j := &Journal{b, limit}
+	j := &Journal{bus: b, limit: limit}
 	// Every service that writes reports these, so that they are there when the audit service is not.
 	j.gauge("writ_journal_batches", "Batches of events that are not yet in the audit log.", func(state jetstream.StreamState) float64 { return float64(state.Msgs) })
 	j.gauge("writ_audit_lag_seconds", "The age of the oldest of those batches.", func(state jetstream.StreamState) float64 {
@@ -98,6 +101,9 @@ func subject(scope writv1.Scope) string { return subjectPrefix + scope.Subject()
 func (j *Journal) post(by func(string, []byte) bus.Receipt, batch *writv1.EventBatch) bus.Receipt {
 	scope := batch.Scope
 	body, _ := (&writv1.JournalMessage{Batches: []*writv1.EventBatch{batch}}).MarshalVT() // Text and bytes always encode.
+	if err := j.spend(scope, len(body)); err != nil {
+		return func(context.Context) error { return err }
+	}
 	stored := by(subject(scope), body)
 	return func(ctx context.Context) error {
 		err := stored(ctx)

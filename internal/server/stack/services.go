@@ -36,6 +36,7 @@ func (s Service) Stores() bool { return slices.Contains([]Service{Audit, Policy,
 // launch is the one place where a Config becomes a service's settings, for `writ up` and `writ serve` alike.
 func (s *Stack) launch(ctx context.Context, name Service, config Config, joining bus.Config, compiler *bundles.Compiler) (err error) {
 	joining.MaxInFlight, joining.Quotas, joining.MaxBacklog, joining.Monitor = config.MaxInFlight, config.Quotas, config.MaxBacklog, s.monitor
+	joining.MaxBacklogBytes, joining.MaxConnections = config.MaxBacklogBytes, config.MaxConnections
 	database := sqldb.Source{URL: config.Database, Dir: config.Data}
 	switch name {
 	case Audit:

@@ -34,10 +34,12 @@ type Config struct {
 	// Upstreams are the MCP servers that the gateway offers.
 	Upstreams []mcpproxy.Upstream
 	// Database is the URL of a PostgreSQL or CockroachDB server to use in place of SQLite.
-	Database    string
-	MaxInFlight int
-	Quotas      map[writv1.Scope]int
-	MaxBacklog  int64
+	Database        string
+	MaxInFlight     int
+	Quotas          map[writv1.Scope]int
+	MaxBacklog      int64
+	MaxBacklogBytes int64
+	MaxConnections  int
 	// Retention is how long events, and what they refer to, are kept. Zero keeps everything.
 	Retention time.Duration
 	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
