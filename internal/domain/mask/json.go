@@ -167,9 +167,13 @@ func holdsSecret(object jsonvalue.Object, key string, value any) bool {
 	if key != "value" && key != "Value" {
 		return secretName(key, isNumber)
 	}
-	// Headers and variables often come as {"name": "Authorization", "value": …}.
+	// Headers and variables often come as {"name": "Authorization", "value": "…"}. The caller chooses that name, and
+	// must not be able to hide an amount or a list with it.
+	if _, isText := value.(string); !isText {
+		return false
+	}
 	for _, label := range [...]string{"name", "key", "Name", "Key"} {
-		if name, ok := object[label].(string); ok && secretName(name, isNumber) {
+		if name, ok := object[label].(string); ok && secretName(name, false) {
 			return true
 		}
 	}

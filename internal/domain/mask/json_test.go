@@ -68,7 +68,8 @@ func TestWhatIsKept(t *testing.T) {
 		`{"x://u:a@h":1,"x://u:b@h":2}`:                                            `{"x://u:[masked]@h #1":1,"x://u:[masked]@h #2":2}`,
 		`{"reset_password":true,"token":null,"order_ids":["4111111111111111"]}`:    `{"reset_password":true,"token":null,"order_ids":["4111111111111111"]}`,
 		`{"card":4111111111111111,"n":4111111111111111,"note":"4111111111111111"}`: `{"card":"[masked]1111","n":4111111111111111,"note":"[masked]1111"}`,
-		``: ``,
+		`{"name":"token","value":9999}`:                                            `{"name":"token","value":9999}`,
+		``:                                                                         ``,
 	} {
 		if got := masker.JSON(writv1.JSON(raw), nil, hidden); got.String() != want {
 			t.Errorf("%s: got %s, want %s", raw, got, want)
