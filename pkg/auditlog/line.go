@@ -43,7 +43,8 @@ func Line(e *writv1.Event, buffer []byte) []byte {
 	e.Params, e.AllowedParams, e.User, e.Actor, e.Context, e.Approver, e.Spent = nil, nil, nil, nil, nil, nil, nil
 	e.Request, e.Intent, e.Resources = "", nil, e.Resources[:min(len(e.Resources), 64)]
 	e.Detail = fmt.Sprintf("arguments, attributes and free text were left out of this event because %s; SHA-256 of the whole: %x", cause, sha256.Sum256(whole))
-	if line, err = writv1.EncodeJSON(e); err == nil && len(line) <= MaxLineBytes {
+	line, err = writv1.EncodeJSON(e)
+	if err == nil && len(line) <= MaxLineBytes {
 		return line
 	}
 	index, id, kind, detail := e.Index, e.EventID, e.Kind, e.Detail

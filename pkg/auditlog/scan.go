@@ -100,7 +100,8 @@ func (read Read) Blocks(ctx context.Context, request *writv1.AuditReadRequest) i
 			if end < 0 {
 				end = p.reply.LogSize
 			}
-			if more = p.reply.NextIndex > 0 && p.reply.NextIndex < end; more {
+			more = p.reply.NextIndex > 0 && p.reply.NextIndex < end
+			if more {
 				go fetch(p.reply.NextIndex)
 			}
 			for _, block := range p.reply.Blocks {

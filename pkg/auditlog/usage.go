@@ -69,7 +69,8 @@ func (u *Usage) Add(e *writv1.Event) (err error) {
 func (u *Usage) data(e *writv1.Event) []string {
 	data := make([]string, max(len(e.Resources), 1))
 	for i, resource := range e.Resources {
-		if data[i] = string(resource); u.ByType {
+		data[i] = string(resource)
+		if u.ByType {
 			name, _, _ := strings.Cut(data[i], ":")
 			data[i] = name + ":*"
 		}

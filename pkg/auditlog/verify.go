@@ -65,7 +65,8 @@ func (v Verification) Verify(export io.Reader) (*Verified, error) {
 	var fault error
 	for step := c.header; fault == nil && lines.Scan(); {
 		line := lines.Bytes()
-		if c.line++; c.line == 1 {
+		c.line++
+		if c.line == 1 {
 			line = bytes.TrimPrefix(line, []byte(byteOrderMark))
 		}
 		if len(bytes.TrimSpace(line)) > 0 {

@@ -29,7 +29,8 @@ func TestABatchIsStoredOnceHoweverOftenItArrives(t *testing.T) {
 		r.drained()
 		sameLog(t, all(t, r.query, &writv1.AuditQueryRequest{}), events)
 		other, err := bus.Call(t.Context(), r.bus, r.bus.As(globex), api.AuditQuery, &writv1.AuditQueryRequest{})
-		if check(t, err); len(other.Events) != 1 || other.Events[0].Index != 0 {
+		check(t, err)
+		if len(other.Events) != 1 || other.Events[0].Index != 0 {
 			t.Errorf("the other scope has %v", other.Events)
 		}
 	})
@@ -53,7 +54,7 @@ func TestAnotherInstanceTakesOverInOrder(t *testing.T) {
 func TestOneDamagedLogHoldsUpNoOther(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
 		r, events := newRig(t, source), allows(320)
-		s := newShelf(t, source)
+		s := newStoredLog(t, source)
 		s.put(events[:300]...)
 		s.exec(`UPDATE audit_logs SET blocks = 0`)
 		r.start()
@@ -74,7 +75,7 @@ func TestOneDamagedLogHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAnUnreadableRowIsWorkedOutFromTheBlocks(t *testing.T) {
-	s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allows(301)
+	s, events := newStoredLog(t, sqldb.Source{Dir: t.TempDir()}), allows(301)
 	s.put(events[:300]...)
 	_, kept := s.signed()
 	s.exec(`UPDATE audit_logs SET edge = $1`, []byte("damaged"))
@@ -85,7 +86,7 @@ func TestAnUnreadableRowIsWorkedOutFromTheBlocks(t *testing.T) {
 }
 
 func TestFieldsFromALaterReleaseAreKept(t *testing.T) {
-	s, e := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allow(0)
+	s, e := newStoredLog(t, sqldb.Source{Dir: t.TempDir()}), allow(0)
 	later := protowire.AppendString(protowire.AppendTag(nil, 9999, protowire.BytesType), "from the future")
 	e.Intent, e.Shadow = &writv1.Intent{Description: "known"}, &writv1.ShadowDecision{Reason: writv1.ReasonOK}
 	e.ProtoReflect().SetUnknown(later)

@@ -133,7 +133,8 @@ func (g *guard) count(scope writv1.Scope, change int) bool {
 	if g.waiting[scope]+change > guardRequests {
 		return false
 	}
-	if g.waiting[scope] += change; g.waiting[scope] == 0 {
+	g.waiting[scope] += change
+	if g.waiting[scope] == 0 {
 		delete(g.waiting, scope)
 	}
 	return true

@@ -61,7 +61,8 @@ func openThreads(w *writtest.Writ, n int, request string) (ids []writv1.ThreadID
 func expectThread(t *testing.T, body []byte, want writv1.ThreadID) {
 	t.Helper()
 	e := &writv1.Event{}
-	if check(t, writv1.DecodeJSON(body, e)); e.ThreadID != want {
+	check(t, writv1.DecodeJSON(body, e))
+	if e.ThreadID != want {
 		t.Fatalf("got %.200s, want the opening of %s", body, want)
 	}
 }

@@ -38,7 +38,7 @@ func (s *Service) history(ctx context.Context, caller writv1.Caller, r *writv1.A
 	defer cancel()
 	behind := journal.Drained(brief, s.bus, caller.Scope) != nil
 	for {
-		h, err := view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.ApprovalHistory, error) { return l.history(approval) })
+		h, err := readLog(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.ApprovalHistory, error) { return l.history(approval) })
 		switch {
 		case err != nil:
 			return nil, err
@@ -72,7 +72,8 @@ func (l *scopeLog) history(approval *writv1.Approval) (*writv1.ApprovalHistory, 
 	}
 	slices.Reverse(allows)
 	h.Partial, h.SinceMarked = more, sinceMarked(allows)
-	if h.Targets, err = l.targets(asked.UserID, approval); err != nil || approval.Plan != nil {
+	h.Targets, err = l.targets(asked.UserID, approval)
+	if err != nil || approval.Plan != nil {
 		return h, err
 	}
 	runs, err := l.runs(asked, allows)

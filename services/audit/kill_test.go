@@ -42,7 +42,8 @@ func (f *fuse) carry(address string) string {
 				return
 			}
 			far, err := net.Dial("tcp", host)
-			if f.hold(near); err != nil {
+			f.hold(near)
+			if err != nil {
 				return
 			}
 			go func() { _, _ = io.Copy(near, far) }()
@@ -56,7 +57,8 @@ func (f *fuse) carry(address string) string {
 func (f *fuse) hold(c io.Closer) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closers = append(f.closers, c); f.blown {
+	f.closers = append(f.closers, c)
+	if f.blown {
 		_ = c.Close()
 	}
 }
@@ -78,7 +80,8 @@ func (f *fuse) forward(near, far net.Conn) {
 func (f *fuse) step() (blown bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.left--; f.left == 0 {
+	f.left--
+	if f.left == 0 {
 		f.blown = true
 		for _, c := range f.closers {
 			_ = c.Close()
@@ -148,14 +151,16 @@ func TestKillingTheAuditorAtAnyStepLosesAndDoublesNothing(t *testing.T) {
 			bury()
 			r.expireConsumers()
 		}
-		if t.Logf("killed it at %d points", rounds-1); rounds < 5 {
+		t.Logf("killed it at %d points", rounds-1)
+		if rounds < 5 {
 			t.Errorf("the fuse saw only %d half steps", rounds-1)
 		}
 
-		s := newShelf(t, source)
+		s := newStoredLog(t, source)
 		log, want := all(t, s.search, &writv1.AuditQueryRequest{}), []*writv1.Event(nil)
 		for _, e := range sent {
-			if want = append(want, e); e.Decision == writv1.Deny {
+			want = append(want, e)
+			if e.Decision == writv1.Deny {
 				want = append(want, new(auditlog.Detector).Alerts(e)...)
 			}
 		}

@@ -15,7 +15,8 @@ type pace struct {
 const stride = 96
 
 func (p *pace) step() {
-	if p.done++; p.leisurely && p.done%stride == 0 {
+	p.done++
+	if p.leisurely && p.done%stride == 0 {
 		time.Sleep(100 * time.Microsecond)
 	}
 }

@@ -16,13 +16,13 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-func (s *shelf) key() auditlog.PublicKey {
+func (s *storedLog) key() auditlog.PublicKey {
 	key, err := auditlog.ParsePublicKey(s.notary.publicKey)
 	check(s.t, err)
 	return key
 }
 
-func (s *shelf) signed() (*writv1.AuditCheckpointReply, auditlog.Checkpoint) {
+func (s *storedLog) signed() (*writv1.AuditCheckpointReply, auditlog.Checkpoint) {
 	signed, err := s.checkpoint(s.t.Context(), auditor, nil)
 	check(s.t, err)
 	opened, err := s.key().Open(signed.Checkpoint)
@@ -30,7 +30,7 @@ func (s *shelf) signed() (*writv1.AuditCheckpointReply, auditlog.Checkpoint) {
 	return signed, opened
 }
 
-func (s *shelf) verify(outside ...auditlog.Checkpoint) (*auditlog.Verified, error) {
+func (s *storedLog) verify(outside ...auditlog.Checkpoint) (*auditlog.Verified, error) {
 	signed, _ := s.signed()
 	reader, writer := io.Pipe()
 	defer reader.Close()
@@ -41,17 +41,18 @@ func (s *shelf) verify(outside ...auditlog.Checkpoint) (*auditlog.Verified, erro
 	return auditlog.Verification{Key: s.key(), Outside: outside}.Verify(reader)
 }
 
-func (s *shelf) exec(statement string, args ...any) {
+func (s *storedLog) exec(statement string, args ...any) {
 	s.t.Helper()
 	check(s.t, s.db.Write(s.t.Context(), func(tx *sqldb.Tx) error { return tx.Exec(statement, args...) }))
 }
 
-func (s *shelf) mustProve(e *writv1.Event) *writv1.AuditProof {
+func (s *storedLog) mustProve(e *writv1.Event) *writv1.AuditProof {
 	s.t.Helper()
 	proof, err := s.prove(s.t.Context(), auditor, &writv1.AuditProveRequest{EventID: e.EventID})
 	check(s.t, err)
 	proved, _, err := s.key().CheckProof(proof)
-	if check(s.t, err); proved.EventID != e.EventID {
+	check(s.t, err)
+	if proved.EventID != e.EventID {
 		s.t.Fatalf("proved %v, want %v", proved, e)
 	}
 	return proof
@@ -59,7 +60,7 @@ func (s *shelf) mustProve(e *writv1.Event) *writv1.AuditProof {
 
 func TestAnEventIsProvedByItself(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s, events := newShelf(t, source), allows(777)
+		s, events := newStoredLog(t, source), allows(777)
 		s.put(events[0])
 		s.mustProve(events[0])
 		s.put(events[1:]...)
@@ -77,8 +78,8 @@ func TestAnEventIsProvedByItself(t *testing.T) {
 }
 
 func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
-	edit := func(number int64) func(*shelf) {
-		return func(s *shelf) {
+	edit := func(number int64) func(*storedLog) {
+		return func(s *storedLog) {
 			page, err := s.blocks(s.t.Context(), &writv1.AuditReadRequest{FromIndex: number * blockEvents})
 			check(s.t, err)
 			text, err := auditlog.Text(page.Blocks[0], nil)
@@ -86,14 +87,14 @@ func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
 			s.exec(`UPDATE audit_blocks SET lines = $1 WHERE number = $2`, auditlog.Compress(bytes.Replace(text, []byte(`"allow"`), []byte(`"deny"`), 1), nil), number)
 		}
 	}
-	run := func(statements ...string) func(*shelf) {
-		return func(s *shelf) {
+	run := func(statements ...string) func(*storedLog) {
+		return func(s *storedLog) {
 			for _, statement := range statements {
 				s.exec(statement)
 			}
 		}
 	}
-	for says, tamper := range map[string]func(*shelf){
+	for says, tamper := range map[string]func(*storedLog){
 		"event 256 was changed":                      edit(1),
 		"event 512 was changed":                      edit(2),
 		"events 256 to 511 should be here":           run(`DELETE FROM audit_blocks WHERE number = 1`),
@@ -103,7 +104,7 @@ func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
 		"changed after the outside checkpoint": run(`UPDATE audit_logs SET size = 512, blocks = 2, edge = (SELECT edge FROM audit_blocks WHERE number = 2)`,
 			`DELETE FROM audit_blocks WHERE number = 2`),
 	} {
-		s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+		s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 		s.put(allows(600)...)
 		_, kept := s.signed()
 		_, err := s.verify(kept)
@@ -120,7 +121,7 @@ func TestTamperingWithTheDatabaseIsFound(t *testing.T) {
 
 func TestRetentionDropsOldEventsAndLeavesTheRestProvable(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s, events := newShelf(t, source), hourly(allows(3*segmentBlocks+7))
+		s, events := newStoredLog(t, source), hourly(allows(3*segmentBlocks+7))
 		s.put(events[:700]...)
 		_, kept := s.signed()
 		s.put(events[700:]...)
@@ -128,7 +129,8 @@ func TestRetentionDropsOldEventsAndLeavesTheRestProvable(t *testing.T) {
 			check(t, s.expire(t.Context(), events[oldest].Time.Add(writv1.Day), writv1.Day))
 			left := all(t, s.search, &writv1.AuditQueryRequest{Tool: "get_order"})
 			log, err := s.verify(kept)
-			if check(t, err); len(left) != len(events)-oldest || log.First != int64(oldest) || log.Vouched != 700 {
+			check(t, err)
+			if len(left) != len(events)-oldest || log.First != int64(oldest) || log.Vouched != 700 {
 				t.Fatalf("keeping from %d left %d events, and %+v", oldest, len(left), log)
 			}
 			s.mustProve(events[oldest])
@@ -188,7 +190,7 @@ func TestCheckpointsArePublishedUnderAKeyThatLasts(t *testing.T) {
 func TestRetentionDoesNotSignAwayAMissingBlock(t *testing.T) {
 	// Only events 0 and 1 are past their time. Each event has a block of its own.
 	for _, missing := range []string{"number = 2", "number >= 2"} {
-		s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
+		s, events := newStoredLog(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
 		s.put(events...)
 		_, kept := s.signed()
 		s.exec(`DELETE FROM audit_blocks WHERE ` + missing)
@@ -203,7 +205,7 @@ func TestRetentionDoesNotSignAwayAMissingBlock(t *testing.T) {
 }
 
 func TestALineBeyondTheSignedSizeIsNoEvent(t *testing.T) {
-	s, events := newShelf(t, sqldb.Source{Dir: t.TempDir()}), allows(4)
+	s, events := newStoredLog(t, sqldb.Source{Dir: t.TempDir()}), allows(4)
 	s.put(events[:3]...)
 	page, err := s.blocks(t.Context(), &writv1.AuditReadRequest{})
 	check(t, err)

@@ -20,8 +20,8 @@ const (
 	pageBlocks  = 2048
 )
 
-// view runs fn on one snapshot of a scope's log.
-func view[T any](ctx context.Context, db *sqldb.DB, scope writv1.Scope, fn func(*scopeLog) (T, error)) (result T, err error) {
+// readLog runs fn on one snapshot of a scope's log.
+func readLog[T any](ctx context.Context, db *sqldb.DB, scope writv1.Scope, fn func(*scopeLog) (T, error)) (result T, err error) {
 	err = db.Read(ctx, func(tx *sqldb.Tx) error {
 		l, err := openLog(tx, scope)
 		if err == nil {
@@ -52,7 +52,8 @@ func (l *scopeLog) find(s search) (events []*writv1.Event, more bool, err error)
 	s.filter.To = min(s.filter.To, l.size()) // No checkpoint covers a line that a block holds beyond this.
 	rest := *s.filter
 	done, err := l.eachBlock(s.filter, s.backward, func(b *writv1.AuditBlock) (bool, error) {
-		if blocks++; blocks > cmp.Or(s.maxBlocks, math.MaxInt) {
+		blocks++
+		if blocks > cmp.Or(s.maxBlocks, math.MaxInt) {
 			return false, nil
 		}
 		var err error
@@ -72,7 +73,8 @@ func (l *scopeLog) find(s search) (events []*writv1.Event, more bool, err error)
 				return false, err
 			}
 			if e != nil {
-				if bytes += len(n.line); len(events) > 0 && (len(events) == s.maxEvents || bytes > cmp.Or(s.maxBytes, math.MaxInt)) {
+				bytes += len(n.line)
+				if len(events) > 0 && (len(events) == s.maxEvents || bytes > cmp.Or(s.maxBytes, math.MaxInt)) {
 					return false, nil
 				}
 				events = append(events, e)
@@ -116,7 +118,7 @@ func (s *Service) query(ctx context.Context, caller writv1.Caller, q *writv1.Aud
 	if q.Unsettled {
 		q.Kind, q.Decision = writv1.EventDecision, writv1.Allow
 	}
-	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditQueryReply, error) {
+	return readLog(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditQueryReply, error) {
 		page := search{filter: auditlog.NewFilter(q), backward: q.NewestFirst, maxEvents: int(cmp.Or(q.Limit, defaultPage)), maxBytes: pageBytes, maxBlocks: pageBlocks}
 		if err := page.resume(q.Cursor); err != nil {
 			return nil, err
@@ -172,14 +174,15 @@ func (s *Service) read(ctx context.Context, caller writv1.Caller, r *writv1.Audi
 			return nil, err
 		}
 	}
-	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditReadReply, error) { return l.read(r, pageBytes) })
+	return readLog(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditReadReply, error) { return l.read(r, pageBytes) })
 }
 
 func (l *scopeLog) read(r *writv1.AuditReadRequest, maxBytes int) (*writv1.AuditReadReply, error) {
 	reply, bytes := &writv1.AuditReadReply{LogSize: l.size()}, 0
 	filter := auditlog.NewFilter(&writv1.AuditQueryRequest{FromIndex: r.FromIndex, Since: r.Since, Until: r.Until})
 	_, err := l.eachBlock(filter, false, func(b *writv1.AuditBlock) (bool, error) {
-		if bytes += len(b.Lines) + len(b.Prints) + len(b.Before); len(reply.Blocks) > 0 && bytes > maxBytes {
+		bytes += len(b.Lines) + len(b.Prints) + len(b.Before)
+		if len(reply.Blocks) > 0 && bytes > maxBytes {
 			reply.NextIndex = b.First
 			return false, nil
 		}

@@ -18,33 +18,33 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// shelf is the service's operations on a database, with nothing running in the background.
-type shelf struct {
+// storedLog is the service's operations on a database, with nothing running in the background.
+type storedLog struct {
 	*Service
 	t      testing.TB
 	writer *writer
 }
 
-func newShelf(t testing.TB, source sqldb.Source) *shelf {
+func newStoredLog(t testing.TB, source sqldb.Source) *storedLog {
 	db := database(t, source)
 	notary, err := newNotary(t.Context(), db, "")
 	check(t, err)
 	r := newRig(t, source)
 	witness, err := openWitness(t.Context(), r.bus, r.journal, 0)
 	check(t, err)
-	return &shelf{&Service{db: db, notary: notary, witness: witness}, t, newWriter(db)}
+	return &storedLog{&Service{db: db, notary: notary, witness: witness}, t, newWriter(db)}
 }
 
-func (s *shelf) put(events ...*writv1.Event) {
+func (s *storedLog) put(events ...*writv1.Event) {
 	s.t.Helper()
 	check(s.t, s.writer.store(s.t.Context(), []*writv1.EventBatch{batchOf(acme, events...)}, writv1.Now()))
 }
 
-func (s *shelf) search(ctx context.Context, q *writv1.AuditQueryRequest) (*writv1.AuditQueryReply, error) {
+func (s *storedLog) search(ctx context.Context, q *writv1.AuditQueryRequest) (*writv1.AuditQueryReply, error) {
 	return s.query(ctx, auditor, q)
 }
 
-func (s *shelf) blocks(ctx context.Context, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
+func (s *storedLog) blocks(ctx context.Context, r *writv1.AuditReadRequest) (*writv1.AuditReadReply, error) {
 	return s.read(ctx, auditor, r)
 }
 
@@ -61,7 +61,7 @@ func hourly(events []*writv1.Event) []*writv1.Event {
 var awkwardUsers = []writv1.UserID{"u1", "u12", `a"b\c`, "周<&>\u2028", "line\nbreak\x7f"}
 
 // mixedLog has sealed segments, full and short blocks, late events, and settlements before and after their allows.
-func mixedLog(s *shelf) (log []*writv1.Event) {
+func mixedLog(s *storedLog) (log []*writv1.Event) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var settlements []*writv1.Event
 	for i, now := 0, epoch; i < 2000; i++ {
@@ -120,7 +120,7 @@ func naive(log []*writv1.Event, q *writv1.AuditQueryRequest) (indexes []int64) {
 
 func TestQueriesAgreeWithAScanOfEveryEvent(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s := newShelf(t, source)
+		s := newStoredLog(t, source)
 		log := mixedLog(s)
 		rapid.Check(t, func(r *rapid.T) {
 			sometimes := func(name string) *writv1.Event {
@@ -174,11 +174,12 @@ func TestQueriesAgreeWithAScanOfEveryEvent(t *testing.T) {
 }
 
 func TestAPageIsBoundedInWorkAndInBytes(t *testing.T) {
-	s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+	s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 	// Every block holds both values, and only the last event has them together.
 	events := allows(2 * (windowBlocks + 10))
 	for i, e := range events {
-		if e.Time = epoch.Add(writv1.Duration(i/2) * (blockSpan + 1)); i%2 == 0 {
+		e.Time = epoch.Add(writv1.Duration(i/2) * (blockSpan + 1))
+		if i%2 == 0 {
 			e.Tool = "other"
 		} else if i < len(events)-1 {
 			e.AgentID = "other"
@@ -207,7 +208,7 @@ func TestAPageIsBoundedInWorkAndInBytes(t *testing.T) {
 }
 
 func TestTheLastPageHasNoCursorAndABadRequestIsRefused(t *testing.T) {
-	s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+	s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 	s.put(allows(3)...)
 	if page, err := s.search(t.Context(), &writv1.AuditQueryRequest{Limit: 3}); err != nil || page.Cursor != "" || page.LogSize != 3 {
 		t.Errorf("got %v, %v", page, err)
@@ -221,7 +222,7 @@ func TestTheLastPageHasNoCursorAndABadRequestIsRefused(t *testing.T) {
 
 func TestStatsCountEachInterval(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s, start := newShelf(t, source), floor(epoch, writv1.Hour)
+		s, start := newStoredLog(t, source), floor(epoch, writv1.Hour)
 		for i, minute := range []writv1.Duration{0, 0, 4, 11, 11, 15} {
 			e := allow(i)
 			if i == 4 {
@@ -250,7 +251,7 @@ func TestStatsCountEachInterval(t *testing.T) {
 func TestAlertsAreTheSameHoweverOftenTheWriterRestarts(t *testing.T) {
 	var logs [2][]string
 	for restarts := range logs {
-		s, random, now := newShelf(t, sqldb.Source{Dir: t.TempDir()}), rand.New(rand.NewPCG(3, 4)), epoch
+		s, random, now := newStoredLog(t, sqldb.Source{Dir: t.TempDir()}), rand.New(rand.NewPCG(3, 4)), epoch
 		for i := range 600 {
 			e := deny(random.IntN(8), []writv1.Reason{writv1.ReasonRevoked, writv1.ReasonPolicyDenied, writv1.ReasonExpired}[random.IntN(3)])
 			now = now.Add(writv1.Duration(random.IntN(7)) * writv1.Second)
@@ -258,7 +259,8 @@ func TestAlertsAreTheSameHoweverOftenTheWriterRestarts(t *testing.T) {
 			if random.IntN(25) == 0 {
 				e.Kind, e.Decision, e.Code = writv1.EventRequestRefused, "", writv1.WouldWiden
 			}
-			if s.put(e); restarts > 0 && i%7 == 0 {
+			s.put(e)
+			if restarts > 0 && i%7 == 0 {
 				s.writer = newWriter(s.db)
 			}
 		}

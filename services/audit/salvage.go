@@ -30,7 +30,7 @@ func (s *streams) salvage(ctx context.Context, scope writv1.Scope, stream jetstr
 	info := stream.CachedInfo()
 	end := int64(info.State.LastSeq)
 	var next int64
-	lost, err := view(ctx, s.db, scope, func(l *scopeLog) (lost []*writv1.Event, err error) {
+	lost, err := readLog(ctx, s.db, scope, func(l *scopeLog) (lost []*writv1.Event, err error) {
 		from, err := l.divergence(ctx, stream)
 		for next = from; err == nil && next < min(from+salvagePage, end); next++ {
 			var e *writv1.Event

@@ -27,7 +27,7 @@ func BenchmarkLog(b *testing.B) {
 }
 
 func benchmarkLog(b *testing.B, source sqldb.Source, size int) {
-	s, random := newShelf(b, source), rand.New(rand.NewPCG(5, 6))
+	s, random := newStoredLog(b, source), rand.New(rand.NewPCG(5, 6))
 	var samples []*writv1.Event
 	began := time.Now()
 	for n, step := 0, 2000; n < size; n += step {
@@ -65,7 +65,8 @@ func benchmarkLog(b *testing.B, source sqldb.Source, size int) {
 			found := 0
 			for b.Loop() {
 				page, err := s.search(b.Context(), c.query(sample()))
-				if check(b, err); len(page.Events) == 0 {
+				check(b, err)
+				if len(page.Events) == 0 {
 					b.Fatal("nothing was found")
 				}
 				found += len(page.Events)

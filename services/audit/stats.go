@@ -83,7 +83,7 @@ func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.Aud
 	if intervals > maxIntervals || intervals < 1 {
 		return nil, writv1.TooLarge.Errorf("the period has %d intervals of %s and the limit is %d: use a longer step", intervals, step, maxIntervals)
 	}
-	return view(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditStatsReply, error) {
+	return readLog(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditStatsReply, error) {
 		reply := &writv1.AuditStatsReply{Step: step}
 		for i := range writv1.Duration(intervals) {
 			reply.Intervals = append(reply.Intervals, &writv1.AuditInterval{Start: since.Add(i * step)})

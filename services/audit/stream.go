@@ -144,12 +144,13 @@ func (s *streams) open(ctx context.Context, scope writv1.Scope) (jetstream.Strea
 		return stream, err
 	}
 	config := s.config(scope)
-	config.FirstSeq, err = view(ctx, s.db, scope, func(l *scopeLog) (uint64, error) { return uint64(max(l.oldest, l.size()-streamEvents)) + 1, nil })
+	config.FirstSeq, err = readLog(ctx, s.db, scope, func(l *scopeLog) (uint64, error) { return uint64(max(l.oldest, l.size()-streamEvents)) + 1, nil })
 	if err != nil {
 		return nil, err
 	}
 	defer s.wake(scope)
-	if stream, err = s.bus.JetStream.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+	stream, err = s.bus.JetStream.CreateStream(ctx, config)
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return s.bus.JetStream.Stream(ctx, config.Name)
 	}
 	return stream, err
@@ -171,7 +172,7 @@ func (s *streams) feed(ctx context.Context, scope writv1.Scope) error {
 		return err
 	}
 	from := int64(stream.CachedInfo().State.LastSeq)
-	page, err := view(ctx, s.db, scope, func(l *scopeLog) (*writv1.AuditReadReply, error) {
+	page, err := readLog(ctx, s.db, scope, func(l *scopeLog) (*writv1.AuditReadReply, error) {
 		return l.read(&writv1.AuditReadRequest{FromIndex: from}, feedBytes)
 	})
 	if err == nil && page.LogSize < from { // The log has gone back since it was checked.
@@ -247,11 +248,12 @@ func (s *streams) check(ctx context.Context, scope writv1.Scope, stream jetstrea
 	var last *jetstream.RawStreamMsg
 	if info.State.Msgs > 0 {
 		var err error
-		if last, err = stream.GetMsg(ctx, info.State.LastSeq); err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		last, err = stream.GetMsg(ctx, info.State.LastSeq)
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return false, err
 		}
 	}
-	agrees, err := view(ctx, s.db, scope, func(l *scopeLog) (bool, error) {
+	agrees, err := readLog(ctx, s.db, scope, func(l *scopeLog) (bool, error) {
 		if end < l.oldest || end > l.size() || info.State.NumDeleted > 0 || info.State.Msgs > 0 && last == nil {
 			return false, nil
 		}

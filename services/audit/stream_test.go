@@ -19,7 +19,8 @@ func (r *rig) streamed() (events []*writv1.Event) {
 		message, err := stream.GetMsg(r.t.Context(), seq)
 		check(r.t, err)
 		e := &writv1.Event{}
-		if check(r.t, writv1.DecodeJSON(message.Data, e)); message.Subject != api.AuditSubject(acme, e.Kind) || e.Index != int64(seq)-1 {
+		check(r.t, writv1.DecodeJSON(message.Data, e))
+		if message.Subject != api.AuditSubject(acme, e.Kind) || e.Index != int64(seq)-1 {
 			r.t.Fatalf("message %d on %s is %v", seq, message.Subject, e)
 		}
 		events = append(events, e)
@@ -64,7 +65,7 @@ func TestWhatARestoredLogLacksComesBackFromItsStream(t *testing.T) {
 		stop()
 		r.config.Database.Dir = t.TempDir()
 		restored := slices.Concat(events[:3], allows(added), events[3:4])
-		newShelf(t, r.config.Database).put(restored...)
+		newStoredLog(t, r.config.Database).put(restored...)
 		r.start()
 		var log []*writv1.Event
 		eventually(t, "the stream to follow the log", func() bool {
@@ -83,7 +84,7 @@ func TestWhatARestoredLogLacksComesBackFromItsStream(t *testing.T) {
 func TestAStreamIsTrimmedToItsBoundsAndReservesNoDisk(t *testing.T) {
 	for name, bound := range map[string]func(*streams){"events": func(s *streams) { s.maxEvents = 100 }, "bytes": func(s *streams) { s.maxBytes = 60_000 }} {
 		r := newRig(t, sqldb.Source{Dir: t.TempDir()})
-		log := newShelf(t, r.config.Database)
+		log := newStoredLog(t, r.config.Database)
 		log.put(allows(300)...)
 		s := newStreams(r.bus, log.db, log.witness, 0)
 		bound(s)
@@ -101,7 +102,7 @@ func TestAStreamIsTrimmedToItsBoundsAndReservesNoDisk(t *testing.T) {
 
 func TestARefillBeginsWhereRetentionLeftOff(t *testing.T) {
 	r, events := newRig(t, sqldb.Source{Dir: t.TempDir()}), hourly(allows(5))
-	s := newShelf(t, r.config.Database)
+	s := newStoredLog(t, r.config.Database)
 	s.put(events...)
 	check(t, s.expire(t.Context(), events[3].Time.Add(writv1.Day), writv1.Day))
 	r.config.Retention = time.Since(time.Unix(0, 0))

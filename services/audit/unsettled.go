@@ -34,7 +34,8 @@ func (l *scopeLog) findUnsettled(s search) (events []*writv1.Event, more bool, e
 	lookups := 0
 	for _, allow := range allows {
 		if !settled[allow.DecisionID] {
-			if lookups++; lookups > pageLookups || len(events) == s.maxEvents {
+			lookups++
+			if lookups > pageLookups || len(events) == s.maxEvents {
 				*s.filter = whole
 				return events, true, nil
 			}

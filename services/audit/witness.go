@@ -120,7 +120,7 @@ func (s *Service) tryAttest(ctx context.Context, scope writv1.Scope, step logSte
 	}
 	var grew bool
 	var dropBefore int64
-	checkpoint, err := view(ctx, s.db, scope, func(l *scopeLog) (_ auditlog.Checkpoint, err error) {
+	checkpoint, err := readLog(ctx, s.db, scope, func(l *scopeLog) (_ auditlog.Checkpoint, err error) {
 		grew, err = l.extends(before.Size, before.Root)
 		if err == nil && step != nil {
 			dropBefore, err = step(l)

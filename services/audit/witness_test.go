@@ -15,7 +15,7 @@ import (
 
 func TestOnlyRetentionMovesTheSignedStart(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s, events := newShelf(t, source), hourly(allows(6))
+		s, events := newStoredLog(t, source), hourly(allows(6))
 		s.put(events...)
 		_, kept := s.signed()
 		check(t, s.expire(t.Context(), events[1].Time.Add(writv1.Day), writv1.Day))
@@ -39,7 +39,7 @@ func TestOnlyRetentionMovesTheSignedStart(t *testing.T) {
 
 func TestRetentionIsNotFooledAboutABlocksAge(t *testing.T) {
 	for _, forgery := range []string{"max_time = 1", "max_time = 1, lines = $1"} {
-		s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+		s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 		s.put(allows(300)...)
 		var old []byte
 		for _, e := range allows(blockEvents) {
@@ -70,7 +70,7 @@ func TestALogThatWasCutOrRewrittenSaysSo(t *testing.T) {
 			stop()
 			_ = r.bus.JetStream.DeleteStream(t.Context(), api.AuditStream(acme)) // It may not have been made yet.
 			r.config.Database.Dir = t.TempDir()
-			s := newShelf(t, r.config.Database)
+			s := newStoredLog(t, r.config.Database)
 			s.put(replacement(events)...)
 			r.start()
 			eventually(t, "an alert", func() bool { return all(t, r.query, &writv1.AuditQueryRequest{Alert: writv1.AlertLogAltered}) != nil })
@@ -84,11 +84,11 @@ func TestALogThatWasCutOrRewrittenSaysSo(t *testing.T) {
 }
 
 func TestALogThatOnlyGrowsRaisesNoAlert(t *testing.T) {
-	s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+	s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 	for _, n := range []int{1, 1, 3, 250, 1, 256, 700, 7, 1} {
 		_, before := s.signed()
 		s.put(allows(n)...)
-		grew, err := view(t.Context(), s.db, acme, func(l *scopeLog) (bool, error) { return l.extends(before.Size, before.Root) })
+		grew, err := readLog(t.Context(), s.db, acme, func(l *scopeLog) (bool, error) { return l.extends(before.Size, before.Root) })
 		if err != nil || !grew {
 			t.Errorf("%d events after %d: %v", n, before.Size, err)
 		}

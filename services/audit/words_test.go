@@ -15,7 +15,7 @@ import (
 
 func TestSearchTakesWhatPeopleType(t *testing.T) {
 	pgtest.EachEngine(t, func(t *testing.T, source sqldb.Source) {
-		s, log := newShelf(t, source), hourly(allows(segmentBlocks+20))
+		s, log := newStoredLog(t, source), hourly(allows(segmentBlocks+20))
 		const sealed, unsealed = 7, segmentBlocks + 9
 		for _, i := range []int{sealed, unsealed} {
 			log[i].AgentID, log[i].UserID = "Billing", "Zoe\u0308"
@@ -51,7 +51,7 @@ func TestSearchTakesWhatPeopleType(t *testing.T) {
 }
 
 func TestBlocksWithoutKeysForWordsAreSearchedToo(t *testing.T) {
-	s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+	s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 	s.put(allow(9821))
 	var exact []byte
 	for _, key := range auditlog.NewFilter(&writv1.AuditQueryRequest{Decision: writv1.Allow}).Keys() {
@@ -65,7 +65,7 @@ func TestBlocksWithoutKeysForWordsAreSearchedToo(t *testing.T) {
 }
 
 func TestAPageSaysWhereTheNextBeginsInEitherDirection(t *testing.T) {
-	s := newShelf(t, sqldb.Source{Dir: t.TempDir()})
+	s := newStoredLog(t, sqldb.Source{Dir: t.TempDir()})
 	s.put(allows(30)...)
 	older, err := s.search(t.Context(), &writv1.AuditQueryRequest{NewestFirst: true, BeforeIndex: 20, Limit: 5})
 	check(t, err)

@@ -22,7 +22,8 @@ func TestSpoiledCommits(t *testing.T) {
 		for _, event := range d.logged(&writv1.AuditQueryRequest{CapID: call.CapID, Kind: writv1.EventDecision}, len(want)) {
 			got = append(got, event.Reason)
 		}
-		if slices.Sort(got); !slices.Equal(got, want) || proxy.Pending() > 0 {
+		slices.Sort(got)
+		if !slices.Equal(got, want) || proxy.Pending() > 0 {
 			t.Errorf("the log has %v, want %v; %d faults did not happen", got, want, proxy.Pending())
 		}
 	}

@@ -65,7 +65,8 @@ func TestATraceCrossesTheBusWithoutArguments(t *testing.T) {
 		body, export := must(io.ReadAll(r.Body)), &collector.ExportTraceServiceRequest{}
 		mu.Lock()
 		defer mu.Unlock()
-		if exported += string(body); proto.Unmarshal(body, export) == nil {
+		exported += string(body)
+		if proto.Unmarshal(body, export) == nil {
 			for _, span := range export.ResourceSpans[0].ScopeSpans[0].Spans {
 				spans[span.Name] = span
 			}
