@@ -17,6 +17,7 @@ import (
 func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func() (stack.Config, error) {
 	var config stack.Config
 	var auditKey string
+	var recreate []string
 	web := func() (console.Config, error) { return console.Config{}, nil }
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -30,6 +31,7 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 	}
 	if slices.ContainsFunc(services, stack.Service.Stores) {
 		databaseFlag(cmd, &config)
+		flags.StringSliceVar(&recreate, "recreate", nil, "the lost `stores` to replace with empty ones: audit, policy, issuer or journal")
 		flags.Var((*duration)(&config.Retention), "retention", "how long events and what they refer to are kept, such as 400d (default for ever)")
 	}
 	flags.IntVar(&config.MaxInFlight, "max-in-flight", bus.DefaultMaxInFlight, "the most `requests` of one scope that a service holds")
@@ -55,6 +57,12 @@ func (a *app) serviceFlags(cmd *cobra.Command, services ...stack.Service) func()
 		config.MaxBacklogBytes = min(*backlogMiB, math.MaxInt64>>20) << 20
 		if *backlogMiB < 1 || config.MaxConnections < 1 {
 			return config, usagef("--max-backlog-mib and --max-connections must be more than zero")
+		}
+		for _, store := range recreate {
+			if !slices.Contains(stack.Stores(), stack.Store(store)) {
+				return config, usagef("--recreate takes audit, policy, issuer or journal, not %q", store)
+			}
+			config.Recreate = append(config.Recreate, stack.Store(store))
 		}
 		if config.Upstreams, err = upstreams(); err != nil {
 			return config, err

@@ -6,16 +6,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"path/filepath"
-	"sync"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/writ/writ/internal/platform/policydir"
 	"github.com/writ/writ/internal/server/stack"
-	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
-	"github.com/writ/writ/proto/writv1"
 )
 
 func (a *app) up() *cobra.Command {
@@ -31,6 +26,7 @@ With --tls-cert and --tls-key, HTTP and NATS both use TLS.`,
 	flags := cmd.Flags()
 	policy := flags.String("policy", "", "a policy `folder` to activate for the scope default/dev, and to follow for changes")
 	nats := flags.String("nats", "127.0.0.1:7422", "the `address` for NATS; port 0 picks a free one")
+	keep := flags.Bool("keep-credentials", false, "keep the credentials in a data folder that was copied while its server ran")
 	settings := a.serviceFlags(cmd, stack.Services()...)
 	_ = cmd.MarkFlagDirname("policy") // It fails only for an unknown flag.
 
@@ -39,7 +35,7 @@ With --tls-cert and --tls-key, HTTP and NATS both use TLS.`,
 		if err != nil {
 			return err
 		}
-		config.Data, config.NATS = a.data, *nats
+		config.Data, config.NATS, config.KeepCredentials = a.data, *nats, *keep
 		return a.runStack(cmd.Context(), config, *policy)
 	}
 	return cmd
@@ -52,7 +48,8 @@ func trustSelf(own []tls.Certificate) *tls.Config {
 	}
 	leaf := own[0].Leaf
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
-	if config.RootCAs.AddCert(leaf); len(leaf.DNSNames) > 0 {
+	config.RootCAs.AddCert(leaf)
+	if len(leaf.DNSNames) > 0 {
 		config.ServerName = leaf.DNSNames[0]
 	} else if len(leaf.IPAddresses) > 0 {
 		config.ServerName = leaf.IPAddresses[0].String()
@@ -73,12 +70,12 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 	defer admin.Close()
 	active := `none given; "writ policy push DIR" activates one`
 	if policy != "" {
-		version, stop, err := followPolicy(ctx, admin, policy, config.Log)
+		var stop func()
+		active, stop, err = followedFolder{policy, server, admin, config.Log}.follow(ctx)
 		if err != nil {
 			return err
 		}
 		defer stop()
-		active = fmt.Sprintf("%s, version %d of %s", policy, version, writv1.DefaultScope)
 	}
 	if err := server.Announce(); err != nil {
 		return err
@@ -100,28 +97,4 @@ func (a *app) runStack(ctx context.Context, config stack.Config, policy string) 
 	case err := <-server.Failed:
 		return fmt.Errorf("nothing more can be recorded in %s; start writ again once that is mended: %w", config.Data, err)
 	}
-}
-
-// followPolicy activates a folder, and then each change to it until stop is called.
-func followPolicy(ctx context.Context, admin *client.Client, dir string, log zerolog.Logger) (_ writv1.PolicyVersion, stop func(), _ error) {
-	files, err := policydir.Read(dir)
-	if err != nil {
-		return 0, nil, err
-	}
-	first, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
-	if err != nil {
-		return 0, nil, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var following sync.WaitGroup
-	following.Go(func() {
-		policydir.Follow(ctx, dir, files, log, func(files map[string]string) error {
-			reply, err := client.Do(ctx, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
-			if err == nil {
-				log.Info().Str("folder", dir).Int64("version", int64(reply.Version)).Msg("policy reloaded")
-			}
-			return err
-		})
-	})
-	return first.Version, func() { cancel(); following.Wait() }, nil
 }

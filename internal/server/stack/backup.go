@@ -2,6 +2,7 @@ package stack
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/journal"
@@ -21,7 +21,7 @@ import (
 	"github.com/writ/writ/services/issuer"
 )
 
-// A backup is a zip archive of a manifest, each service's SQLite file and, if the server was stopped, the journal.
+// A backup is a zip archive of a manifest, each service's SQLite file and the journal.
 const (
 	manifestFile = "backup.json"
 	backupFormat = 1
@@ -34,7 +34,7 @@ type Manifest struct {
 	Time   writv1.Time `json:"time"`
 }
 
-// databases lists the SQLite files with the log last, so that a running server's has had time to catch up.
+// databases lists the SQLite files, with the log last.
 func databases() (files []string) {
 	for _, name := range slices.Backward(Services()) {
 		if name.Stores() {
@@ -81,17 +81,47 @@ func gather(ctx context.Context, data, into string, manifest Manifest) error {
 	unlock, err := Lock(data)
 	if err == nil {
 		defer unlock()
-		err = os.CopyFS(filepath.Join(into, journalDir), os.DirFS(filepath.Join(data, journalDir)))
-	}
-	if err != nil && !errors.Is(err, ErrInUse) && !errors.Is(err, fs.ErrNotExist) {
+	} else if !errors.Is(err, ErrInUse) {
 		return err
 	}
+	// An event moves from an outbox to the journal and then to the log. Copied in that order, one of them has it.
 	for _, name := range databases() {
+		if name == string(Audit)+".db" {
+			if err := copyJournal(filepath.Join(data, journalDir), filepath.Join(into, journalDir)); err != nil {
+				return fmt.Errorf("copying the journal: %w", err)
+			}
+		}
 		if err := sqldb.Snapshot(ctx, filepath.Join(data, name), filepath.Join(into, name)); err != nil {
 			return fmt.Errorf("copying %s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+// copyJournal copies a stream's settings and messages, from which NATS rebuilds the rest as it does after a crash. A
+// running server may remove a file meanwhile, but only once the log has its events.
+func copyJournal(from, to string) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		var data []byte
+		switch {
+		case err != nil:
+		case entry.IsDir() && (name == "." || name == "msgs"):
+			return os.MkdirAll(filepath.Join(to, name), 0o700)
+		case entry.IsDir():
+			return fs.SkipDir
+		case !strings.HasPrefix(name, "meta.") && !strings.HasSuffix(name, ".blk"):
+			return nil
+		default:
+			data, err = os.ReadFile(filepath.Join(from, name))
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(to, name), data, 0o600)
+	})
 }
 
 // Restore fills an empty data folder from a backup, and recovers the ledger before any server can see it.
@@ -186,23 +216,9 @@ func Recover(ctx context.Context, config Config, keepCredentials bool) (issuer.R
 	if err := config.private(); err != nil {
 		return issuer.Recovered{}, err
 	}
-	if err := holdsLedger(ctx, config.Database); err != nil {
-		return issuer.Recovered{}, err
+	// A recovery would otherwise make an empty ledger in the wrong database, and report success.
+	if found, err := config.has(ctx, Store(Issuer)); !found {
+		return issuer.Recovered{}, cmp.Or(err, errors.New("the database holds no ledger: give the one that the issuers use, once it has been restored"))
 	}
 	return issuer.Recover(ctx, sqldb.Source{URL: config.Database}, keepCredentials)
-}
-
-// holdsLedger keeps a recovery from making an empty ledger in the wrong database, and reporting success.
-func holdsLedger(ctx context.Context, address string) error {
-	conn, err := pgx.Connect(ctx, address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, `SELECT 1 FROM issuer_migrations LIMIT 1`)
-	const undefinedTable = "42P01"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
-		return fmt.Errorf("the database %q holds no ledger: give the one that the issuers use, once it has been restored", conn.Config().Database)
-	}
-	return err
 }

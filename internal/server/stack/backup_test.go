@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
@@ -92,6 +93,24 @@ func TestABackupOfAStoppedServerHoldsItsLastDecisions(t *testing.T) {
 			t.Errorf("a backup %s gave %v and left %v", name, err, left)
 		}
 	}
+}
+
+func TestABackupOfARunningServerHoldsWhatIsStillInTheJournal(t *testing.T) {
+	data, restored, backup := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "backup.zip")
+	before := up(t, stack.Config{Data: data})
+	call := before.order(nil)
+	log := must(sql.Open("sqlite", "file:"+filepath.Join(data, "audit.db")+"?_txlock=immediate&_pragma=busy_timeout(60000)"))
+	defer log.Close()
+	lock := must(log.BeginTx(t.Context(), nil))
+	for range 20 {
+		before.expect(call, writv1.ReasonOK)
+	}
+	must(stack.Backup(t.Context(), data, backup))
+	_ = lock.Rollback()
+	if _, _, err := stack.Restore(t.Context(), backup, restored, false); err != nil {
+		t.Fatal(err)
+	}
+	up(t, stack.Config{Data: restored}).logged(&writv1.AuditQueryRequest{Kind: writv1.EventDecision}, 20)
 }
 
 func TestADatabaseThatWentBackIsRefusedUntilItIsRecovered(t *testing.T) {

@@ -68,7 +68,8 @@ func Serve(ctx context.Context, name Service, config Config, cluster Cluster) (*
 
 func incurable(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || errors.Is(err, preflight.ErrUnsafe) || errors.Is(err, nats.ErrAuthorization) || errors.Is(err, syscall.EADDRINUSE)
+	return untrusted || errors.Is(err, ErrStoreLost) ||
+		errors.Is(err, preflight.ErrUnsafe) || errors.Is(err, nats.ErrAuthorization) || errors.Is(err, syscall.EADDRINUSE)
 }
 
 func (s *Stack) join(ctx context.Context, name Service, config Config, cluster Cluster) (err error) {
@@ -86,7 +87,7 @@ func (s *Stack) join(ctx context.Context, name Service, config Config, cluster C
 		}
 		return nil
 	})
-	return s.launch(ctx, name, config, joining, &bundles.Compiler{})
+	return launchOnKnownStore(ctx, name, config, joining, func() error { return s.launch(ctx, name, config, joining, &bundles.Compiler{}) })
 }
 
 // inspect checks the settings of the database and the bus, and gives the number of replicas.

@@ -40,6 +40,10 @@ type Config struct {
 	MaxBacklog      int64
 	MaxBacklogBytes int64
 	MaxConnections  int
+	// Recreate lists the stores that may be replaced by empty ones if they are lost.
+	Recreate []Store
+	// KeepCredentials spares the credentials in a data folder that turns out to be a copy of a running server's.
+	KeepCredentials bool
 	// Retention is how long events, and what they refer to, are kept. Zero keeps everything.
 	Retention time.Duration
 	// AuditKey is the secret behind the key that signs checkpoints. Left out, one is kept in the database.
@@ -85,6 +89,7 @@ type Stack struct {
 	Failed <-chan error
 
 	data    string
+	state   folderState
 	stops   []func()
 	monitor *monitor.Monitor
 }
@@ -116,6 +121,10 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	if _, err := os.Stat(filepath.Join(config.Data, restoringDir)); err == nil {
 		return fmt.Errorf("a restore into %s did not finish: empty the folder and restore again", config.Data)
 	}
+	if err := s.openFolder(ctx, config); err != nil {
+		return err
+	}
+	s.stops = append(s.stops, s.markStopped)
 	if err := s.watch(ctx, config, "writ"); err != nil {
 		return err
 	}
@@ -138,6 +147,9 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 		if err := s.launch(ctx, name, config, joining, compiler); err != nil {
 			return err
 		}
+	}
+	if err := s.markRunning(); err != nil {
+		return err
 	}
 	if err := nats.Listen(); err != nil {
 		return err
