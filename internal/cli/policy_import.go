@@ -209,10 +209,10 @@ func (r *imported) describe(dryRun bool) string {
 	case dryRun:
 		out.line("Nothing was written.")
 	case r.first:
-		out.WriteString(fmt.Sprintf(`Wrote tools.yaml, rules.yaml and tasks.yaml to %[1]s. They are a guess, and the task %[2]s covers every resource: narrow it. Next:
+		fmt.Fprintf(&out, `Wrote tools.yaml, rules.yaml and tasks.yaml to %[1]s. They are a guess, and the task %[2]s covers every resource: narrow it. Next:
 
   writ policy check %[1]s
-  writ up --policy %[1]s`, folder, r.Task))
+  writ up --policy %[1]s`, folder, r.Task)
 	case len(r.Files) > 0:
 		out.line("Updated %s.", folder)
 	default:

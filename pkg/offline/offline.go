@@ -72,7 +72,7 @@ func (c *Checker) Check(ctx context.Context, token writv1.Token, call Call) (*wr
 		reason = writv1.ReasonActionDenied
 	}
 	if reason != writv1.ReasonOK {
-		return &writv1.VerifyReply{Decision: writv1.Deny, Reason: reason}, nil
+		return &writv1.VerifyReply{Decision: writv1.Deny, Reason: reason, Detail: verdict.Detail}, nil
 	}
 	return &writv1.VerifyReply{Decision: writv1.Allow, Reason: reason, Params: verdict.Params, UserID: export.User, CapID: export.CapID}, nil
 }

@@ -102,7 +102,7 @@ func tooLarge(limit int) error {
 	if limit < 1<<20 {
 		return writv1.TooLarge.Errorf("the body is over this operation's limit of %d KiB", limit>>10)
 	}
-	return writv1.TooLarge.Errorf("the body is over the limit of %d MiB; a call's arguments may have 4 MiB, and a bundle 16 MiB", limit>>20)
+	return writv1.TooLarge.Errorf("the body is over the limit of %d MiB; a call's arguments may have 4 MiB, and a bundle 32 MiB", limit>>20)
 }
 
 // failUnread answers at once, and then discards the rest of the body: a client that is still sending would otherwise

@@ -161,7 +161,7 @@ func (f *filling) fillObject(here shape, read *readArguments, object jsonvalue.O
 		if read.at(name) == nil {
 			continue
 		}
-		described := here.property(nil, name)
+		described := here.property(name)
 		value, present := object[name]
 		if !present {
 			if value = f.defaultOf(described, name); value == nil {

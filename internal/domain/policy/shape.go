@@ -86,8 +86,8 @@ func (s shape) open(root bool) bool {
 	return !closed
 }
 
-// property appends a property's shape to inner.
-func (s shape) property(inner shape, name string) shape {
+// property gives a property's shape.
+func (s shape) property(name string) (inner shape) {
 	for _, part := range s {
 		listed := part.Properties[name] != nil
 		inner = inner.with(part.Properties[name])
@@ -156,7 +156,7 @@ func (s shape) refuseUnlisted(v any, root bool) error {
 				return fmt.Errorf("the schema does not list %.80q", name)
 			}
 			if isContainer(value) {
-				if err := s.property(nil, name).refuseUnlisted(value, false); err != nil {
+				if err := s.property(name).refuseUnlisted(value, false); err != nil {
 					return err
 				}
 			}
@@ -181,7 +181,7 @@ func (s schema) find(path argument) finding {
 		case step == eachItem && found.mayBe("array"):
 			found.shape = outer.items(nil)
 		case step != eachItem && found.mayBe("object") && (outer.lists(step) || outer.open(i == 0 && s.root != nil)):
-			found.shape = outer.property(nil, step)
+			found.shape = outer.property(step)
 			found.optional = found.optional ||
 				!slices.ContainsFunc(outer, func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, step) })
 		default:

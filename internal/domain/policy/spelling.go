@@ -77,7 +77,7 @@ func (found spellings) gather(s shape, v any) {
 				found[foldedIn(v, key)] = key
 			}
 			if isContainer(value) {
-				found.gather(s.property(nil, key), value)
+				found.gather(s.property(key), value)
 			}
 		}
 	}

@@ -22,6 +22,6 @@ func (in *inspection) checkExplain(explain *pgtree.ExplainStmt) {
 func hideEstimates(explain *pgtree.ExplainStmt) {
 	const unspecifiedAction = 1
 	off := &pgtree.DefElem{Defname: "costs", Arg: name("off"), Defaction: unspecifiedAction}
-	others := slices.DeleteFunc(explain.Options, func(option *node) bool { return option.GetDefElem().Defname == off.Defname })
-	explain.Options = append(others, &node{Node: &pgtree.Node_DefElem{DefElem: off}})
+	explain.Options = slices.DeleteFunc(explain.Options, func(option *node) bool { return option.GetDefElem().Defname == off.Defname })
+	explain.Options = append(explain.Options, &node{Node: &pgtree.Node_DefElem{DefElem: off}})
 }
