@@ -48,8 +48,8 @@ faults: ## Break a cluster under load and check every promise (ARGS=-h lists the
 faults-mutants: ## Show that the checker catches builds that lack a protection
 	go run ./faults mutants $(ARGS)
 
-faults-trials: ## Try rolling restarts, key rotation, a stopped auditor and overload on a cluster
-	for trial in rolling rotation auditor overload; do go run ./faults $$trial || exit 1; done
+faults-trials: ## Try rolling restarts, key rotation, a stopped auditor, overload and costly requests
+	for trial in rolling rotation auditor overload exhaustion; do go run ./faults $$trial || exit 1; done
 
 deploy-check: ## Validate deploy/ without running it (needs helm, docker-compose and promtool)
 	helm lint --strict deploy/helm/writ --set image=writ --set monitoring.enabled=true

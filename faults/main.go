@@ -41,6 +41,7 @@ var modes = []mode{
 	{"auditor", "stop the audit service until the journal is full", options.auditor},
 	{"disk", "fill the small file system of the folder after -- under writ up", options.disk},
 	{"overload", "flood one tenant at ten times what the cluster sustains", options.overload},
+	{"exhaustion", "send writ up the costliest requests together, under a memory cap", options.exhaustion},
 	{"soak", "run without faults and watch memory", options.soak},
 	{"cluster", "only run the cluster, until a signal or for the command after --", options.attach},
 }

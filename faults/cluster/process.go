@@ -143,10 +143,7 @@ func (p *Process) Resume() { p.signal(syscall.SIGCONT, false) }
 
 // Resident is the process's resident memory in bytes, or 0 if it is not running.
 func (p *Process) Resident() int64 {
-	p.mu.Lock()
-	pid := p.current.process.Pid
-	p.mu.Unlock()
-	text, _ := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
+	text, _ := exec.Command("ps", "-o", "rss=", "-p", p.pid()).Output()
 	kib, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	return kib << 10
 }
