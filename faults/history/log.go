@@ -26,6 +26,8 @@ func factOf(e *writv1.Event) Fact {
 		return Fact{Kind: e.Kind, ID: string(e.ThreadID)}
 	case writv1.EventTicketIssued, writv1.EventTicketRevoked:
 		return Fact{Kind: e.Kind, ID: string(e.CapID)}
+	case writv1.EventSuspensionCreated:
+		return Fact{Kind: e.Kind, ID: string(e.SuspensionID)}
 	case writv1.EventApprovalApproved:
 		return Fact{Kind: e.Kind, ID: string(e.ApprovalID)}
 	default:

@@ -25,6 +25,7 @@ const (
 	// An uncounted check is cheap, and only its race with the revocation can go wrong, so those waves are larger.
 	uncountedFactor = 4
 	wavePause       = 400 * time.Millisecond
+	threadLife      = 2 * writv1.Minute
 )
 
 type task struct {
@@ -86,7 +87,7 @@ func insist[Req, Rep proto.Message](t *task, pool Pool, op api.Op[Req, Rep], req
 }
 
 func (t *task) open() bool {
-	open := &writv1.ThreadOpenRequest{User: fmt.Appendf(nil, `{"id":%q}`, t.user), TTL: 2 * writv1.Minute}
+	open := &writv1.ThreadOpenRequest{User: fmt.Appendf(nil, `{"id":%q}`, t.user), TTL: threadLife}
 	issue := &writv1.TicketIssueRequest{Agent: agent, Grants: client.Grants{client.Allow("pay", "account:a")}}
 	derive := &writv1.TicketDeriveRequest{}
 	switch kind := t.random.IntN(10); {
@@ -199,15 +200,24 @@ func (t *task) approve(id writv1.ApprovalID) {
 func (t *task) revoke() {
 	t.record(history.Op{Kind: history.Revoke}, func(op *history.Op) {
 		fact := history.Fact{Kind: writv1.EventThreadEnded, ID: string(t.seen.Thread)}
-		switch way := t.random.IntN(4); way {
+		ways := 4
+		if !t.seen.Counted() && !t.seen.Asks { // The search for an order knows only what the ledger decides.
+			ways++
+		}
+		switch way := t.random.IntN(ways); way {
 		case 0, 1:
 			op.Ticket = history.Ticket(way)
 			fact = history.Fact{Kind: writv1.EventTicketRevoked, ID: string(t.tickets[way].CapID)}
 			op.Answered, _ = insist(t, t.Apps, api.TicketRevoke, &writv1.TicketRevokeRequest{CapID: t.tickets[way].CapID})
 		case 2:
 			op.Answered, _ = insist(t, t.Apps, api.ThreadEnd, &writv1.ThreadRequest{ThreadID: t.seen.Thread})
-		default:
+		case 3:
 			op.Answered, _ = insist(t, t.Apps, api.UserLogout, &writv1.UserLogoutRequest{UserID: t.user})
+		default:
+			var made *writv1.SuspensionCreateReply
+			request := &writv1.SuspensionCreateRequest{UserID: t.user, Reason: "a fault run", TTL: threadLife}
+			made, op.Answered, _ = once(t, t.Admins, api.SuspensionCreate, request)
+			fact = history.Fact{Kind: writv1.EventSuspensionCreated, ID: string(made.GetSuspensionID())}
 		}
 		if op.Answered {
 			t.log.Answered(fact)

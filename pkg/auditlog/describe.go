@@ -44,6 +44,12 @@ func Describe(e *writv1.Event) string {
 		p.add("%s", e.Action).add("for %s", e.AgentID).add("by %s", e.Caller).add("until %s", e.ExpiresAt)
 	case writv1.EventRequestRefused:
 		p.add("%s", e.Operation).add("by %s", e.Caller).add("(%s)", e.Code)
+		if e.Count > 1 {
+			p.add("%d times", e.Count)
+		}
+	case writv1.EventSuspensionCreated, writv1.EventSuspensionLifted:
+		stopped := &writv1.Suspension{Agent: e.AgentID, Tool: e.Tool, Action: e.Action, UserID: e.UserID}
+		p.add("%s", stopped.Target()).add("by %s", e.Caller).add("for %s", e.ApproverID).add("(%s)", e.Detail)
 	case writv1.EventAlert:
 		p.add("%s:", e.Alert).add("%s", e.Detail)
 	default:

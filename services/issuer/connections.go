@@ -58,7 +58,10 @@ func (s *Service) register(ctx context.Context, credential *writv1.Credential, c
 		listed, err := s.connections(ctx, id)
 		return nil, cmp.Or(err, s.dropClosed(ctx, listed))
 	})
-	return cmp.Or(err, s.ledger.write(ctx, insert))
+	if err = cmp.Or(err, s.ledger.write(ctx, insert)); errors.Is(err, writv1.Overloaded) {
+		s.server.RecordAttempt(credential.Caller(), id, connectOperation, err) // NATS tells the client no cause.
+	}
+	return err
 }
 
 // connections lists those of one credential, or with no id, of all.
