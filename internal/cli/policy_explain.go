@@ -60,7 +60,7 @@ func (a *app) explanation(ctx context.Context, dir string, request *writv1.Polic
 	if err != nil {
 		return nil, err
 	}
-	return policytest.Explain(f.bundle, request, writv1.Now())
+	return policytest.Explain(f.bundle, request, writv1.Now(), policytest.Live{})
 }
 
 func describeExplanation(e *writv1.Explanation) string {

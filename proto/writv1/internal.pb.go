@@ -538,587 +538,6 @@ func (x *LookupReply) GetFound() []*LookupReply_Found {
 	return nil
 }
 
-// Need is one action on one resource, or on none.
-type Need struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Action        Action                 `protobuf:"bytes,1,opt,name=action,proto3" json:"action,omitzero"`
-	Resource      Resource               `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Need) Reset() {
-	*x = Need{}
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Need) String() string {
-	return redacted(x)
-}
-
-func (*Need) ProtoMessage() {}
-
-func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Need.ProtoReflect.Descriptor instead.
-func (*Need) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *Need) GetAction() Action {
-	if x != nil {
-		return x.Action
-	}
-	return ""
-}
-
-func (x *Need) GetResource() Resource {
-	if x != nil {
-		return x.Resource
-	}
-	return ""
-}
-
-// Question is what a person must be asked before a call is allowed.
-type Question struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The approval, with the fields that follow from the call and the policy.
-	Approval      *Approval `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitzero" doc:"The approval, with the fields that follow from the call and the policy."`
-	Needs         []*Need   `protobuf:"bytes,2,rep,name=needs,proto3" json:"needs,omitzero"`
-	Wait          Duration  `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitzero"`
-	UseWithin     Duration  `protobuf:"varint,4,opt,name=use_within,json=useWithin,proto3" json:"use_within,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Question) Reset() {
-	*x = Question{}
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Question) String() string {
-	return redacted(x)
-}
-
-func (*Question) ProtoMessage() {}
-
-func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Question.ProtoReflect.Descriptor instead.
-func (*Question) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Question) GetApproval() *Approval {
-	if x != nil {
-		return x.Approval
-	}
-	return nil
-}
-
-func (x *Question) GetNeeds() []*Need {
-	if x != nil {
-		return x.Needs
-	}
-	return nil
-}
-
-func (x *Question) GetWait() Duration {
-	if x != nil {
-		return x.Wait
-	}
-	return 0
-}
-
-func (x *Question) GetUseWithin() Duration {
-	if x != nil {
-		return x.UseWithin
-	}
-	return 0
-}
-
-// Claim is a check that a verifier cannot finish, because it reads or changes the ledger.
-type Claim struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The decision's event, with the reason that holds if the ledger has no objection.
-	Event []byte `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitzero" doc:"The decision's event, with the reason that holds if the ledger has no objection."`
-	Hint  string `protobuf:"bytes,2,opt,name=hint,proto3" json:"hint,omitzero"`
-	// Binds the agent, the tool, the purpose and the constrained arguments.
-	Call      Digest    `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitzero" doc:"Binds the agent, the tool, the purpose and the constrained arguments."`
-	AttemptID AttemptID `protobuf:"bytes,4,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitzero"`
-	// What an allow draws from budgets.
-	Spends Budgets `protobuf:"bytes,5,rep,name=spends,proto3" json:"spends,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value" doc:"What an allow draws from budgets."`
-	// What an allow sets on the thread.
-	Marks []Mark `protobuf:"bytes,6,rep,name=marks,proto3" json:"marks,omitzero" doc:"What an allow sets on the thread."`
-	// What a policy_denied puts under watch.
-	Related []Action `protobuf:"bytes,7,rep,name=related,proto3" json:"related,omitzero" doc:"What a policy_denied puts under watch."`
-	// Set if the reason is approval_required.
-	Question *Question `protobuf:"bytes,8,opt,name=question,proto3" json:"question,omitzero" doc:"Set if the reason is approval_required."`
-	// As it was sent. The event has it masked.
-	IdempotencyKey IdempotencyKey `protobuf:"bytes,9,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero" doc:"As it was sent. The event has it masked."`
-	// The event is a denial that needs only to be recorded.
-	Final         bool `protobuf:"varint,10,opt,name=final,proto3" json:"final,omitzero" doc:"The event is a denial that needs only to be recorded."`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Claim) Reset() {
-	*x = Claim{}
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Claim) String() string {
-	return redacted(x)
-}
-
-func (*Claim) ProtoMessage() {}
-
-func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
-func (*Claim) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *Claim) GetEvent() []byte {
-	if x != nil {
-		return x.Event
-	}
-	return nil
-}
-
-func (x *Claim) GetHint() string {
-	if x != nil {
-		return x.Hint
-	}
-	return ""
-}
-
-func (x *Claim) GetCall() Digest {
-	if x != nil {
-		return x.Call
-	}
-	return ""
-}
-
-func (x *Claim) GetAttemptID() AttemptID {
-	if x != nil {
-		return x.AttemptID
-	}
-	return ""
-}
-
-func (x *Claim) GetSpends() Budgets {
-	if x != nil {
-		return x.Spends
-	}
-	return nil
-}
-
-func (x *Claim) GetMarks() []Mark {
-	if x != nil {
-		return x.Marks
-	}
-	return nil
-}
-
-func (x *Claim) GetRelated() []Action {
-	if x != nil {
-		return x.Related
-	}
-	return nil
-}
-
-func (x *Claim) GetQuestion() *Question {
-	if x != nil {
-		return x.Question
-	}
-	return nil
-}
-
-func (x *Claim) GetIdempotencyKey() IdempotencyKey {
-	if x != nil {
-		return x.IdempotencyKey
-	}
-	return ""
-}
-
-func (x *Claim) GetFinal() bool {
-	if x != nil {
-		return x.Final
-	}
-	return false
-}
-
-type CommitRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Scope         Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
-	Claims        []*Claim               `protobuf:"bytes,2,rep,name=claims,proto3" json:"claims,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CommitRequest) Reset() {
-	*x = CommitRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CommitRequest) String() string {
-	return redacted(x)
-}
-
-func (*CommitRequest) ProtoMessage() {}
-
-func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
-func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *CommitRequest) GetScope() Scope {
-	if x != nil {
-		return x.Scope
-	}
-	return ""
-}
-
-func (x *CommitRequest) GetClaims() []*Claim {
-	if x != nil {
-		return x.Claims
-	}
-	return nil
-}
-
-// CommitReply answers each claim in order, with a reply that lacks only the arguments, or with a failure.
-type CommitReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Results       []*CommitReply_Result  `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CommitReply) Reset() {
-	*x = CommitReply{}
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CommitReply) String() string {
-	return redacted(x)
-}
-
-func (*CommitReply) ProtoMessage() {}
-
-func (x *CommitReply) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[12]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CommitReply.ProtoReflect.Descriptor instead.
-func (*CommitReply) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
-}
-
-func (x *CommitReply) GetResults() []*CommitReply_Result {
-	if x != nil {
-		return x.Results
-	}
-	return nil
-}
-
-// ApprovalRecord is an approval as the issuer stores it.
-type ApprovalRecord struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Approval  *Approval              `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitzero"`
-	Call      Digest                 `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitzero"`
-	Needs     []*Need                `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitzero"`
-	UseWithin Duration               `protobuf:"varint,4,opt,name=use_within,json=useWithin,proto3" json:"use_within,omitzero"`
-	// How many marks and watched actions the thread had when the person was asked.
-	History int64 `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitzero" doc:"How many marks and watched actions the thread had when the person was asked."`
-	// The ticket for further calls: a plan's, or that of "the next calls like this".
-	Standing CapID `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitzero" doc:"The ticket for further calls: a plan's, or that of \"the next calls like this\"."`
-	// Who approved it, since they must be one who may approve each further call.
-	Approver      JSON `protobuf:"bytes,7,opt,name=approver,proto3" json:"approver,omitzero" doc:"Who approved it, since they must be one who may approve each further call."`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ApprovalRecord) Reset() {
-	*x = ApprovalRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ApprovalRecord) String() string {
-	return redacted(x)
-}
-
-func (*ApprovalRecord) ProtoMessage() {}
-
-func (x *ApprovalRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ApprovalRecord.ProtoReflect.Descriptor instead.
-func (*ApprovalRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *ApprovalRecord) GetApproval() *Approval {
-	if x != nil {
-		return x.Approval
-	}
-	return nil
-}
-
-func (x *ApprovalRecord) GetCall() Digest {
-	if x != nil {
-		return x.Call
-	}
-	return ""
-}
-
-func (x *ApprovalRecord) GetNeeds() []*Need {
-	if x != nil {
-		return x.Needs
-	}
-	return nil
-}
-
-func (x *ApprovalRecord) GetUseWithin() Duration {
-	if x != nil {
-		return x.UseWithin
-	}
-	return 0
-}
-
-func (x *ApprovalRecord) GetHistory() int64 {
-	if x != nil {
-		return x.History
-	}
-	return 0
-}
-
-func (x *ApprovalRecord) GetStanding() CapID {
-	if x != nil {
-		return x.Standing
-	}
-	return ""
-}
-
-func (x *ApprovalRecord) GetApprover() JSON {
-	if x != nil {
-		return x.Approver
-	}
-	return nil
-}
-
-// CallRecord is an allow that can be asked for again or given back.
-type CallRecord struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	DecisionID     DecisionID             `protobuf:"bytes,1,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero"`
-	Presented      CapID                  `protobuf:"bytes,2,opt,name=presented,proto3" json:"presented,omitzero"`
-	Approved       CapID                  `protobuf:"bytes,3,opt,name=approved,proto3" json:"approved,omitzero"`
-	Spent          Budgets                `protobuf:"bytes,4,rep,name=spent,proto3" json:"spent,omitzero" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	IdempotencyKey IdempotencyKey         `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitzero"`
-	Outcome        Outcome                `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitzero"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
-}
-
-func (x *CallRecord) Reset() {
-	*x = CallRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CallRecord) String() string {
-	return redacted(x)
-}
-
-func (*CallRecord) ProtoMessage() {}
-
-func (x *CallRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CallRecord.ProtoReflect.Descriptor instead.
-func (*CallRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *CallRecord) GetDecisionID() DecisionID {
-	if x != nil {
-		return x.DecisionID
-	}
-	return ""
-}
-
-func (x *CallRecord) GetPresented() CapID {
-	if x != nil {
-		return x.Presented
-	}
-	return ""
-}
-
-func (x *CallRecord) GetApproved() CapID {
-	if x != nil {
-		return x.Approved
-	}
-	return ""
-}
-
-func (x *CallRecord) GetSpent() Budgets {
-	if x != nil {
-		return x.Spent
-	}
-	return nil
-}
-
-func (x *CallRecord) GetIdempotencyKey() IdempotencyKey {
-	if x != nil {
-		return x.IdempotencyKey
-	}
-	return ""
-}
-
-func (x *CallRecord) GetOutcome() Outcome {
-	if x != nil {
-		return x.Outcome
-	}
-	return ""
-}
-
-// KeyRecord is the state of an idempotency key.
-type KeyRecord struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The allow that holds the key. Empty once it has been freed.
-	DecisionID DecisionID `protobuf:"bytes,1,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitzero" doc:"The allow that holds the key. Empty once it has been freed."`
-	// Whether the key has had its one return.
-	Restored      bool `protobuf:"varint,2,opt,name=restored,proto3" json:"restored,omitzero" doc:"Whether the key has had its one return."`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *KeyRecord) Reset() {
-	*x = KeyRecord{}
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *KeyRecord) String() string {
-	return redacted(x)
-}
-
-func (*KeyRecord) ProtoMessage() {}
-
-func (x *KeyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use KeyRecord.ProtoReflect.Descriptor instead.
-func (*KeyRecord) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *KeyRecord) GetDecisionID() DecisionID {
-	if x != nil {
-		return x.DecisionID
-	}
-	return ""
-}
-
-func (x *KeyRecord) GetRestored() bool {
-	if x != nil {
-		return x.Restored
-	}
-	return false
-}
-
 type AuthenticateRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	TokenHash []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitzero"`
@@ -1130,7 +549,7 @@ type AuthenticateRequest struct {
 
 func (x *AuthenticateRequest) Reset() {
 	*x = AuthenticateRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +561,7 @@ func (x *AuthenticateRequest) String() string {
 func (*AuthenticateRequest) ProtoMessage() {}
 
 func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[16]
+	mi := &file_writ_v1_internal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +574,7 @@ func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateRequest.ProtoReflect.Descriptor instead.
 func (*AuthenticateRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{16}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AuthenticateRequest) GetTokenHash() []byte {
@@ -1187,7 +606,7 @@ type Keys struct {
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +618,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[17]
+	mi := &file_writ_v1_internal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +631,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{17}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Keys) GetDecision() []byte {
@@ -1247,7 +666,7 @@ type BundleRequest struct {
 
 func (x *BundleRequest) Reset() {
 	*x = BundleRequest{}
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +678,7 @@ func (x *BundleRequest) String() string {
 func (*BundleRequest) ProtoMessage() {}
 
 func (x *BundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[18]
+	mi := &file_writ_v1_internal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +691,7 @@ func (x *BundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
 func (*BundleRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{18}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BundleRequest) GetScope() Scope {
@@ -1302,7 +721,7 @@ type StoredBundle struct {
 
 func (x *StoredBundle) Reset() {
 	*x = StoredBundle{}
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +733,7 @@ func (x *StoredBundle) String() string {
 func (*StoredBundle) ProtoMessage() {}
 
 func (x *StoredBundle) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[19]
+	mi := &file_writ_v1_internal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +746,7 @@ func (x *StoredBundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredBundle.ProtoReflect.Descriptor instead.
 func (*StoredBundle) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{19}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredBundle) GetVersion() PolicyVersion {
@@ -1363,7 +782,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +794,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[20]
+	mi := &file_writ_v1_internal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +807,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{20}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Pack) GetBodies() [][]byte {
@@ -1418,7 +837,7 @@ type RecordChanges struct {
 
 func (x *RecordChanges) Reset() {
 	*x = RecordChanges{}
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +849,7 @@ func (x *RecordChanges) String() string {
 func (*RecordChanges) ProtoMessage() {}
 
 func (x *RecordChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[21]
+	mi := &file_writ_v1_internal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +862,7 @@ func (x *RecordChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordChanges.ProtoReflect.Descriptor instead.
 func (*RecordChanges) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{21}
+	return file_writ_v1_internal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RecordChanges) GetIDs() []string {
@@ -1482,7 +901,7 @@ type LookupReply_Found struct {
 
 func (x *LookupReply_Found) Reset() {
 	*x = LookupReply_Found{}
-	mi := &file_writ_v1_internal_proto_msgTypes[22]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +913,7 @@ func (x *LookupReply_Found) String() string {
 func (*LookupReply_Found) ProtoMessage() {}
 
 func (x *LookupReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[22]
+	mi := &file_writ_v1_internal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,63 +964,11 @@ func (x *LookupReply_Found) GetThread() []byte {
 	return nil
 }
 
-type CommitReply_Result struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reply         *VerifyReply           `protobuf:"bytes,1,opt,name=reply,proto3" json:"reply,omitzero"`
-	Failure       *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CommitReply_Result) Reset() {
-	*x = CommitReply_Result{}
-	mi := &file_writ_v1_internal_proto_msgTypes[24]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CommitReply_Result) String() string {
-	return redacted(x)
-}
-
-func (*CommitReply_Result) ProtoMessage() {}
-
-func (x *CommitReply_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_internal_proto_msgTypes[24]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CommitReply_Result.ProtoReflect.Descriptor instead.
-func (*CommitReply_Result) Descriptor() ([]byte, []int) {
-	return file_writ_v1_internal_proto_rawDescGZIP(), []int{12, 0}
-}
-
-func (x *CommitReply_Result) GetReply() *VerifyReply {
-	if x != nil {
-		return x.Reply
-	}
-	return nil
-}
-
-func (x *CommitReply_Result) GetFailure() *Failure {
-	if x != nil {
-		return x.Failure
-	}
-	return nil
-}
-
 var File_writ_v1_internal_proto protoreflect.FileDescriptor
 
 const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x16writ/v1/approval.proto\x1a\x13writ/v1/event.proto\x1a\x15writ/v1/failure.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x8d\x01\n" +
+	"\x16writ/v1/internal.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x14writ/v1/ticket.proto\"\x8d\x01\n" +
 	"\n" +
 	"EventBatch\x12&\n" +
 	"\bbatch_id\x18\x01 \x01(\tB\v\x8a\xb5\x18\aBatchIDR\abatchId\x12\x1f\n" +
@@ -1651,72 +1018,7 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x16\n" +
 	"\x06record\x18\x04 \x01(\fR\x06record\x12\x16\n" +
-	"\x06thread\x18\x05 \x01(\fR\x06thread\"T\n" +
-	"\x04Need\x12\"\n" +
-	"\x06action\x18\x01 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06ActionR\x06action\x12(\n" +
-	"\bresource\x18\x02 \x01(\tB\f\x8a\xb5\x18\bResourceR\bresource\"\xad\x01\n" +
-	"\bQuestion\x12-\n" +
-	"\bapproval\x18\x01 \x01(\v2\x11.writ.v1.ApprovalR\bapproval\x12#\n" +
-	"\x05needs\x18\x02 \x03(\v2\r.writ.v1.NeedR\x05needs\x12 \n" +
-	"\x04wait\x18\x03 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x04wait\x12+\n" +
-	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\"\xc3\x03\n" +
-	"\x05Claim\x12\x14\n" +
-	"\x05event\x18\x01 \x01(\fR\x05event\x12\x12\n" +
-	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x1e\n" +
-	"\x04call\x18\x03 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06DigestR\x04call\x12,\n" +
-	"\n" +
-	"attempt_id\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAttemptIDR\tattemptId\x12?\n" +
-	"\x06spends\x18\x05 \x03(\v2\x1a.writ.v1.Claim.SpendsEntryB\v\x8a\xb5\x18\aBudgetsR\x06spends\x12\x1e\n" +
-	"\x05marks\x18\x06 \x03(\tB\b\x8a\xb5\x18\x04MarkR\x05marks\x12$\n" +
-	"\arelated\x18\a \x03(\tB\n" +
-	"\x8a\xb5\x18\x06ActionR\arelated\x12-\n" +
-	"\bquestion\x18\b \x01(\v2\x11.writ.v1.QuestionR\bquestion\x12;\n" +
-	"\x0fidempotency_key\x18\t \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12\x14\n" +
-	"\x05final\x18\n" +
-	" \x01(\bR\x05final\x1a9\n" +
-	"\vSpendsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
-	"\rCommitRequest\x12\x1f\n" +
-	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12&\n" +
-	"\x06claims\x18\x02 \x03(\v2\x0e.writ.v1.ClaimR\x06claims\"\xa6\x01\n" +
-	"\vCommitReply\x125\n" +
-	"\aresults\x18\x01 \x03(\v2\x1b.writ.v1.CommitReply.ResultR\aresults\x1a`\n" +
-	"\x06Result\x12*\n" +
-	"\x05reply\x18\x01 \x01(\v2\x14.writ.v1.VerifyReplyR\x05reply\x12*\n" +
-	"\afailure\x18\x02 \x01(\v2\x10.writ.v1.FailureR\afailure\"\x98\x02\n" +
-	"\x0eApprovalRecord\x12-\n" +
-	"\bapproval\x18\x01 \x01(\v2\x11.writ.v1.ApprovalR\bapproval\x12\x1e\n" +
-	"\x04call\x18\x02 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06DigestR\x04call\x12#\n" +
-	"\x05needs\x18\x03 \x03(\v2\r.writ.v1.NeedR\x05needs\x12+\n" +
-	"\n" +
-	"use_within\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\tuseWithin\x12\x18\n" +
-	"\ahistory\x18\x05 \x01(\x03R\ahistory\x12%\n" +
-	"\bstanding\x18\x06 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bstanding\x12$\n" +
-	"\bapprover\x18\a \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\xee\x02\n" +
-	"\n" +
-	"CallRecord\x12/\n" +
-	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
-	"DecisionIDR\n" +
-	"decisionId\x12'\n" +
-	"\tpresented\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\tpresented\x12%\n" +
-	"\bapproved\x18\x03 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\bapproved\x12A\n" +
-	"\x05spent\x18\x04 \x03(\v2\x1e.writ.v1.CallRecord.SpentEntryB\v\x8a\xb5\x18\aBudgetsR\x05spent\x12;\n" +
-	"\x0fidempotency_key\x18\x05 \x01(\tB\x12\x8a\xb5\x18\x0eIdempotencyKeyR\x0eidempotencyKey\x12%\n" +
-	"\aoutcome\x18\x06 \x01(\tB\v\x8a\xb5\x18\aOutcomeR\aoutcome\x1a8\n" +
-	"\n" +
-	"SpentEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
-	"\tKeyRecord\x12/\n" +
-	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
-	"DecisionIDR\n" +
-	"decisionId\x12\x1a\n" +
-	"\brestored\x18\x02 \x01(\bR\brestored\"^\n" +
+	"\x06thread\x18\x05 \x01(\fR\x06thread\"^\n" +
 	"\x13AuthenticateRequest\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12(\n" +
@@ -1759,7 +1061,7 @@ func file_writ_v1_internal_proto_rawDescGZIP() []byte {
 	return file_writ_v1_internal_proto_rawDescData
 }
 
-var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
 	(*JournalMessage)(nil),      // 1: writ.v1.JournalMessage
@@ -1769,54 +1071,29 @@ var file_writ_v1_internal_proto_goTypes = []any{
 	(*Attempt)(nil),             // 5: writ.v1.Attempt
 	(*LookupRequest)(nil),       // 6: writ.v1.LookupRequest
 	(*LookupReply)(nil),         // 7: writ.v1.LookupReply
-	(*Need)(nil),                // 8: writ.v1.Need
-	(*Question)(nil),            // 9: writ.v1.Question
-	(*Claim)(nil),               // 10: writ.v1.Claim
-	(*CommitRequest)(nil),       // 11: writ.v1.CommitRequest
-	(*CommitReply)(nil),         // 12: writ.v1.CommitReply
-	(*ApprovalRecord)(nil),      // 13: writ.v1.ApprovalRecord
-	(*CallRecord)(nil),          // 14: writ.v1.CallRecord
-	(*KeyRecord)(nil),           // 15: writ.v1.KeyRecord
-	(*AuthenticateRequest)(nil), // 16: writ.v1.AuthenticateRequest
-	(*Keys)(nil),                // 17: writ.v1.Keys
-	(*BundleRequest)(nil),       // 18: writ.v1.BundleRequest
-	(*StoredBundle)(nil),        // 19: writ.v1.StoredBundle
-	(*Pack)(nil),                // 20: writ.v1.Pack
-	(*RecordChanges)(nil),       // 21: writ.v1.RecordChanges
-	(*LookupReply_Found)(nil),   // 22: writ.v1.LookupReply.Found
-	nil,                         // 23: writ.v1.Claim.SpendsEntry
-	(*CommitReply_Result)(nil),  // 24: writ.v1.CommitReply.Result
-	nil,                         // 25: writ.v1.CallRecord.SpentEntry
-	nil,                         // 26: writ.v1.StoredBundle.FilesEntry
-	(*Ticket)(nil),              // 27: writ.v1.Ticket
-	(*Approval)(nil),            // 28: writ.v1.Approval
-	(*VerifyReply)(nil),         // 29: writ.v1.VerifyReply
-	(*Failure)(nil),             // 30: writ.v1.Failure
+	(*AuthenticateRequest)(nil), // 8: writ.v1.AuthenticateRequest
+	(*Keys)(nil),                // 9: writ.v1.Keys
+	(*BundleRequest)(nil),       // 10: writ.v1.BundleRequest
+	(*StoredBundle)(nil),        // 11: writ.v1.StoredBundle
+	(*Pack)(nil),                // 12: writ.v1.Pack
+	(*RecordChanges)(nil),       // 13: writ.v1.RecordChanges
+	(*LookupReply_Found)(nil),   // 14: writ.v1.LookupReply.Found
+	nil,                         // 15: writ.v1.StoredBundle.FilesEntry
+	(*Ticket)(nil),              // 16: writ.v1.Ticket
 }
 var file_writ_v1_internal_proto_depIdxs = []int32{
 	0,  // 0: writ.v1.JournalMessage.batches:type_name -> writ.v1.EventBatch
 	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
 	2,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
-	27, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
+	16, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
 	5,  // 4: writ.v1.TicketRecord.attempts:type_name -> writ.v1.Attempt
-	22, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
-	28, // 6: writ.v1.Question.approval:type_name -> writ.v1.Approval
-	8,  // 7: writ.v1.Question.needs:type_name -> writ.v1.Need
-	23, // 8: writ.v1.Claim.spends:type_name -> writ.v1.Claim.SpendsEntry
-	9,  // 9: writ.v1.Claim.question:type_name -> writ.v1.Question
-	10, // 10: writ.v1.CommitRequest.claims:type_name -> writ.v1.Claim
-	24, // 11: writ.v1.CommitReply.results:type_name -> writ.v1.CommitReply.Result
-	28, // 12: writ.v1.ApprovalRecord.approval:type_name -> writ.v1.Approval
-	8,  // 13: writ.v1.ApprovalRecord.needs:type_name -> writ.v1.Need
-	25, // 14: writ.v1.CallRecord.spent:type_name -> writ.v1.CallRecord.SpentEntry
-	26, // 15: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
-	29, // 16: writ.v1.CommitReply.Result.reply:type_name -> writ.v1.VerifyReply
-	30, // 17: writ.v1.CommitReply.Result.failure:type_name -> writ.v1.Failure
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	14, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found
+	15, // 6: writ.v1.StoredBundle.files:type_name -> writ.v1.StoredBundle.FilesEntry
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_writ_v1_internal_proto_init() }
@@ -1825,18 +1102,14 @@ func file_writ_v1_internal_proto_init() {
 		return
 	}
 	file_writ_v1_options_proto_init()
-	file_writ_v1_approval_proto_init()
-	file_writ_v1_event_proto_init()
-	file_writ_v1_failure_proto_init()
 	file_writ_v1_ticket_proto_init()
-	file_writ_v1_verify_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_internal_proto_rawDesc), len(file_writ_v1_internal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -63,7 +63,9 @@ type Thread struct {
 	// The user's words, with secrets masked, oldest first. Each addition is cut as in the log, and the oldest words go past 32 KiB.
 	Request string `protobuf:"bytes,19,opt,name=request,proto3" json:"request,omitzero" doc:"The user's words, with secrets masked, oldest first. Each addition is cut as in the log, and the oldest words go past 32 KiB."`
 	// Who opened it, as role/name.
-	OpenedBy      CallerName `protobuf:"bytes,20,opt,name=opened_by,json=openedBy,proto3" json:"opened_by,omitzero" doc:"Who opened it, as role/name."`
+	OpenedBy CallerName `protobuf:"bytes,20,opt,name=opened_by,json=openedBy,proto3" json:"opened_by,omitzero" doc:"Who opened it, as role/name."`
+	// How many bytes its tickets and approvals take in the ledger.
+	StoredBytes   int64 `protobuf:"varint,21,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitzero" doc:"How many bytes its tickets and approvals take in the ledger."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +238,13 @@ func (x *Thread) GetOpenedBy() CallerName {
 		return x.OpenedBy
 	}
 	return ""
+}
+
+func (x *Thread) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
 }
 
 type ThreadOpenRequest struct {
@@ -575,7 +584,7 @@ var File_writ_v1_thread_proto protoreflect.FileDescriptor
 
 const file_writ_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xc6\x06\n" +
+	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xe9\x06\n" +
 	"\x06Thread\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
@@ -603,7 +612,8 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"\x04task\x18\x12 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\x18\n" +
 	"\arequest\x18\x13 \x01(\tR\arequest\x12+\n" +
 	"\topened_by\x18\x14 \x01(\tB\x0e\x8a\xb5\x18\n" +
-	"CallerNameR\bopenedBy\x1a>\n" +
+	"CallerNameR\bopenedBy\x12!\n" +
+	"\fstored_bytes\x18\x15 \x01(\x03R\vstoredBytes\x1a>\n" +
 	"\x10BudgetsLeftEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x02\n" +

@@ -48,6 +48,13 @@ func (m *Thread) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.StoredBytes != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StoredBytes))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa8
+	}
 	if len(m.OpenedBy) > 0 {
 		i -= len(m.OpenedBy)
 		copy(dAtA[i:], m.OpenedBy)
@@ -304,6 +311,9 @@ func (m *Thread) SizeVT() (n int) {
 	l = len(m.OpenedBy)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.StoredBytes != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.StoredBytes))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1058,6 +1068,25 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			setText(&m.OpenedBy, stringValue)
 			iNdEx = postIndex
+		case 21:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StoredBytes", wireType)
+			}
+			m.StoredBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				addBits(&m.StoredBytes, int64(b&0x7F)<<shift)
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

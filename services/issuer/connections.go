@@ -36,7 +36,7 @@ func (s *Service) register(ctx context.Context, credential *writv1.Credential, c
 	ctx = bus.WithCaller(ctx, credential.Caller())
 	insert := func(u *unit) error {
 		current, err := u.credential(id)
-		if err = cmp.Or(err, usable(current, u.now)); err != nil {
+		if err = cmp.Or(err, usable(current, u.Now)); err != nil {
 			return err
 		}
 		var open int
@@ -84,9 +84,9 @@ func (s *Service) connections(ctx context.Context, id writv1.CredentialID) (list
 
 func (s *Service) dropConnections(ctx context.Context, closed ...connection) error {
 	for some := range slices.Chunk(closed, maxCallerWeight) {
-		err := s.ledger.writeMany(ctx, len(some), func(u *unit) error {
+		err := s.ledger.writeUnder(ctx, "closed connections", func(u *unit) error {
 			for _, c := range some {
-				if err := u.tx.Exec(`DELETE FROM issuer_connections WHERE server_id = $1 AND client_id = $2`, c.server, int64(c.client)); err != nil {
+				if err := u.tx.Defer(`DELETE FROM issuer_connections WHERE server_id = $1 AND client_id = $2`, c.server, int64(c.client)); err != nil {
 					return err
 				}
 			}
@@ -144,7 +144,7 @@ func (s *Service) sweepConnections(ctx context.Context) error {
 		if _, known := ended[id]; !known {
 			if err := s.ledger.read(ctx, func(u *unit) error {
 				credential, err := u.credential(id)
-				ended[id] = usable(credential, u.now) != nil
+				ended[id] = usable(credential, u.Now) != nil
 				return err
 			}); err != nil {
 				return err

@@ -77,18 +77,18 @@ func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, re
 }
 
 func (u *unit) credentialsChanged(scope writv1.Scope) {
-	change := u.restriction()
+	change := u.invalidation()
 	change.Credentials = append(change.Credentials, scope)
 }
 
 func (u *unit) credentialEvent(kind writv1.EventKind, caller writv1.Caller, credential *writv1.Credential) *writv1.Event {
-	event := u.happened(kind, caller, nil)
+	event := u.Happened(kind, caller, nil)
 	event.CredentialID, event.Subject = credential.CredentialID, credential.Caller().LogName()
 	return event
 }
 
 func (u *unit) credentials(scope writv1.Scope) ([]*writv1.Credential, error) {
-	return u.credentialsSince(scope, u.now)
+	return u.credentialsSince(scope, u.Now)
 }
 
 // credentialsSince gives those that had not expired by a time.
@@ -151,7 +151,7 @@ func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, re
 }
 
 func (u *unit) withdraw(caller writv1.Caller, credential *writv1.Credential, why string) error {
-	credential.Revoked, credential.RevokedAt = true, u.now
+	credential.Revoked, credential.RevokedAt = true, u.Now
 	u.credentialEvent(writv1.EventCredentialRevoked, caller, credential).Detail = why
 	return u.store(credential, `UPDATE issuer_credentials SET record = $1 WHERE id = $2`, string(credential.CredentialID))
 }

@@ -15,10 +15,7 @@ func (k keyring) export(ctx context.Context, caller writv1.Caller, request *writ
 	if life > backend.ExportLife {
 		return nil, writv1.TooLarge.Errorf("an export's ttl may be at most %s", backend.ExportLife)
 	}
-	if err := k.follower.SharedFence(); err != nil {
-		return nil, err
-	}
-	active, err := k.policies.Get(caller.Scope)
+	active, err := k.activePolicy(caller.Scope)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +23,7 @@ func (k keyring) export(ctx context.Context, caller writv1.Caller, request *writ
 		claims backend.Export
 		seed   []byte
 	)
-	err = k.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+	err = k.ledger.grantThreads(ctx, caller.Scope, onTicket(request.CapID), func(u *unit) error {
 		chain, err := u.chain(caller.Scope, request.CapID)
 		if caller.Role == writv1.RoleAgent || request.CapToken != "" {
 			chain, err = u.presented(caller.Scope, request.CapID, request.CapToken)
@@ -38,25 +35,25 @@ func (k keyring) export(ctx context.Context, caller writv1.Caller, request *writ
 		if agent != cmp.Or(agentOf(caller), agent) {
 			return refusal(chain, writv1.Forbidden.Errorf("an agent exports a ticket only for itself"))
 		}
-		patterns, err := ticket.Export(active.Bundle, chain, agent, request.Action, u.now)
+		patterns, err := ticket.Export(active.Bundle, chain, agent, request.Action, u.Now)
 		if err != nil {
 			return refusal(chain, err)
 		}
 		if err := k.refuseSuspended(u, chain, exportOf(active.Bundle, chain, agent, request.Action)); err != nil {
 			return err
 		}
-		expires := min(u.now.Add(life), t.ExpiresAt)
-		if expires -= expires % writv1.Time(writv1.Second); expires <= u.now {
+		expires := min(u.Now.Add(life), t.ExpiresAt)
+		if expires -= expires % writv1.Time(writv1.Second); expires <= u.Now {
 			return writv1.Expired.Errorf("the export would last less than a second, and a token's times are whole seconds")
 		}
 		seeds, err := k.seeds(u, caller.Scope)
 		if err != nil {
 			return err
 		}
-		event := u.happened(writv1.EventTicketExported, caller, chain.Thread)
+		event := u.Happened(writv1.EventTicketExported, caller, chain.Thread)
 		event.CapID, event.AgentID, event.Action, event.PolicyVersion, event.ExpiresAt = t.CapID, agent, request.Action, active.Number, expires
 		seed, claims = seeds[0], backend.Export{
-			Claims: backend.NewClaims(chain.Thread.Scope, string(event.EventID), event, u.now, expires),
+			Claims: backend.NewClaims(chain.Thread.Scope, string(event.EventID), event, u.Now, expires),
 			Policy: active.Digest, Patterns: patterns, Purposes: t.Purposes,
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/platform/sqldb"
@@ -17,6 +18,8 @@ const (
 	defaultPage  = 100
 	maxPage      = 1000
 	maxPageBytes = 2 << 20
+	// readTogether is how many threads or tickets a listing reads at a time.
+	readTogether = 16
 )
 
 func pageSize(limit int64) (int64, error) {
@@ -33,7 +36,7 @@ func (u *unit) shown(scope writv1.Scope, id writv1.CapID) (*writv1.Ticket, error
 		return nil, err
 	}
 	t := proto.CloneOf(chain.Ticket())
-	t.State, t.UsesLeft, t.BudgetsLeft = chain.State(u.now), chain.Account().UsesLeft(), chain.Account().BudgetsLeft()
+	t.State, t.UsesLeft, t.BudgetsLeft = chain.State(u.Now), chain.Account().UsesLeft(), chain.Account().BudgetsLeft()
 	return t, nil
 }
 
@@ -63,9 +66,9 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 		reply.Reset()
 		var ids []writv1.CapID
 		if request.ThreadID == "" {
-			oldest := string(writv1.FirstCapID(u.now.Add(-ticket.MaxThreadTTL - writv1.Minute))) // A ticket may be renewed for as long as its thread lasts.
+			oldest := string(writv1.FirstCapID(u.Now.Add(-ticket.MaxThreadTTL - writv1.Minute))) // A ticket may be renewed for as long as its thread lasts.
 			ids, err = sqldb.Column[writv1.CapID](u.tx, `SELECT id FROM issuer_tickets WHERE id > $1 AND scope = $2 AND expires_at > $3 ORDER BY id LIMIT $4`,
-				max(request.Cursor, oldest), string(caller.Scope), int64(u.now), limit+1)
+				max(request.Cursor, oldest), string(caller.Scope), int64(u.Now), limit+1)
 		} else if _, err = u.thread(caller.Scope, request.ThreadID); err == nil {
 			ids, err = sqldb.Column[writv1.CapID](u.tx, `SELECT id FROM issuer_tickets WHERE thread_id = $1 AND id > $2 ORDER BY id LIMIT $3`,
 				string(request.ThreadID), request.Cursor, limit+1)
@@ -80,7 +83,7 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 			if err != nil {
 				return err
 			}
-			if visible(u.threads[t.ThreadID]) {
+			if visible(u.Threads[t.ThreadID]) {
 				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
 			}
 		}
@@ -93,12 +96,12 @@ func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*w
 	reply := &writv1.LookupReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) error {
 		reply.Reset()
-		if err := u.expect(request.CapIDs); err != nil {
+		if err := u.need(needs{tickets: request.CapIDs}); err != nil {
 			return err
 		}
 		leaves := map[writv1.CapID]ticket.Chain{}
 		for _, id := range request.CapIDs {
-			if chain, err := u.chain(anyScope, id); err == nil {
+			if chain, err := u.chain(ledger.AnyScope, id); err == nil {
 				leaves[id] = chain
 				chain.Leaf().Derivers = suspension.Derivers(chain.Records) // Before any ancestor is slimmed.
 			} else if !errors.Is(err, writv1.NotFound) {
@@ -134,6 +137,6 @@ func slimTicket(record *writv1.TicketRecord) *writv1.TicketRecord {
 
 func slimThread(t *writv1.Thread) *writv1.Thread {
 	t.BudgetsLeft, t.OnReject, t.OpenedAt, t.ExpiresAt, t.TicketCount, t.ApprovalCount = nil, "", 0, 0, 0, 0
-	t.Request, t.OpenedBy = "", ""
+	t.Request, t.OpenedBy, t.StoredBytes = "", "", 0
 	return t
 }

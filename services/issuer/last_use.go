@@ -48,7 +48,7 @@ func (l *lastUses) takeUnstored() []writv1.CredentialID {
 
 func (s *Service) storeUses(ctx context.Context) error {
 	for ids := range slices.Chunk(s.uses.takeUnstored(), maxCallerWeight) {
-		err := s.ledger.writeMany(ctx, len(ids), func(u *unit) error {
+		err := s.ledger.writeUnder(ctx, "last use", func(u *unit) error {
 			for _, id := range ids {
 				if err := u.tx.Exec(`INSERT INTO issuer_credential_uses (id, used_at) VALUES ($1, $2) ON CONFLICT (id)
 					DO UPDATE SET used_at = excluded.used_at WHERE issuer_credential_uses.used_at < excluded.used_at`, string(id), int64(s.uses.of(id))); err != nil {
@@ -68,7 +68,7 @@ func (s *Service) storeUses(ctx context.Context) error {
 func (s *Service) fillLastUses(u *unit, scope writv1.Scope, credentials []*writv1.Credential) error {
 	stored := map[writv1.CredentialID]writv1.Time{}
 	err := u.tx.Each(`SELECT uses.id, uses.used_at FROM issuer_credentials AS c JOIN issuer_credential_uses AS uses ON uses.id = c.id
-		WHERE c.scope = $1 AND c.expires_at > $2`, []any{string(scope), int64(u.now)}, func(rows *sql.Rows) error {
+		WHERE c.scope = $1 AND c.expires_at > $2`, []any{string(scope), int64(u.Now)}, func(rows *sql.Rows) error {
 		var id writv1.CredentialID
 		var at writv1.Time
 		err := rows.Scan(&id, &at)

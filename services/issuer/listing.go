@@ -35,14 +35,14 @@ func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request
 				reply.Cursor = string(ids[i-1])
 				break
 			}
-			if i%groupRows == 0 {
-				clear(u.threads) // Those that were passed over may be large.
-				clear(u.tickets)
-				if err := find(u, threadRows, u.threads, ids[i:min(i+groupRows, len(ids))]...); err != nil {
+			if i%readTogether == 0 {
+				clear(u.Threads) // Those that were passed over may be large.
+				clear(u.Tickets)
+				if err := u.need(needs{threads: ids[i:min(i+readTogether, len(ids))]}); err != nil {
 					return err
 				}
 			}
-			thread := u.threads[id]
+			thread := u.Threads[id]
 			if thread.Ended || !visible(thread) {
 				continue
 			}
@@ -59,14 +59,14 @@ func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request
 }
 
 func (u *unit) unexpiredThreads(scope writv1.Scope, request *writv1.ThreadListRequest) ([]writv1.ThreadID, error) {
-	after := max(request.Cursor, string(writv1.FirstThreadID(u.now.Add(-ticket.MaxThreadTTL-writv1.Minute))))
+	after := max(request.Cursor, string(writv1.FirstThreadID(u.Now.Add(-ticket.MaxThreadTTL-writv1.Minute))))
 	if request.UserID == "" {
 		return sqldb.Column[writv1.ThreadID](u.tx, `SELECT id FROM issuer_threads WHERE id > $1 AND scope = $2 AND expires_at > $3 ORDER BY id LIMIT $4`,
-			after, string(scope), int64(u.now), maxThreadsScanned+1)
+			after, string(scope), int64(u.Now), maxThreadsScanned+1)
 	}
 	return sqldb.Column[writv1.ThreadID](u.tx, `SELECT id FROM issuer_threads WHERE id > $1 AND scope = $2 AND expires_at > $3 AND user_id = $5
 		UNION SELECT id FROM issuer_threads WHERE id > $1 AND scope = $2 AND expires_at > $3 AND actor_id = $5 AND actor_id <> '' ORDER BY id LIMIT $4`,
-		after, string(scope), int64(u.now), maxThreadsScanned+1, string(request.UserID))
+		after, string(scope), int64(u.Now), maxThreadsScanned+1, string(request.UserID))
 }
 
 // threadMatches takes a thread for a task if it was started as one, or was handed off to one.

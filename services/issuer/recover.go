@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/platform/outbox"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
@@ -31,7 +32,7 @@ func Recover(ctx context.Context, source sqldb.Source, keepCredentials bool) (ta
 		return taken, err
 	}
 	defer db.Close()
-	if _, err := openRecords(ctx, db); err != nil {
+	if _, err := openCachedRows(ctx, db); err != nil {
 		return taken, err
 	}
 	box := outbox.Offline(outboxTable)
@@ -62,9 +63,9 @@ func eachLive(ctx context.Context, db *sqldb.DB, box *outbox.Outbox, table strin
 		var ids []string
 		var changed int
 		err := db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-			u := newUnit(tx, nil)
+			u := newUnit(plainRows{tx: tx})
 			ids, err = sqldb.Column[string](tx, "SELECT id FROM "+table+" WHERE id > $1 AND expires_at > $2 ORDER BY id LIMIT $3",
-				after, int64(u.now.Add(-writv1.Hour)), int64(maxBatchWeight))
+				after, int64(u.Now.Add(-writv1.Hour)), int64(maxBatchWeight))
 			if changed = 0; err != nil {
 				return err
 			}
@@ -90,7 +91,7 @@ func operator(scope writv1.Scope) writv1.Caller {
 }
 
 func endRestored(u *unit, id string) (bool, error) {
-	thread, err := u.thread(anyScope, writv1.ThreadID(id))
+	thread, err := u.thread(ledger.AnyScope, writv1.ThreadID(id))
 	if err != nil || thread.Ended {
 		return false, err
 	}

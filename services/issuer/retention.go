@@ -13,16 +13,17 @@ const pruneBatch = 128
 func (s *Service) prune(ctx context.Context) error {
 	cutoff := writv1.Now().Add(-writv1.For(s.config.Retention))
 	for deleted := pruneBatch; deleted == pruneBatch; {
-		err := s.ledger.writeMany(ctx, maxBatchWeight, func(u *unit) error {
+		err := s.ledger.writeUnder(ctx, "retention", func(u *unit) error {
 			ids, err := sqldb.Column[writv1.ThreadID](u.tx, `SELECT id FROM issuer_threads WHERE id < $1 AND expires_at < $2 ORDER BY id LIMIT $3`,
 				string(writv1.FirstThreadID(cutoff)), int64(cutoff), int64(pruneBatch))
-			deleted, u.draft.deleted = len(ids), ids
+			deleted = len(ids)
+			u.records.forget(ids)
 			for _, id := range ids {
 				for _, rows := range []string{
 					"issuer_calls WHERE thread_id", "issuer_idempotency_keys WHERE thread_id", "issuer_approvals WHERE thread_id",
 					"issuer_runs WHERE thread_id", "issuer_tickets WHERE thread_id", "issuer_threads WHERE id",
 				} {
-					if err := u.tx.Exec("DELETE FROM "+rows+" = $1", string(id)); err != nil {
+					if err := u.tx.Defer("DELETE FROM "+rows+" = $1", string(id)); err != nil {
 						return err
 					}
 				}

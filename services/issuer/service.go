@@ -46,7 +46,7 @@ type Service struct {
 	bus     *bus.Bus
 	servers natsServers
 	server  *bus.Server
-	ledger  ledger
+	ledger  store
 
 	follower *invalidation.Follower
 	policies *invalidation.ScopeCache[bundles.Active]
@@ -78,10 +78,13 @@ func (s *Service) start(ctx context.Context) (err error) {
 	if s.ledger.db, err = openDatabase(ctx, s.config.Database); err != nil {
 		return err
 	}
+	s.ledger.records = sharedRows{s.ledger.db}
+	var cache *cachedRows
 	if s.config.Database.URL == "" {
-		if s.ledger.records, err = openRecords(ctx, s.ledger.db); err != nil {
+		if cache, err = openCachedRows(ctx, s.ledger.db); err != nil {
 			return err
 		}
+		s.ledger.records = cache
 	}
 	if s.decisionSecret, err = s.secret(ctx, "decision"); err != nil {
 		return err
@@ -119,6 +122,9 @@ func (s *Service) start(ctx context.Context) (err error) {
 		}
 	}
 	s.bus.Monitor.Gauge("writ_pending_approvals", "Approvals that wait for a person.", s.countPending)
+	if cache != nil {
+		s.server.Every(checkpointTick, "checkpoint", cache.checkpointIfDue)
+	}
 	s.route()
 	s.routeSessions()
 	s.routeSuspensions()
@@ -159,11 +165,14 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.ApprovalGet, s.getApproval)
 	bus.Handle(s.server, api.ApprovalApprove, s.approve)
 	bus.Handle(s.server, api.ApprovalReject, s.reject)
+	bus.Handle(s.server, api.ApprovalWithdraw, s.withdrawApproval)
+	bus.Handle(s.server, api.LimitUsage, s.limitUsage)
 
 	bus.Answer(s.server, bus.Authenticate, s.authenticate)
 	bus.Answer(s.server, bus.LiveCredentials, s.liveCredentials)
 	bus.Answer(s.server, bus.Lookup, s.lookup)
 	bus.Answer(s.server, bus.Commit, s.commit)
+	bus.Answer(s.server, bus.LimitCounts, s.limitCounts)
 	bus.Answer(s.server, bus.Keys, func(context.Context, *writv1.Empty) (*writv1.Keys, error) {
 		return &writv1.Keys{Decision: s.decisionSecret, Digest: s.masker.Key, Now: writv1.Now()}, nil
 	})
@@ -171,9 +180,7 @@ func (s *Service) route() {
 
 	s.server.Every(outbox.SweepInterval, "outbox", s.ledger.outbox.Sweep)
 	s.server.Every(time.Second, "lapse approvals", s.lapseApprovals)
-	if s.ledger.records != nil {
-		s.server.Every(foldTick, "fold", s.ledger.records.foldIfDue)
-	}
+	s.server.Every(10*time.Second, "drop expired counts", s.dropExpiredCounts)
 	if s.config.Retention > 0 {
 		s.server.Every(min(time.Minute, s.config.Retention), "retention", s.prune)
 	}
@@ -191,12 +198,16 @@ func (s *Service) secret(ctx context.Context, name string) (secret []byte, err e
 	return secret, err
 }
 
-// policy gives the scope's bundle, with every activation that has returned.
-func (s *Service) policy(scope writv1.Scope) (*policy.Bundle, error) {
+// activePolicy gives the scope's policy, with every activation that has returned.
+func (s *Service) activePolicy(scope writv1.Scope) (bundles.Active, error) {
 	if err := s.follower.SharedFence(); err != nil {
-		return nil, err
+		return bundles.Active{}, err
 	}
-	active, err := s.policies.Get(scope)
+	return s.policies.Get(scope)
+}
+
+func (s *Service) policy(scope writv1.Scope) (*policy.Bundle, error) {
+	active, err := s.activePolicy(scope)
 	return active.Bundle, err
 }
 

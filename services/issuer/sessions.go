@@ -47,12 +47,12 @@ func (s *Service) makeLink(ctx context.Context, caller writv1.Caller, request *w
 	}
 	reply := &writv1.SessionLinkReply{LinkToken: writv1.Token("wsl_" + rand.Text()), ExpiresAt: session.BeganAt.Add(linkLife)}
 	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
-		event := u.record(caller.Scope, writv1.NewEvent(writv1.EventCredentialCreated, caller, u.now))
+		event := u.Record(caller.Scope, writv1.NewEvent(writv1.EventCredentialCreated, caller, u.Now))
 		event.UserID, event.ExpiresAt, event.Detail = session.UserID, reply.ExpiresAt, "a link that signs in to the console"
 		if event.Subject = bus.Console(caller.Scope, writv1.RoleApp).LogName(); session.Auditor {
 			event.Subject = bus.Console(caller.Scope, writv1.RoleAuditor).LogName()
 		}
-		if err := u.tx.Exec(`DELETE FROM issuer_links WHERE expires_at <= $1`, int64(u.now)); err != nil {
+		if err := u.tx.Exec(`DELETE FROM issuer_links WHERE expires_at <= $1`, int64(u.Now)); err != nil {
 			return err
 		}
 		return u.store(session, `INSERT INTO issuer_links (record, token_hash, scope, user_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
@@ -63,7 +63,7 @@ func (s *Service) makeLink(ctx context.Context, caller writv1.Caller, request *w
 func (s *Service) openLink(ctx context.Context, request *writv1.OpenLinkRequest) (*writv1.Session, error) {
 	session := &writv1.Session{}
 	find := func(u *unit) error {
-		found, err := u.load(session, `SELECT record FROM issuer_links WHERE token_hash = $1 AND expires_at > $2`, request.TokenHash, int64(u.now))
+		found, err := u.load(session, `SELECT record FROM issuer_links WHERE token_hash = $1 AND expires_at > $2`, request.TokenHash, int64(u.Now))
 		if err == nil && !found {
 			return writv1.Unauthenticated.Errorf("this link has been used or has expired")
 		}
@@ -85,7 +85,7 @@ func (s *Service) checkSession(ctx context.Context, session *writv1.Session) (*w
 	return &writv1.Empty{}, s.ledger.read(ctx, func(u *unit) error {
 		ended, err := u.tx.Get(`SELECT ended_at FROM issuer_sign_outs WHERE scope = $1 AND user_id = $2 AND ended_at >= $3`,
 			[]any{string(session.Scope), string(session.UserID), int64(session.BeganAt)}, new(int64))
-		if ended || u.now >= session.ExpiresAt {
+		if ended || u.Now >= session.ExpiresAt {
 			return writv1.Unauthenticated.Errorf("the session has ended")
 		}
 		return cmp.Or(err, u.checkLinker(session))
@@ -110,25 +110,25 @@ func (u *unit) checkLinker(session *writv1.Session) error {
 func (s *Service) endSessions(ctx context.Context, caller writv1.Caller, request *writv1.SessionEndRequest) (*writv1.Empty, error) {
 	scope, user := string(caller.Scope), string(request.UserID)
 	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
-		event := u.record(caller.Scope, writv1.NewEvent(writv1.EventCredentialRevoked, caller, u.now))
+		event := u.Record(caller.Scope, writv1.NewEvent(writv1.EventCredentialRevoked, caller, u.Now))
 		event.UserID, event.Detail = request.UserID, "every console session and link"
 		if err := u.tx.Exec(`DELETE FROM issuer_links WHERE scope = $1 AND user_id = $2`, scope, user); err != nil {
 			return err
 		}
-		if err := u.tx.Exec(`DELETE FROM issuer_sign_outs WHERE scope = $1 AND ended_at < $2`, scope, int64(u.now.Add(-2*sessionLife))); err != nil {
+		if err := u.tx.Exec(`DELETE FROM issuer_sign_outs WHERE scope = $1 AND ended_at < $2`, scope, int64(u.Now.Add(-2*sessionLife))); err != nil {
 			return err
 		}
 		return u.tx.Exec(`INSERT INTO issuer_sign_outs (scope, user_id, ended_at) VALUES ($1, $2, $3)
-			ON CONFLICT (scope, user_id) DO UPDATE SET ended_at = excluded.ended_at`, scope, user, int64(u.now))
+			ON CONFLICT (scope, user_id) DO UPDATE SET ended_at = excluded.ended_at`, scope, user, int64(u.Now))
 	})
 }
 
 func (s *Service) endThreadAs(ctx context.Context, request *writv1.EndThreadAsRequest) (*writv1.Empty, error) {
 	session := request.Session
-	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
-		before := len(u.events[session.Scope])
+	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onThread(request.ThreadID).withOpenApprovals(), func(u *unit) error {
+		before := len(u.Changes.Events[session.Scope])
 		err := u.end(bus.Console(session.Scope, writv1.RoleAuditor), request.ThreadID, "a person ended it in the console")
-		for _, event := range u.events[session.Scope][before:] {
+		for _, event := range u.Changes.Events[session.Scope][before:] {
 			event.ApproverID = session.UserID
 		}
 		return err

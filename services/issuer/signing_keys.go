@@ -40,7 +40,7 @@ func (s *Service) routeSigning(ctx context.Context) error {
 // seeds gives the key that signs, and then the retired ones that are still published.
 func (k keyring) seeds(u *unit, scope writv1.Scope) ([][]byte, error) {
 	seeds, err := sqldb.Column[[]byte](u.tx, `SELECT seed FROM issuer_signing_keys WHERE scope = $1 AND (published_until = 0 OR published_until > $2)
-		ORDER BY published_until = 0 DESC, published_until DESC`, string(scope), int64(u.now))
+		ORDER BY published_until = 0 DESC, published_until DESC`, string(scope), int64(u.Now))
 	if len(seeds) > 0 || err != nil {
 		return seeds, err
 	}
@@ -80,21 +80,21 @@ func (k keyring) rotate(ctx context.Context, caller writv1.Caller, request *writ
 		if err != nil {
 			return err
 		}
-		event := u.record(caller.Scope, writv1.NewEvent(writv1.EventCredentialCreated, caller, u.now))
+		event := u.Record(caller.Scope, writv1.NewEvent(writv1.EventCredentialCreated, caller, u.Now))
 		event.Detail = "the signing key " + reply.KeyID
-		change := u.restriction()
+		change := u.invalidation()
 		change.Credentials = append(change.Credentials, caller.Scope)
 
 		const put = `INSERT INTO issuer_signing_keys (scope, seed, published_until) VALUES ($1, $2, $3)
 			ON CONFLICT (scope, seed) DO UPDATE SET published_until = excluded.published_until`
-		until := u.now.Add(retiredKeyLife)
+		until := u.Now.Add(retiredKeyLife)
 		if err := u.tx.Exec(put, scope, old[0], int64(until)); err != nil {
 			return err
 		}
 		if request.DropOld {
 			event.Detail += ", and the old keys were withdrawn"
 		}
-		if err := u.tx.Exec(`DELETE FROM issuer_signing_keys WHERE scope = $1 AND (published_until <= $2 OR $3)`, scope, int64(u.now), request.DropOld); err != nil {
+		if err := u.tx.Exec(`DELETE FROM issuer_signing_keys WHERE scope = $1 AND (published_until <= $2 OR $3)`, scope, int64(u.Now), request.DropOld); err != nil {
 			return err
 		}
 		return u.tx.Exec(put, scope, seed, int64(0))

@@ -49,15 +49,15 @@ func (s *Service) suspend(ctx context.Context, caller writv1.Caller, person writ
 	err := s.ledger.write(ctx, func(u *unit) error {
 		var inForce int
 		if _, err := u.tx.Get(`SELECT COUNT(*) FROM issuer_suspensions WHERE scope = $1 AND expires_at > $2`,
-			[]any{string(caller.Scope), int64(u.now)}, &inForce); err != nil {
+			[]any{string(caller.Scope), int64(u.Now)}, &inForce); err != nil {
 			return err
 		}
 		if inForce >= api.MaxSuspensions {
 			return writv1.TooLarge.Errorf("%s has %d suspensions in force, which is the limit", caller.Scope, inForce)
 		}
-		made.CreatedAt = u.now
+		made.CreatedAt = u.Now
 		if r.TTL != 0 {
-			made.ExpiresAt = u.now.Add(r.TTL)
+			made.ExpiresAt = u.Now.Add(r.TTL)
 		}
 		u.suspensionsChanged(caller.Scope)
 		event := u.suspensionEvent(writv1.EventSuspensionCreated, caller, made)
@@ -109,7 +109,7 @@ func (s *Service) lift(ctx context.Context, caller writv1.Caller, request *writv
 			return writv1.NotFound.Errorf("there is no such suspension in this scope")
 		}
 		u.suspensionsChanged(caller.Scope)
-		changed, err := u.tx.Change(`UPDATE issuer_suspensions SET expires_at = 0 WHERE id = $1 AND expires_at > $2`, id, int64(u.now))
+		changed, err := u.tx.Change(`UPDATE issuer_suspensions SET expires_at = 0 WHERE id = $1 AND expires_at > $2`, id, int64(u.Now))
 		if changed > 0 {
 			u.suspensionEvent(writv1.EventSuspensionLifted, caller, lifted)
 		}
@@ -118,12 +118,12 @@ func (s *Service) lift(ctx context.Context, caller writv1.Caller, request *writv
 }
 
 func (u *unit) suspensionsChanged(scope writv1.Scope) {
-	change := u.restriction()
+	change := u.invalidation()
 	change.Suspensions = append(change.Suspensions, scope)
 }
 
 func (u *unit) suspensionEvent(kind writv1.EventKind, caller writv1.Caller, s *writv1.Suspension) *writv1.Event {
-	event := u.happened(kind, caller, nil)
+	event := u.Happened(kind, caller, nil)
 	event.SuspensionID, event.UserID = s.SuspensionID, s.UserID
 	event.AgentID, event.Tool, event.Action = s.Agent, s.Tool, s.Action
 	return event
@@ -131,7 +131,7 @@ func (u *unit) suspensionEvent(kind writv1.EventKind, caller writv1.Caller, s *w
 
 func (u *unit) suspensions(scope writv1.Scope) ([]*writv1.Suspension, error) {
 	records, err := sqldb.Column[[]byte](u.tx, `SELECT record FROM issuer_suspensions WHERE scope = $1 AND expires_at > $2 ORDER BY id`,
-		string(scope), int64(u.now))
+		string(scope), int64(u.Now))
 	all := make([]*writv1.Suspension, len(records))
 	for i, record := range records {
 		all[i] = &writv1.Suspension{}
@@ -173,7 +173,7 @@ func (s *Service) refuseSuspended(u *unit, chain ticket.Chain, subject suspensio
 		}
 		set = suspension.NewSet(all...)
 	}
-	if found := set.Stops(subject, u.now); found != nil {
+	if found := set.Stops(subject, u.Now); found != nil {
 		return refusal(chain, writv1.Forbidden.Errorf("%s is suspended, by %s", found.Target(), found.SuspensionID))
 	}
 	return nil
@@ -208,7 +208,7 @@ func (u *unit) markSuspended(scope writv1.Scope, tickets ...*writv1.Ticket) erro
 		if err != nil {
 			return err
 		}
-		t.Suspended = set.Stops(holderOf(chain, ticket.User(t)), u.now) != nil
+		t.Suspended = set.Stops(holderOf(chain, ticket.User(t)), u.Now) != nil
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ var (
 	ownThreadOps = []*api.Spec{
 		api.ThreadOpen.Spec, api.ThreadUpdate.Spec, api.ThreadGet.Spec, api.ThreadEnd.Spec,
 		api.TicketRenew.Spec, api.TicketRevoke.Spec, api.TicketGet.Spec, api.TicketCheck.Spec,
-		api.ApprovalWait.Spec, api.ApprovalGet.Spec,
+		api.ApprovalWait.Spec, api.ApprovalGet.Spec, api.ApprovalWithdraw.Spec,
 	}
 	// These show only what visibleTo lets through.
 	listingOps = []*api.Spec{api.TicketList.Spec, api.TicketLookup.Spec, api.ApprovalList.Spec, api.ThreadList.Spec}

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/platform/bus"
@@ -43,12 +41,10 @@ func (s *Service) startTask(ctx context.Context, caller writv1.Caller, request *
 	t := record.Ticket
 	started := &writv1.StartedTask{ThreadID: t.ThreadID, CapID: t.CapID, CapToken: writv1.NewCapToken(), ExpiresAt: t.ExpiresAt, Agent: ticket.User(t)}
 	record.TokenHash = started.CapToken.Hash()
-	return started, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
-		if err := u.open(caller, opening); err != nil {
-			return err
-		}
-		u.threads[t.ThreadID] = proto.CloneOf(thread) // add changes it, and this may run again.
-		return u.add(caller, record)
+	return started, s.ledger.grantThreads(ctx, caller.Scope, needs{}, func(u *unit) error {
+		u.open(caller, opening)
+		u.AddTicket(caller, record)
+		return nil
 	})
 }
 
@@ -102,19 +98,20 @@ func withRequest(earlier, latest string) string {
 
 func (s *Service) renew(ctx context.Context, caller writv1.Caller, request *writv1.TicketRenewRequest) (*writv1.TicketRenewReply, error) {
 	reply := &writv1.TicketRenewReply{CapID: request.CapID}
-	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+	return reply, s.ledger.grantThreads(ctx, caller.Scope, onTicket(request.CapID), func(u *unit) error {
 		chain, err := u.chain(caller.Scope, request.CapID)
 		if err != nil {
 			return err
 		}
-		if err := ticket.Renew(chain, request.TTL, u.now); err != nil {
+		if err := ticket.Renew(chain, request.TTL, u.Now); err != nil {
 			return refusal(chain, err)
 		}
 		t := chain.Ticket()
-		reply.ExpiresAt, u.changedTickets[t.CapID] = t.ExpiresAt, true
-		u.restrict(chain.Thread) // Verifiers cache the ticket with its old expiry.
-		event := u.happened(writv1.EventTicketRenewed, caller, chain.Thread)
+		reply.ExpiresAt = t.ExpiresAt
+		u.TicketChanged(chain.Leaf())
+		u.Invalidate(chain.Thread) // Verifiers cache the ticket with its old expiry.
+		event := u.Happened(writv1.EventTicketRenewed, caller, chain.Thread)
 		event.CapID, event.AgentID, event.Task, event.ExpiresAt = t.CapID, ticket.User(t), t.Task, t.ExpiresAt
-		return u.tx.Exec(`UPDATE issuer_tickets SET expires_at = $1 WHERE id = $2`, int64(t.ExpiresAt), string(t.CapID))
+		return u.tx.Defer(`UPDATE issuer_tickets SET expires_at = $1 WHERE id = $2`, int64(t.ExpiresAt), string(t.CapID))
 	})
 }

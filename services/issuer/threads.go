@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/platform/sqldb"
@@ -45,7 +48,10 @@ func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request 
 		return nil, err
 	}
 	reply := &writv1.ThreadOpenReply{ThreadID: opening.thread.ThreadID, ExpiresAt: opening.thread.ExpiresAt}
-	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error { return u.open(caller, opening) })
+	return reply, s.ledger.grantThreads(ctx, caller.Scope, needs{}, func(u *unit) error {
+		u.open(caller, opening)
+		return nil
+	})
 }
 
 // newThread is a thread that is not stored yet, and its attributes as the log may keep them.
@@ -82,13 +88,12 @@ func (s *Service) prepareThread(caller writv1.Caller, request *writv1.ThreadOpen
 	return &newThread{thread, user, actor, facts}, nil
 }
 
-func (u *unit) open(caller writv1.Caller, n *newThread) error {
-	thread := n.thread
-	event := u.happened(writv1.EventThreadOpened, caller, thread)
+func (u *unit) open(caller writv1.Caller, n *newThread) {
+	thread := proto.CloneOf(n.thread) // The transaction may change it, and run again.
+	u.AddThread(thread)
+	event := u.Happened(writv1.EventThreadOpened, caller, thread)
 	event.User, event.Actor, event.Context = n.user.masked, n.actor.masked, n.facts.masked
 	event.Request, event.ExpiresAt = thread.Request, thread.ExpiresAt
-	return u.insert(thread, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-		string(thread.ThreadID), string(thread.Scope), string(thread.UserID), string(thread.ActorID), int64(thread.ExpiresAt))
 }
 
 func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadUpdateRequest) (*writv1.Empty, error) {
@@ -101,18 +106,18 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 		return nil, writv1.InvalidRequest.Errorf("give at least one of user, context, marks and request")
 	}
 	words := mask.Text(request.Request)
-	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onThread(request.ThreadID), func(u *unit) error {
 		thread, err := u.thread(caller.Scope, request.ThreadID)
 		if err != nil {
 			return err
 		}
-		if err := ticket.Open(thread, u.now); err != nil {
+		if err := ticket.Open(thread, u.Now); err != nil {
 			return refusal(ticket.Chain{Thread: thread}, err)
 		}
 		if user.masked != nil && user.id != thread.UserID {
 			return writv1.InvalidRequest.Errorf("a thread's user cannot change: the id must stay the same")
 		}
-		if len(thread.Marks)+len(lacking(thread.Marks, request.Marks)) > api.MaxMarks {
+		if len(thread.Marks)+len(ledger.Lacking(thread.Marks, request.Marks)) > api.MaxMarks {
 			return writv1.TooLarge.Errorf("a thread may have at most %d marks", api.MaxMarks)
 		}
 		if user.masked != nil {
@@ -122,35 +127,13 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 			thread.Context = request.Context
 		}
 		thread.Request = withRequest(thread.Request, words)
-		event := u.happened(writv1.EventThreadUpdated, caller, thread)
+		event := u.Happened(writv1.EventThreadUpdated, caller, thread)
 		event.Request = words
-		event.User, event.Context, event.Marks = user.masked, facts.masked, extend(u, thread, &thread.Marks, request.Marks)
-		u.changedThreads[thread.ThreadID] = true
-		u.restrict(thread)
+		event.User, event.Context, event.Marks = user.masked, facts.masked, u.Mark(thread, request.Marks)
+		u.ThreadChanged(thread)
+		u.Invalidate(thread)
 		return nil
 	})
-}
-
-func lacking[T comparable](have, wanted []T) (lacked []T) {
-	for _, item := range wanted {
-		if !slices.Contains(have, item) && !slices.Contains(lacked, item) {
-			lacked = append(lacked, item)
-		}
-	}
-	return lacked
-}
-
-// extend adds to one of a thread's sets that never shrink, and gives what was new.
-func extend[T comparable](u *unit, thread *writv1.Thread, set *[]T, items []T) []T {
-	if len(items) > 0 {
-		u.restrict(thread)
-	}
-	added := lacking(*set, items)
-	if added != nil {
-		*set = append(*set, added...)
-		u.changedThreads[thread.ThreadID] = true
-	}
-	return added
 }
 
 func (s *Service) getThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (thread *writv1.Thread, err error) {
@@ -162,7 +145,7 @@ func (s *Service) getThread(ctx context.Context, caller writv1.Caller, request *
 }
 
 func (s *Service) endThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (*writv1.Empty, error) {
-	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error { return u.end(caller, request.ThreadID, "") })
+	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onThread(request.ThreadID).withOpenApprovals(), func(u *unit) error { return u.end(caller, request.ThreadID, "") })
 }
 
 func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *writv1.UserLogoutRequest) (*writv1.Empty, error) {
@@ -170,14 +153,14 @@ func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *wri
 	err := s.ledger.read(ctx, func(u *unit) (err error) {
 		threads, err = sqldb.Column[writv1.ThreadID](u.tx, `SELECT id FROM issuer_threads WHERE scope = $1 AND user_id = $2 AND expires_at > $3
 			UNION SELECT id FROM issuer_threads WHERE scope = $1 AND actor_id = $2 AND actor_id <> '' AND expires_at > $3`,
-			string(caller.Scope), string(request.UserID), int64(u.now.Add(-writv1.Minute))) // A verifier's clock may be behind.
+			string(caller.Scope), string(request.UserID), int64(u.Now.Add(-writv1.Minute))) // A verifier's clock may be behind.
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	for some := range slices.Chunk(threads, maxBatchWeight) {
-		err := s.ledger.writeMany(ctx, len(some), func(u *unit) error {
+	for some := range slices.Chunk(threads, maxCallerWeight) {
+		err := s.ledger.writeThreads(ctx, needs{threads: some, openApprovals: true}, func(u *unit) error {
 			for _, id := range some {
 				if err := u.end(caller, id, "the user logged out"); err != nil {
 					return err
@@ -193,14 +176,12 @@ func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *wri
 }
 
 func (u *unit) end(caller writv1.Caller, id writv1.ThreadID, why string) error {
-	thread, err := u.thread(caller.Scope, id)
-	if err != nil {
+	if err := u.need(onThread(id).withOpenApprovals()); err != nil {
 		return err
 	}
-	if u.restrict(thread); thread.Ended {
-		return nil
+	thread, err := u.Thread(caller.Scope, id)
+	if err == nil {
+		u.End(caller, thread, why)
 	}
-	thread.Ended, u.changedThreads[id] = true, true
-	u.happened(writv1.EventThreadEnded, caller, thread).Detail = why
-	return u.withdrawApprovals(thread)
+	return err
 }

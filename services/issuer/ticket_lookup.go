@@ -23,8 +23,8 @@ func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, reque
 			if size > maxPageBytes {
 				break
 			}
-			if i%groupRows == 0 {
-				if err := u.expect(request.CapIDs[i:min(i+groupRows, len(request.CapIDs))]); err != nil {
+			if i%readTogether == 0 {
+				if err := u.need(needs{tickets: request.CapIDs[i:min(i+readTogether, len(request.CapIDs))]}); err != nil {
 					return err
 				}
 			}
@@ -32,7 +32,7 @@ func (s *Service) lookUpTickets(ctx context.Context, caller writv1.Caller, reque
 			if err != nil && !errors.Is(err, writv1.NotFound) {
 				return err
 			}
-			if err == nil && visible(u.threads[t.ThreadID]) {
+			if err == nil && visible(u.Threads[t.ThreadID]) {
 				reply.Tickets, size = append(reply.Tickets, t), size+proto.Size(t)
 			}
 			reply.Done++

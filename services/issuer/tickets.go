@@ -2,10 +2,6 @@ package issuer
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/ticket"
@@ -27,51 +23,31 @@ func termsOf(r termsRequest, uses *int64) ticket.Terms {
 }
 
 // mint stores the ticket that build makes, with a new token.
-func (s *Service) mint(ctx context.Context, caller writv1.Caller, build func(*unit, *policy.Bundle) (*writv1.TicketRecord, error)) (*writv1.IssuedTicket, error) {
+func (s *Service) mint(ctx context.Context, caller writv1.Caller, n needs, build func(*unit, *policy.Bundle) (*writv1.TicketRecord, error)) (*writv1.IssuedTicket, error) {
 	bundle, err := s.policy(caller.Scope)
 	if err != nil {
 		return nil, err
 	}
 	issued := &writv1.IssuedTicket{CapToken: writv1.NewCapToken()}
-	return issued, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
+	return issued, s.ledger.grantThreads(ctx, caller.Scope, n, func(u *unit) error {
 		record, err := build(u, bundle)
 		if err != nil {
 			return err
 		}
 		record.TokenHash = issued.CapToken.Hash()
 		issued.CapID, issued.ExpiresAt = record.Ticket.CapID, record.Ticket.ExpiresAt
-		return u.add(caller, record)
+		u.AddTicket(caller, record)
+		return nil
 	})
 }
 
-// add stores a new ticket of a thread that the unit has loaded.
-func (u *unit) add(caller writv1.Caller, record *writv1.TicketRecord) error {
-	t := record.Ticket
-	thread := u.threads[t.ThreadID]
-	thread.TicketCount++
-	record.HoldsAttempts = true
-	u.changedThreads[t.ThreadID], u.tickets[t.CapID] = true, record
-
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(t)
-	if err != nil {
-		return err
-	}
-	// The token's hash salts the digest, so that the log's readers cannot test guesses at the grants.
-	digest := sha256.Sum256(append(encoded, record.TokenHash...))
-	event := u.happened(writv1.EventTicketIssued, caller, thread)
-	event.CapID, event.AgentID, event.Task, event.Origin, event.Parent = t.CapID, ticket.User(t), t.Task, t.Origin, t.Parent
-	event.ExpiresAt, event.UsesAfter, event.Digest = t.ExpiresAt, t.Uses, writv1.Digest(hex.EncodeToString(digest[:]))
-	return u.insert(record, `INSERT INTO issuer_tickets (record, id, scope, thread_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
-		string(t.CapID), string(thread.Scope), string(t.ThreadID), int64(t.ExpiresAt))
-}
-
 func (s *Service) issue(ctx context.Context, caller writv1.Caller, request *writv1.TicketIssueRequest) (*writv1.IssuedTicket, error) {
-	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+	return s.mint(ctx, caller, onThread(request.ThreadID), func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
 		thread, err := u.thread(caller.Scope, request.ThreadID)
 		if err != nil {
 			return nil, err
 		}
-		record, err := rootTicket(bundle, thread, request, request.Uses, u.now)
+		record, err := rootTicket(bundle, thread, request, request.Uses, u.Now)
 		if err != nil {
 			return nil, refusal(ticket.Chain{Thread: thread}, err)
 		}
@@ -80,12 +56,12 @@ func (s *Service) issue(ctx context.Context, caller writv1.Caller, request *writ
 }
 
 func (s *Service) derive(ctx context.Context, caller writv1.Caller, request *writv1.TicketDeriveRequest) (*writv1.IssuedTicket, error) {
-	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+	return s.mint(ctx, caller, onTicket(request.CapID), func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
 		parent, err := u.presented(caller.Scope, request.CapID, request.CapToken)
 		if err != nil {
 			return nil, err
 		}
-		record, err := ticket.Derive(bundle, parent, agentOf(caller), termsOf(request, request.Uses), u.now)
+		record, err := ticket.Derive(bundle, parent, agentOf(caller), termsOf(request, request.Uses), u.Now)
 		if err != nil {
 			return nil, refusal(parent, err)
 		}
@@ -104,25 +80,26 @@ func agentOf(caller writv1.Caller) writv1.AgentName {
 // handoff takes an expired ticket, since the thread carries the authority, but never a revoked one: a hand-off
 // happens once, and does not undo a revocation.
 func (s *Service) handoff(ctx context.Context, caller writv1.Caller, request *writv1.TicketHandoffRequest) (*writv1.IssuedTicket, error) {
-	return s.mint(ctx, caller, func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
+	return s.mint(ctx, caller, onTicket(request.CapID).withOpenApprovals(), func(u *unit, bundle *policy.Bundle) (*writv1.TicketRecord, error) {
 		old, err := u.chain(caller.Scope, request.CapID)
 		if err != nil {
 			return nil, err
 		}
 		if old.Revoked() {
-			return nil, refusal(old, old.Usable(u.now))
+			return nil, refusal(old, old.Usable(u.Now))
 		}
-		record, err := rootTicket(bundle, old.Thread, request, request.Uses, u.now)
+		record, err := rootTicket(bundle, old.Thread, request, request.Uses, u.Now)
 		if err != nil {
 			return nil, refusal(old, err)
 		}
 		record.Ticket.Origin, record.Ticket.Parent = writv1.OriginHandoff, request.CapID
-		return record, u.revoke(caller, old, "handed off to "+string(record.Ticket.CapID))
+		u.Revoke(caller, old, "handed off to "+string(record.Ticket.CapID))
+		return record, nil
 	})
 }
 
 func (s *Service) revoke(ctx context.Context, caller writv1.Caller, request *writv1.TicketRevokeRequest) (*writv1.Empty, error) {
-	return &writv1.Empty{}, s.ledger.write(ctx, func(u *unit) error {
+	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onTicket(request.CapID).withOpenApprovals(), func(u *unit) error {
 		agent := agentOf(caller)
 		chain, err := u.chain(caller.Scope, request.CapID)
 		if err == nil && agent != "" {
@@ -134,17 +111,7 @@ func (s *Service) revoke(ctx context.Context, caller writv1.Caller, request *wri
 		if t := chain.Ticket(); agent != "" && ticket.User(t) != agent && t.DerivedBy != agent {
 			return refusal(chain, writv1.Forbidden.Errorf("an agent may revoke only a ticket that names it or that it derived"))
 		}
-		return u.revoke(caller, chain, "")
-	})
-}
-
-func (u *unit) revoke(caller writv1.Caller, chain ticket.Chain, why string) error {
-	if u.restrict(chain.Thread); chain.Revoked() {
+		u.Revoke(caller, chain, "")
 		return nil
-	}
-	t := chain.Ticket()
-	chain.Leaf().Revoked, u.changedTickets[t.CapID] = true, true
-	event := u.happened(writv1.EventTicketRevoked, caller, chain.Thread)
-	event.CapID, event.AgentID, event.Task, event.Detail = t.CapID, ticket.User(t), t.Task, why
-	return u.withdrawApprovals(chain.Thread)
+	})
 }

@@ -31,7 +31,13 @@ func (s *Service) explain(ctx context.Context, caller writv1.Caller, request *wr
 		}
 	}
 	inForce, unknown := bus.Ask(ctx, s.bus, bus.Suspensions, &writv1.ScopeRequest{Scope: caller.Scope})
-	e, err := policytest.Explain(bundle, request, writv1.Now(), inForce.GetSuspensions()...)
+	e, err := policytest.Explain(bundle, request, writv1.Now(), policytest.Live{
+		Scope: caller.Scope, Suspensions: inForce.GetSuspensions(),
+		Counts: func(ids []writv1.CountID) ([]*writv1.LimitCount, error) {
+			reply, err := bus.Ask(ctx, s.bus, bus.LimitCounts, &writv1.LimitCountsRequest{CountIDs: ids})
+			return reply.GetCounts(), err
+		},
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/platform/batch"
@@ -28,8 +29,9 @@ type setting struct {
 	suspensions suspension.Set
 }
 
-// stage batches one scope's checks for a step. While one batch waits for the disk, the next is being decided.
-type stage = batch.Queue[writv1.Scope, *check]
+// stage batches checks for a step. While one batch waits for the disk, the next is being decided. Deciding is the step
+// that a costly call makes slow, so it batches each tool host's checks apart. The others batch a whole scope's.
+type stage[K comparable] = batch.Queue[K, *check]
 
 const (
 	// overlap lets further batches pass one that has stalled on the disk, the issuer or a costly call.
@@ -40,18 +42,19 @@ const (
 	maxBatchChecks = 256
 )
 
-func (s *Service) newStage(step func(context.Context, writv1.Scope, []*check)) *stage {
-	return &stage{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: func(scope writv1.Scope, checks []*check) {
+func newStage[K comparable](s *Service, step func(context.Context, K, []*check)) *stage[K] {
+	return &stage[K]{Overlap: overlap, Stalled: stalled, MaxSize: maxBatchBytes, Handle: func(key K, checks []*check) {
 		ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
 		defer cancel()
-		step(s.bus.Monitor.Together(ctx, len(checks), func(i int) *monitor.Request { return checks[i].from.Watch }), scope, checks)
+		step(s.bus.Monitor.Together(ctx, len(checks), func(i int) *monitor.Request { return checks[i].from.Watch }), key, checks)
 	}}
 }
 
 func (k *check) size() int { return max(k.from.Size(), maxBatchBytes/maxBatchChecks) }
 
 // decide fences and decides, and passes each check on to be recorded and answered.
-func (s *Service) decide(ctx context.Context, scope writv1.Scope, checks []*check) {
+func (s *Service) decide(ctx context.Context, host writv1.Caller, checks []*check) {
+	scope := host.Scope
 	s.bus.Monitor.Batch(len(checks))
 	checks = s.each(checks, (*check).parse)
 	if len(checks) == 0 {
@@ -80,9 +83,12 @@ func (s *Service) decide(ctx context.Context, scope writv1.Scope, checks []*chec
 		if together && !k.claimed {
 			k.claimed, k.claim.Final, k.claim.Hint = true, true, k.verdict.Hint
 		}
-		if k.claimed {
+		switch {
+		case k.claimed:
 			s.committing.Add(scope, k, k.size())
-		} else {
+		case k.previewed:
+			k.reply(ledger.Previewed(), nil)
+		default:
 			s.recording.Add(scope, k, k.size())
 		}
 	}
@@ -132,24 +138,5 @@ func (s *Service) record(ctx context.Context, scope writv1.Scope, checks []*chec
 	err := s.journal.Record(ctx, scope, eventsOf(checks)...)
 	for _, k := range checks {
 		k.reply(k.event.Reply(k.verdict.Hint), err)
-	}
-}
-
-// commit has the issuer finish and record the checks that depend on its ledger.
-func (s *Service) commit(ctx context.Context, scope writv1.Scope, checks []*check) {
-	request := &writv1.CommitRequest{Scope: scope, Claims: make([]*writv1.Claim, len(checks))}
-	for i, event := range writv1.EncodeEvents(eventsOf(checks), new([]byte)) {
-		request.Claims[i] = &checks[i].claim
-		request.Claims[i].Event = event
-	}
-	committed, err := bus.Ask(ctx, s.bus, bus.Commit, request)
-	for i, k := range checks {
-		if err != nil {
-			k.reply(nil, err)
-		} else if result := committed.Results[i]; result.Failure != nil {
-			k.reply(nil, result.Failure)
-		} else {
-			k.reply(result.Reply, nil)
-		}
 	}
 }

@@ -3,10 +3,12 @@ package verifier
 import (
 	"bytes"
 	"sync"
+	"time"
 
 	"github.com/writ/writ/internal/domain/decide"
 	"github.com/writ/writ/internal/domain/decisionid"
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/signing"
@@ -19,6 +21,14 @@ type check struct {
 	request writv1.VerifyRequest
 	params  jsonvalue.Object
 
+	// tries counts how often the issuer has sent the check back, since firstTry.
+	tries    int
+	firstTry time.Time
+	decision
+}
+
+// decision is what one try at a check finds.
+type decision struct {
 	ticket encodedTicket
 	// err is why the ticket could not be looked up.
 	err     error
@@ -29,6 +39,10 @@ type check struct {
 	// claimed is set, and claim filled in, if only the issuer can finish the decision.
 	claimed bool
 	claim   writv1.Claim
+	// previewed is set for an allow that was only asked about, and so is not recorded.
+	previewed bool
+	// watches is set for a denial that puts actions under watch which were not yet.
+	watches bool
 	// signer is set if an allow needs a call token. It is found before anything is spent.
 	signer *signing.Signer
 }
@@ -43,6 +57,9 @@ func newCheck(from *bus.Request) *check {
 }
 
 func (k *check) parse() (err error) {
+	if k.tries > 0 {
+		return nil
+	}
 	if err := k.from.Decode(&k.request); err != nil {
 		return err
 	}
@@ -74,8 +91,13 @@ func (k *check) decide(in *setting) error {
 		k.compare(shadow.Number, decide.Call(call))
 	}
 	switch {
-	case k.needsLedger(record):
-		k.makeClaim()
+	case ledger.Needed(call, &k.verdict):
+		ledger.FillClaim(&k.claim, k.event.Caller, call, &k.verdict)
+		k.claimed, k.claim.PolicyVersion = true, in.policy.Number
+		k.watches = ledger.Lacking(thread.Watched, k.verdict.Related) != nil
+		k.event.Spent = nil // The issuer says what was drawn.
+	case k.verdict.Reason == writv1.ReasonOK && k.request.Preview:
+		k.previewed = true
 	case k.verdict.Reason == writv1.ReasonOK:
 		k.event.DecisionID = in.keys.decisions.Allowed(caller, k.request.CapID)
 	default:
@@ -85,31 +107,6 @@ func (k *check) decide(in *setting) error {
 }
 
 func (k *check) passes() bool { return k.verdict.Reason.Decision() != writv1.Deny }
-
-// needsLedger reports whether the ledger can change the answer, or the answer the ledger. A mark goes there even
-// if the thread has it, since the call that set it may not yet have told every verifier.
-func (k *check) needsLedger(record *writv1.TicketRecord) bool {
-	v := &k.verdict
-	switch {
-	case v.Reason == writv1.ReasonUnknownTicket || v.Reason == writv1.ReasonRevoked || v.Reason == writv1.ReasonSuspended:
-		return false
-	case record.Counted || k.request.IdempotencyKey != "" || len(v.Related) > 0:
-		return true
-	}
-	return k.passes() && (k.request.AttemptID != "" || v.Question != nil || len(v.Marks) > 0 || (record.Budgeted && len(v.Spends) > 0))
-}
-
-func (k *check) makeClaim() {
-	v, claim := &k.verdict, &k.claim
-	k.claimed, claim.Hint, claim.Related, claim.IdempotencyKey = true, v.Hint, v.Related, k.request.IdempotencyKey
-	if k.passes() {
-		k.event.Spent = nil // The issuer says what was drawn.
-		claim.AttemptID, claim.Spends, claim.Marks, claim.Question = k.request.AttemptID, v.Spends, v.Marks, v.Question
-		if claim.AttemptID != "" || claim.Question != nil {
-			claim.Call = v.Digest()
-		}
-	}
-}
 
 // describe makes the decision's event, with nothing in it that the log may not keep.
 func (k *check) describe(in *setting, thread *writv1.Thread) {
@@ -121,6 +118,10 @@ func (k *check) describe(in *setting, thread *writv1.Thread) {
 	event.Purpose, event.IdempotencyKey = masked(v.Purpose), masked(r.IdempotencyKey)
 	event.Action, event.Resources, event.Rules, event.PolicyVersion = v.Action, mask.Resources(v.Resources), v.Rules, in.policy.Number
 	event.Record, event.SuspensionID = in.records.Of(r.Agent, v.Action), v.Suspension
+	event.AttemptID = masked(r.AttemptID)
+	if v.Reason == writv1.ReasonHostRefused {
+		event.Detail = mask.Text(r.Refusal)
+	}
 	if r.Intent != nil {
 		event.Intent = &writv1.Intent{Action: masked(r.Intent.Action), Resource: masked(r.Intent.Resource), Description: mask.Text(r.Intent.Description)}
 	}
@@ -134,7 +135,8 @@ func (k *check) describe(in *setting, thread *writv1.Thread) {
 		event.Params = masker.JSON(r.Params, k.params, hidden)
 	}
 	if k.passes() {
-		if event.AllowedParams = event.Params; v.Changed {
+		event.AllowedParams = event.Params
+		if v.Changed {
 			event.AllowedParams = masker.JSON(v.Params, v.Allowed, hidden)
 		}
 	}
@@ -152,15 +154,27 @@ func (k *check) compare(version writv1.PolicyVersion, shadow decide.Verdict) {
 	}
 }
 
-// reply ends the check, which must not be used afterwards.
-func (k *check) reply(reply *writv1.VerifyReply, err error) {
-	if err == nil && reply.Decision == writv1.Allow {
-		if reply.Params = k.verdict.Params; k.signer != nil {
-			reply.CallToken, err = k.callToken(reply)
+// complete adds what only the verifier has: the event and the ledger hold the arguments masked.
+func (k *check) complete(reply *writv1.VerifyReply) (err error) {
+	if reply.Reason == writv1.ReasonInvalidParams {
+		reply.Detail = k.verdict.Detail
+	}
+	if reply.Decision == writv1.Allow {
+		reply.Params = k.verdict.Params
+	}
+	if reply.Decision == writv1.Allow && k.signer != nil {
+		if reply.CallToken, err = k.callToken(reply); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		k.from.Watch.Decided(&k.event, reply)
+	k.from.Watch.Decided(&k.event, reply)
+	return nil
+}
+
+// reply ends the check, which must not be used afterwards.
+func (k *check) reply(reply *writv1.VerifyReply, err error) {
+	if err == nil && !reply.Preview {
+		err = k.complete(reply)
 	}
 	k.from.Reply(reply, err)
 	*k = check{}

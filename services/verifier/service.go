@@ -29,7 +29,8 @@ type Service struct {
 	server  *bus.Server
 	journal *journal.Journal
 
-	deciding, recording, committing *stage
+	deciding              *stage[writv1.Caller]
+	recording, committing *stage[writv1.Scope]
 
 	gate        bus.Credentials
 	fence       func() error
@@ -75,16 +76,16 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
 		return err
 	}
-	s.deciding, s.recording, s.committing = s.newStage(s.decide), s.newStage(s.record), s.newStage(s.commit)
+	s.deciding, s.recording, s.committing = newStage(s, s.decide), newStage(s, s.record), newStage(s, s.commit)
 	s.server = bus.NewServer(s.bus, s.journal.Record)
 	s.server.Credentials = s.gate
 	s.server.Accept(api.Verify.Spec, func(r *bus.Request) {
 		k := newCheck(r)
-		s.deciding.Add(r.Caller.Scope, k, k.size())
+		s.deciding.Add(r.Caller, k, k.size())
 	})
 	s.server.Every(10*time.Second, "clock", s.askIssuer)
-	s.server.Every(30*time.Second, "shed", func(context.Context) error {
-		s.tickets.shed(writv1.Now())
+	s.server.Every(30*time.Second, "evict", func(context.Context) error {
+		s.tickets.evictExpired(writv1.Now())
 		return nil
 	})
 	return s.server.Ready()

@@ -8,12 +8,12 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// ticketCache keeps tickets until they expire or the view names their thread.
+// ticketCache keeps tickets until they expire or an invalidation names their thread.
 type ticketCache struct {
 	bus *bus.Bus
 
-	mu sync.Mutex
-	*shelves
+	mu      sync.Mutex
+	shards  [cacheShards]*shard
 	lookups map[*lookup]struct{}
 }
 
@@ -25,7 +25,17 @@ type lookup struct {
 }
 
 func newTicketCache(b *bus.Bus) *ticketCache {
-	return &ticketCache{bus: b, shelves: newShelves(), lookups: map[*lookup]struct{}{}}
+	c := &ticketCache{bus: b, lookups: map[*lookup]struct{}{}}
+	c.forget(nil)
+	return c
+}
+
+// shardOf goes by the id's last byte, which is random.
+func (c *ticketCache) shardOf(id writv1.RawID) *shard { return c.shards[id[len(id)-1]%cacheShards] }
+
+func (c *ticketCache) get(id writv1.CapID) (encodedTicket, bool) {
+	raw := id.Raw()
+	return c.shardOf(raw).get(raw)
 }
 
 // encodedTicket is empty for a ticket that does not exist.
@@ -89,7 +99,7 @@ func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) 
 		}
 		found[item.CapID] = encodedTicket{threads[item.ThreadID], item.Record}
 		if _, kept := c.get(item.CapID); !kept && !pending.all && !pending.forgotten[item.ThreadID] {
-			c.keep(item, threads[item.ThreadID])
+			c.shardOf(item.CapID.Raw()).add(item, threads[item.ThreadID])
 		}
 	}
 	return found, err
@@ -99,10 +109,15 @@ func (c *ticketCache) forget(change *writv1.ViewChange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change == nil {
-		c.shelves = newShelves()
+		for i := range c.shards {
+			c.shards[i] = newShard()
+		}
 	}
 	for _, id := range change.GetThreads() {
-		c.drop(id.Raw())
+		raw := id.Raw()
+		for _, s := range c.shards {
+			s.drop(raw)
+		}
 	}
 	for pending := range c.lookups {
 		pending.all = pending.all || change == nil
@@ -112,8 +127,10 @@ func (c *ticketCache) forget(change *writv1.ViewChange) {
 	}
 }
 
-func (c *ticketCache) shed(now writv1.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.shelves.shed(now)
+func (c *ticketCache) evictExpired(now writv1.Time) {
+	for i := range c.shards {
+		c.mu.Lock()
+		c.shards[i].evictExpired(now)
+		c.mu.Unlock()
+	}
 }

@@ -19,7 +19,7 @@ import (
 
 // hot is the messages that every check encodes or decodes. They and their parts get generated codecs.
 var hot = []string{
-	"Pack", "VerifyRequest", "CommitRequest", "CommitReply", "LookupReply", "Thread", "TicketRecord", "CallRecord",
+	"Pack", "VerifyRequest", "CommitRequest", "CommitReply", "LookupReply", "Thread", "TicketRecord", "CallRecord", "LimitCount",
 	"RecordChanges", "OutboxEntry", "JournalMessage", "Event",
 }
 

@@ -105,11 +105,11 @@ func (r *rerun) difference(draft *policy.Bundle) (d Difference, differs bool) {
 	if d = (Difference{Agent: r.AgentID, Tool: r.Tool, Was: r.Decision, Gap: r.gap}); r.gap != "" || !restsOnPolicy(r.Event) {
 		return d, r.gap != ""
 	}
-	would := r.outcome()
+	would := r.finished.Decision()
 	if would == r.Decision && (would == writv1.Deny || r.runsAsRecorded(draft)) {
 		return d, false
 	}
-	d.Would, d.Reason, d.Rules = would, r.verdict.Reason, r.verdict.Rules
+	d.Would, d.Reason, d.Rules = would, r.finished, r.verdict.Rules
 	return d, true
 }
 

@@ -6,10 +6,12 @@ import (
 	"hash/maphash"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/writ/writ/internal/domain/decide"
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/policytest"
 	"github.com/writ/writ/internal/domain/ticket"
@@ -21,6 +23,8 @@ import (
 type rerun struct {
 	*writv1.Event
 	verdict decide.Verdict
+	// finished is the reason once the ledger has had its say.
+	finished writv1.Reason
 	// gap is set if the verdict rests on something that the log does not have.
 	gap Gap
 }
@@ -28,7 +32,7 @@ type rerun struct {
 // restsOnPolicy is false for a decision that the ticket's state made before any policy was read.
 func restsOnPolicy(e *writv1.Event) bool {
 	switch e.Reason {
-	case writv1.ReasonUnknownTicket, writv1.ReasonRevoked, writv1.ReasonSuspended,
+	case writv1.ReasonUnknownTicket, writv1.ReasonRevoked, writv1.ReasonSuspended, writv1.ReasonHostRefused,
 		writv1.ReasonDuplicate, writv1.ReasonExhausted, writv1.ReasonExpired, writv1.ReasonWrongAgent:
 		return false
 	default:
@@ -50,23 +54,28 @@ func shapesThreads(kind writv1.EventKind, line []byte) bool {
 
 // decideAgain puts the period's calls through the verifier's evaluator, and visits them in the order of their times.
 func (p Past) decideAgain(ctx context.Context, bundle *policy.Bundle, ancestors bool, visit func(*rerun, *chunk) error) error {
+	// A limit counts the calls of a whole window before the period, and of all threads.
+	lead, workers, limited := ticket.MaxThreadTTL, runtime.GOMAXPROCS(0), len(bundle.Limits()) > 0
+	for _, limit := range bundle.Limits() {
+		lead, workers = max(lead, ticket.MaxThreadTTL+limit.Window), 1
+	}
 	s := scan{
-		lead: ticket.MaxThreadTTL, ancestors: ancestors,
+		lead: lead, ancestors: ancestors,
 		wants: func(kind writv1.EventKind, line []byte, early bool) bool {
-			return kind == writv1.EventDecision && (!early || bundle.ReadsRecord()) || kind == writv1.EventSettled && bundle.ReadsRecord() || shapesThreads(kind, line)
+			return kind == writv1.EventDecision && (!early || limited || bundle.ReadsRecord()) || kind == writv1.EventSettled && bundle.ReadsRecord() || shapesThreads(kind, line)
 		},
 		ticketOf: func(e *writv1.Event) writv1.CapID {
-			if !restsOnPolicy(e) || e.Time < p.Since && e.Decision != writv1.Confirm {
+			if !restsOnPolicy(e) || e.Time < p.Since && e.Decision != writv1.Confirm && !limited {
 				return ""
 			}
 			return presented(e)
 		},
 	}
 	if bundle.ReadsRecord() {
-		s.lead = track.Window
+		s.lead = max(s.lead, track.Window)
 	}
-	// Calls depend on one another only within a thread, so threads are shared out.
-	tally, seed, inputs, shards := track.New(), maphash.MakeSeed(), bundle.Inputs(), make([]*shard, runtime.GOMAXPROCS(0))
+	// Otherwise calls depend on one another only within a thread, so threads are shared out.
+	tally, seed, inputs, shards := track.New(), maphash.MakeSeed(), bundle.Inputs(), make([]*shard, workers)
 	for i := range shards {
 		shards[i] = &shard{bundle: bundle, inputs: inputs, since: p.Since, threads: map[writv1.ThreadID]*thread{}}
 	}
@@ -118,6 +127,9 @@ type shard struct {
 	inputs  []policy.Input
 	since   writv1.Time
 	threads map[writv1.ThreadID]*thread
+	// counts is those of the limits. The expired ones are dropped when there are dropCountsAt.
+	counts       map[writv1.CountID]*writv1.LimitCount
+	dropCountsAt int
 	// shedAt is the number of threads at which those that are over are next dropped.
 	shedAt int
 }
@@ -176,6 +188,7 @@ func (s *shard) call(r *rerun, t *thread, shown *writv1.Ticket) {
 		}
 		r.verdict = decide.Call(check)
 		r.gap = s.gapIn(r, check, t.opened)
+		s.finish(r, check)
 	}
 	if r.Decision == writv1.Confirm && r.verdict.Question != nil {
 		if t.asked == nil {
@@ -184,23 +197,44 @@ func (s *shard) call(r *rerun, t *thread, shown *writv1.Ticket) {
 		t.asked[r.ApprovalID] = r.verdict.Digest()
 	}
 	// The bundle's marks take the place of the recorded ones, so that a new mark meets the rules that read it.
-	effects := r.Event
-	if r.gap == "" && r.Time >= s.since {
-		if effects = (&writv1.Event{Watched: r.verdict.Related}); r.outcome() == writv1.Allow {
-			effects.Marks = r.verdict.Marks
-		}
+	if r.gap != "" || r.Time < s.since {
+		policytest.Remember(&t.Thread, r.Event)
 	}
-	policytest.Remember(&t.Thread, effects)
 }
 
-// outcome is the verdict with the ledger's part as it was recorded.
-func (r *rerun) outcome() writv1.Decision {
-	decision := r.verdict.Reason.Decision()
-	switch {
-	case r.Reason == writv1.ReasonBudgetExceeded && len(r.verdict.Spends) > 0:
-		return writv1.Deny
-	case decision == writv1.Confirm && r.Decision == writv1.Allow && r.ApprovalID != "":
-		return writv1.Allow
+// finish puts a verdict through the ledger. The log does not have the uses and budgets of the time, nor what a person
+// would have said to a new question, so those parts are taken as they were recorded.
+func (s *shard) finish(r *rerun, check decide.Check) {
+	verdict, allowed := r.verdict, r.Decision == writv1.Allow
+	r.finished = verdict.Reason
+	if r.Reason == writv1.ReasonBudgetExceeded && len(verdict.Spends) > 0 {
+		r.finished = r.Reason
+		return
 	}
-	return decision
+	past := r.gap != "" || r.Time < s.since
+	if past && !allowed || !ledger.Needed(check, &verdict) {
+		return
+	}
+	if past {
+		verdict.Marks, verdict.Related = nil, nil
+	}
+	if verdict.Reason.Decision() != writv1.Deny && (past || allowed && (r.ApprovalID != "" || r.Asked != nil)) {
+		verdict.Reason, verdict.Question, verdict.Limits = writv1.ReasonOK, nil, slices.Clone(verdict.Limits)
+		for i, limit := range verdict.Limits {
+			if past || limit.Confirms { // The call only counts.
+				verdict.Limits[i] = &writv1.LimitClaim{CountID: limit.CountID, Window: limit.Window}
+			}
+		}
+	}
+	state := ledger.NewState(r.Time)
+	state.Counts, check.Thread.StoredBytes = s.counts, 0
+	state.KnowChain(ticket.Chain{Thread: check.Thread, Records: []*writv1.TicketRecord{{Ticket: &writv1.Ticket{}}}})
+	if reply, err := state.Finish(check, &verdict); err == nil {
+		r.finished = reply.Reason
+	}
+	if len(state.Counts) >= s.dropCountsAt {
+		state.DropExpiredCounts()
+		s.dropCountsAt = 2*len(state.Counts) + 1024
+	}
+	s.counts = state.Counts
 }

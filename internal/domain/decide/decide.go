@@ -2,7 +2,7 @@
 // bundle, the request and the time.
 //
 // The first reason that applies is the answer. What needs the ledger is left to the issuer, which may still turn
-// ok into duplicate, exhausted or budget_exceeded, and approval_required into ok.
+// ok into duplicate, exhausted, budget_exceeded or limit_exceeded, and approval_required into ok.
 package decide
 
 import (
@@ -56,13 +56,17 @@ type Verdict struct {
 	// Spends and Marks are what an allow draws from budgets and sets on the thread.
 	Spends writv1.Budgets
 	Marks  []writv1.Mark
+	// Limits are the counts that an allow adds to.
+	Limits []*writv1.LimitClaim
+	// MarksRead is set if the verdict depends on the thread's marks.
+	MarksRead bool
 	// Audience is the back end for which an allow carries a token.
 	Audience string
 	// Related is the actions that a policy_denied puts under watch.
 	Related []writv1.Action
 	// Suspension is set with suspended.
 	Suspension writv1.SuspensionID
-	// Question is set with approval_required.
+	// Question is set with approval_required, and with ok if a limit may yet put the call to a person.
 	Question *writv1.Question
 
 	agent writv1.AgentName
@@ -89,6 +93,8 @@ type decision struct {
 	statement *sqlguard.Statement
 	// why is the reasons to ask a person.
 	why []string
+	// confirming is the confirm rules that matched.
+	confirming []writv1.RuleID
 }
 
 // Call decides a call.
@@ -104,7 +110,7 @@ func Call(check Check) Verdict {
 	}
 	d.Reason = d.decide()
 	if d.Reason.Decision() == writv1.Deny {
-		d.Verdict.Params, d.Allowed, d.Changed, d.Spends, d.Marks = nil, nil, false, nil, nil
+		d.Verdict.Params, d.Allowed, d.Changed, d.Spends, d.Marks, d.Limits = nil, nil, false, nil, nil, nil
 	}
 	return d.Verdict
 }
@@ -128,6 +134,8 @@ func (d *decision) decide() writv1.Reason {
 	case !d.validArguments(invalid):
 		d.Detail = policy.Detail(invalid)
 		return writv1.ReasonInvalidParams
+	case d.Request.Refusal != "":
+		return d.refuse(gateHost, writv1.ReasonHostRefused, d.Request.Refusal)
 	case !d.intentAgrees():
 		return writv1.ReasonIntentMismatch
 	case !d.covered():
@@ -265,6 +273,7 @@ const (
 	gateTool      = "tool"
 	gateAction    = "action"
 	gateArguments = "arguments"
+	gateHost      = "tool host"
 	gateIntent    = "intent"
 	gateResources = "resources"
 	gatePurpose   = "purpose"

@@ -63,8 +63,22 @@ func (d *decision) applyRules() writv1.Reason {
 		} else {
 			d.ask("The rule " + string(r.ID) + " asks for confirmation: " + r.Description)
 		}
-		d.Hint = cmp.Or(d.Hint, r.Hint)
+		d.Hint, d.confirming = cmp.Or(d.Hint, r.Hint), append(d.confirming, r.ID)
 	}
+	return d.findLimits(call)
+}
+
+// findLimits gives the verdict the counts that the call falls under, as the tool will get it.
+func (d *decision) findLimits(call *policy.Call) writv1.Reason {
+	if len(d.Bundle.Limits()) > 0 {
+		limits, failed, err := call.Limits(append(d.others(), d.Action))
+		if failed != nil {
+			d.Hint = ""
+			return d.refuse(gateRules, writv1.ReasonPolicyDenied, fmt.Sprintf("the limit %s cannot be evaluated: %v", failed.ID, err))
+		}
+		d.Limits = limits
+	}
+	d.MarksRead = call.MarksRead
 	return writv1.ReasonOK
 }
 

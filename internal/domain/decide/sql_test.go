@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ/writ/internal/domain/decide"
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -143,11 +144,12 @@ func TestOnlyTheApproversOfAStatementsActionsMustAgree(t *testing.T) {
 		`UPDATE charts SET x = 1 WHERE id = 1`:                                             true,
 		`WITH d AS (DELETE FROM charts WHERE id = 2) UPDATE charts SET x = 1 WHERE id = 1`: false,
 	} {
-		approval := w.expectSQL(writv1.ReasonApprovalRequired, sql).Question.Approval
+		question := w.expectSQL(writv1.ReasonApprovalRequired, sql).Question
+		approval := question.Approval
 		if !strings.Contains(approval.Params.String(), "ward = 'east'") {
 			t.Errorf("the approver would see %s", approval.Params)
 		}
-		if w.bundle.MayApprove(approval.Action, w.thread, approval, w.thread.User, monday) != want {
+		if ledger.Consent(w.bundle, &writv1.ApprovalRecord{Approval: approval, Needs: question.Needs}).Admits(w.thread, approval, w.thread.User, monday) != want {
 			t.Errorf("%s: the user may approve: want %v", sql, want)
 		}
 	}

@@ -31,7 +31,7 @@ tools:
 		{"upgrade", "upgrade", `{"id":"ada","limit":99}`, false},
 	} {
 		approval := &writv1.Approval{Tool: c.tool, Params: writv1.JSON(`{"eur":50}`)}
-		if got := bundle.MayApprove(c.action, thread, approval, writv1.JSON(c.approver), 0); got != c.want {
+		if got := bundle.Consent(c.tool, []writv1.Action{c.action}, nil).Admits(thread, approval, writv1.JSON(c.approver), 0); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
 		}
 	}

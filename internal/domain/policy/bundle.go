@@ -37,8 +37,11 @@ type Bundle struct {
 	variables map[string]*expression // by full name, such as "variables.is_manager"
 	lists     map[string]*namedList  // by full name, such as "lists.blocked"
 	rules     []*Rule
-	tasks     map[writv1.TaskName]*Task
-	warnings  Problems
+	limits    []*Limit
+	// confirmRules has those that name approvers.
+	confirmRules map[writv1.RuleID]*Rule
+	tasks        map[writv1.TaskName]*Task
+	warnings     Problems
 
 	readsRecord bool
 }
@@ -62,6 +65,8 @@ type Action struct {
 	Spends []writv1.BudgetName
 
 	approvers []*expression
+	people    int64
+	limits    []*Limit
 	// tools have this action, or a template that needs it.
 	tools []*Tool
 	// watchable is set if another action lists this one as related.
@@ -135,7 +140,7 @@ func (b *Bundle) Warnings() Problems { return b.warnings }
 // is and leaves no trace on the thread. Only then may a ticket be checked without the verifier.
 func (b *Bundle) Unconditional(name writv1.Action, agent writv1.AgentName, purposes, rootPurposes []writv1.Purpose) bool {
 	action := b.actions[name]
-	if action == nil || action.HighRisk || action.watchable || !b.agents[agent].MayCall(name) {
+	if action == nil || action.HighRisk || action.watchable || len(action.limits) > 0 || !b.agents[agent].MayCall(name) {
 		return false
 	}
 	for _, tool := range action.tools {

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/proto/writv1"
@@ -113,62 +112,4 @@ func (c *Call) allHold(conditions []*expression) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-// MayApprove reports whether a person may decide an approval for the action. By default only the thread's user
-// may; the action's approvers replace that. The approvers of any other action that the tool needs must agree too.
-func (b *Bundle) MayApprove(action writv1.Action, thread *writv1.Thread, approval *writv1.Approval, approver writv1.JSON, now writv1.Time) bool {
-	person, err := jsonvalue.ParseObject(approver)
-	id := personID(person)
-	if err != nil || id == "" || b.actions[action] == nil {
-		return false
-	}
-	if len(b.actions[action].approvers) == 0 && id != thread.GetUserID() {
-		return false
-	}
-	actions := []writv1.Action{action}
-	if tool := b.tools[approval.GetTool()]; tool != nil {
-		actions = distinct(append(actions, tool.actionsOf(approval.GetParams())...))
-	}
-	actions = slices.DeleteFunc(actions, func(name writv1.Action) bool { return len(b.actions[name].approvers) == 0 })
-	if len(actions) == 0 {
-		return true
-	}
-	params, err := jsonvalue.ParseObject(approval.GetParams())
-	if err != nil {
-		return false
-	}
-	call := &Call{
-		Bundle: b, Thread: thread, Agent: approval.GetAgent(), Tool: approval.GetTool(), Purpose: approval.GetPurpose(),
-		Now: now, approver: approver, person: person,
-	}
-	for _, name := range actions {
-		call.See(name, params, approval.GetResources())
-		if holds, _ := call.allHold(b.actions[name].approvers); !holds {
-			return false
-		}
-	}
-	return true
-}
-
-// actionsOf is the tool's Actions, less those that a statement, a command or a secret file can need and this call does not take.
-func (t *Tool) actionsOf(raw writv1.JSON) []writv1.Action {
-	if t.sql == nil && t.shell == nil && t.secrets == nil {
-		return t.Actions
-	}
-	params, _ := jsonvalue.ParseObject(raw) // If it does not parse, Reach fails, and no action is left out.
-	reach, err := t.Reach(params)
-	return slices.DeleteFunc(slices.Clone(t.Actions), func(name writv1.Action) bool {
-		return err == nil && !slices.ContainsFunc(reach.Needs, func(n Need) bool { return n.Action == name })
-	})
-}
-
-func personID(person jsonvalue.Object) writv1.UserID {
-	switch id := person["id"].(type) {
-	case string:
-		return writv1.UserID(id)
-	case jsonvalue.Number:
-		return writv1.UserID(id)
-	}
-	return ""
 }

@@ -35,6 +35,8 @@ type Call struct {
 	Records      Records
 	// Trace, if set, receives each rule that is considered.
 	Trace *Trace
+	// MarksRead is set once a condition has read the thread's marks.
+	MarksRead bool
 
 	approver writv1.JSON
 	// request is the user's words, which only a task sees.
@@ -95,6 +97,7 @@ func (c *Call) fact(name string) any {
 	case "resources":
 		return textList(c.Resources)
 	case "marks":
+		c.MarksRead = true
 		return textList(c.Thread.GetMarks())
 	case "record":
 		return c.record()

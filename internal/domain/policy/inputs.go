@@ -12,15 +12,21 @@ type Input struct {
 	Path mask.Path
 }
 
-// Inputs is all that any rule can look at.
+// Inputs is all that any rule or limit can look at.
 func (b *Bundle) Inputs() (inputs []Input) {
 	seen := map[string]bool{}
-	for _, r := range b.rules {
-		for _, in := range b.inputs(r.when, r.constraints) {
+	add := func(more []Input) {
+		for _, in := range more {
 			if name := (read{root: in.Fact, path: argument(in.Path)}).String(); !seen[name] {
 				seen[name], inputs = true, append(inputs, in)
 			}
 		}
+	}
+	for _, r := range b.rules {
+		add(b.inputs(r.when, r.constraints))
+	}
+	for _, limit := range b.limits {
+		add(b.inputs(slices.Concat(limit.rule.when, limit.per), nil))
 	}
 	return inputs
 }

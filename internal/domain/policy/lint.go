@@ -65,7 +65,7 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 	guards := slices.DeleteFunc(slices.Clone(reads), func(r placedRead) bool { return !r.guard || r.root != "params" })
 	for _, r := range reads {
 		if r.root == "approver" && !seesApprover {
-			l.report.Errorf(r.at, "only an action's approvers can see approver")
+			l.report.Errorf(r.at, "only approvers can see approver")
 		}
 		if r.root == "request" {
 			l.report.Errorf(r.at, "only a task and its grants can see request")
@@ -108,22 +108,28 @@ func (l *loader) checkReads(expressions []*expression, tools *toolSet, seesAppro
 
 // warnIfDead warns of a rule that no call can match.
 func (l *loader) warnIfDead(r *Rule, tools *toolSet) {
-	callable := func(agent *Agent) bool { return slices.ContainsFunc(r.actions, agent.MayCall) }
-	someAgent := slices.ContainsFunc(r.agents, func(name writv1.AgentName) bool { return callable(l.agents[name]) })
-	if len(r.agents) == 0 {
-		someAgent = slices.ContainsFunc(r.actions, func(name writv1.Action) bool { return l.actions[name].callable })
-	}
-	never := func(why string) { l.report.Warnf(r.Position, "the rule %q can never match: %s", r.ID, why) }
-	switch {
-	case len(tools.tools) == 0:
-		never("no tool has its actions")
-	case !someAgent:
-		never("its actions are in the may_call of none of its agents")
-	case slices.ContainsFunc(r.when, (*expression).alwaysFalse):
-		never("one of its conditions is always false")
-	case r.Effect != EffectDeny && !slices.ContainsFunc(r.actions, func(name writv1.Action) bool { return l.actions[name].deniedBy == nil }):
+	if why := l.neverApplies(r.actions, r.agents, r.when, tools); why != "" {
+		l.report.Warnf(r.Position, "the rule %q can never match: %s", r.ID, why)
+	} else if r.Effect != EffectDeny && !slices.ContainsFunc(r.actions, func(name writv1.Action) bool { return l.actions[name].deniedBy == nil }) {
 		l.report.Warnf(r.Position, "the rule %q has no effect: %q denies every call", r.ID, l.actions[r.actions[0]].deniedBy.ID)
 	}
+}
+
+// neverApplies says why no call can meet a rule or a limit. It is empty if some call might.
+func (l *loader) neverApplies(actions []writv1.Action, agents []writv1.AgentName, when []*expression, tools *toolSet) string {
+	someAgent := slices.ContainsFunc(agents, func(name writv1.AgentName) bool { return slices.ContainsFunc(actions, l.agents[name].MayCall) })
+	if len(agents) == 0 {
+		someAgent = slices.ContainsFunc(actions, func(name writv1.Action) bool { return l.actions[name].callable })
+	}
+	switch {
+	case len(tools.tools) == 0:
+		return "no tool has its actions"
+	case !someAgent:
+		return "its actions are in the may_call of none of its agents"
+	case slices.ContainsFunc(when, (*expression).alwaysFalse):
+		return "one of its conditions is always false"
+	}
+	return ""
 }
 
 func (e *expression) alwaysFalse() bool {

@@ -72,7 +72,7 @@ func Load(files map[string]string) (*Bundle, error) {
 		// Every name in a file that cannot be read would be reported as undeclared.
 		return nil, err
 	}
-	defined, rules := l.merge(names, roots)
+	defined, rules, limits := l.merge(names, roots)
 	l.loadPurposes(defined["purposes"])
 	l.loadTypes(defined["resources"])
 	l.loadActions(defined["actions"])
@@ -82,6 +82,7 @@ func Load(files map[string]string) (*Bundle, error) {
 	l.loadLists(defined["lists"])
 	l.loadVariables(defined["variables"])
 	l.loadRules(rules)
+	l.loadLimits(limits)
 	l.loadTasks(defined["tasks"])
 	l.compile()
 	for _, check := range l.afterCompile {
@@ -114,10 +115,10 @@ func (l *loader) parse(names []string, files map[string]string) (roots []yamldoc
 }
 
 // merge gathers each section from all files.
-func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string][]yamldoc.Entry, rules []yamldoc.Node) {
+func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string][]yamldoc.Entry, rules, limits []yamldoc.Node) {
 	// Tests are told by their key and not by their file's name, so that no name can hide a rule. Package
 	// policytest reads them.
-	keys := []string{"rules", "include", "shell", "tests", "test_defaults", "$schema"}
+	keys := []string{"rules", "limits", "include", "shell", "tests", "test_defaults", "$schema"}
 	for _, s := range sections {
 		keys = append(keys, s.key)
 	}
@@ -127,6 +128,7 @@ func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string
 		fields := root.Fields(keys...)
 		checkIncludes(fields.Get("include"), names)
 		rules = append(rules, orAbsent(fields.Get("rules")).Items()...)
+		limits = append(limits, orAbsent(fields.Get("limits")).Items()...)
 		for _, s := range sections {
 			for _, entry := range orAbsent(fields.Get(s.key)).Entries() {
 				if at, twice := first[[2]string{s.key, entry.Name}]; twice {
@@ -139,7 +141,7 @@ func (l *loader) merge(names []string, roots []yamldoc.Node) (defined map[string
 			}
 		}
 	}
-	return defined, rules
+	return defined, rules, limits
 }
 
 // orAbsent lets a value be left blank where that can only mean "none".

@@ -108,7 +108,7 @@ var faults = map[string]string{
 	rule("when: [actor]"):                                                                           "true or false",
 	rule("when: [param.nights > 1]"):                                                                `did you mean "params"?`,
 	rule("when: [variables.x]"):                                                                     "unknown variable",
-	rule("when: [approver.id == '1']"):                                                              "only an action's approvers",
+	rule("when: [approver.id == '1']"):                                                              "only approvers can see",
 	rule(`when: ['params["nigths"] > 1']`):                                                          `did you mean "nights"?`,
 	rule(`when: ['"nigths" in params']`):                                                            `did you mean "nights"?`,
 	rule(`when: ['has(params.noet)']`):                                                              `did you mean "note"?`,

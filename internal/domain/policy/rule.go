@@ -34,6 +34,9 @@ type Rule struct {
 	purposes    []purposePattern
 	when        []*expression
 	constraints []*constraint
+	// approvers and people are a confirm rule's.
+	approvers []*expression
+	people    int64
 }
 
 // purposePattern is a purpose, or the start of several.
@@ -50,7 +53,7 @@ func (l *loader) loadRules(nodes []yamldoc.Node) {
 	ids := map[writv1.RuleID]yamldoc.Position{}
 	purposes := slices.Sorted(maps.Keys(l.purposes))
 	for _, n := range nodes {
-		fields := n.Fields("id", "description", "effect", "actions", "purposes", "agents", "when", "constrain", "hint")
+		fields := n.Fields("id", "description", "effect", "actions", "purposes", "agents", "when", "constrain", "hint", "approvers", "people")
 		id := fields.Need("id")
 		r := &Rule{
 			ID: writv1.RuleID(id.Text()), Description: fields.Get("description").Text(), Hint: fields.Get("hint").Text(),
@@ -76,6 +79,7 @@ func (l *loader) loadRules(nodes []yamldoc.Node) {
 		for _, entry := range fields.Get("constrain").Entries() {
 			r.constraints = append(r.constraints, l.loadConstraint(r, entry, tools))
 		}
+		l.loadConsent(r, fields, tools)
 		l.rules = append(l.rules, r)
 		if len(r.actions) > 0 { // Otherwise the fault is in its actions, and every argument would look wrong.
 			l.afterCompile = append(l.afterCompile, func() { l.checkRule(r, tools) })

@@ -71,7 +71,7 @@ func (l *loader) loadAction(a *Action, n yamldoc.Node) {
 		fields.Get("offline").Errorf("a high-risk action needs a person every time, so it cannot be offline")
 	}
 
-	approval := fields.Get("approval").Fields("wait", "use_within")
+	approval := fields.Get("approval").Fields("wait", "use_within", "people")
 	approval.Get("wait").Into(&a.Wait)
 	approval.Get("use_within").Into(&a.UseWithin)
 
@@ -80,6 +80,7 @@ func (l *loader) loadAction(a *Action, n yamldoc.Node) {
 		l.actions[related].watchable = true
 	}
 	a.approvers = l.conditions(fields.Get("approvers"))
+	a.people = loadPeople(approval.Get("people"), a.approvers)
 	l.afterCompile = append(l.afterCompile, func() { l.checkConditions(a.approvers, l.toolsOf([]writv1.Action{a.Name}, true), true) })
 }
 

@@ -34,9 +34,9 @@ type call struct {
 	request  *writv1.VerifyRequest
 	// after is how long the clock moves on first.
 	after writv1.Duration
-	// approver answers if a person is asked: yes, unless rejects is set.
-	approver writv1.JSON
-	rejects  bool
+	// approvers answer in turn if a person is asked: yes, unless rejects is set and they are the last.
+	approvers []writv1.JSON
+	rejects   bool
 
 	reason writv1.Reason
 	// runsWith, hint and rules are nil if the case does not say.
@@ -129,7 +129,7 @@ func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
 func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
 	fields := n.Fields("tool", "params", "agent", "purpose", "idempotency_key", "after", "approver", "rejects", "expect", "runs_with", "hint", "rules")
 	c := call{
-		position: n.Position(), approver: object(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
+		position: n.Position(), approvers: people(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
 		reason: writv1.Reason(fields.Need("expect").Choice("reason", writv1.Reason("").Values()...)),
 		request: &writv1.VerifyRequest{
 			Tool: writv1.ToolName(fields.Need("tool").Text()), Params: object(fields.Get("params")),
@@ -151,6 +151,20 @@ func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
 		c.rules = append([]writv1.RuleID{}, yamldoc.Texts[writv1.RuleID](rules.Items())...)
 	}
 	return c
+}
+
+// people reads one person or a list of them.
+func people(n yamldoc.Node) (all []writv1.JSON) {
+	items := []yamldoc.Node{n}
+	if n.IsList() {
+		items = n.SomeItems()
+	}
+	for _, item := range items {
+		if person := object(item); person != nil {
+			all = append(all, person)
+		}
+	}
+	return all
 }
 
 // object is a mapping as JSON within the limits of a request, or nil.

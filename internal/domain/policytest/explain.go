@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ/writ/internal/domain/decide"
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/mask"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/suspension"
@@ -15,8 +16,16 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
+// Live is what a running writ knows beyond its policy. The zero value is a scope in which nothing has happened.
+type Live struct {
+	Scope       writv1.Scope
+	Suspensions []*writv1.Suspension
+	// Counts gives a count for each id.
+	Counts func([]writv1.CountID) ([]*writv1.LimitCount, error)
+}
+
 // Explain shows how a hypothetical call would be decided at the given time, unless the request has its own.
-func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.Time, suspensions ...*writv1.Suspension) (*writv1.Explanation, error) {
+func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.Time, live Live) (*writv1.Explanation, error) {
 	if r.Agent == "" || r.Tool == "" {
 		return nil, writv1.InvalidRequest.Errorf("give a decision_id, or the agent and tool of a hypothetical call")
 	}
@@ -26,7 +35,7 @@ func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.T
 		}
 	}
 	now = cmp.Or(r.Now, now)
-	thread := &writv1.Thread{User: r.User, Actor: r.Actor, Context: r.Context, Marks: r.Marks, ExpiresAt: math.MaxInt64}
+	thread := &writv1.Thread{Scope: live.Scope, User: r.User, Actor: r.Actor, Context: r.Context, Marks: r.Marks, ExpiresAt: math.MaxInt64}
 	if len(r.User) == 0 {
 		thread.User = defaultUser
 	}
@@ -43,17 +52,55 @@ func Explain(bundle *policy.Bundle, r *writv1.PolicyExplainRequest, now writv1.T
 	}
 	request := &writv1.VerifyRequest{Agent: r.Agent, Tool: r.Tool, Params: r.Params, Purpose: r.Purpose}
 	thread.UserID, thread.ActorID = idOf(r.User), idOf(r.Actor)
-	return explain(decide.Check{
+	check := decide.Check{
 		Bundle: bundle, Thread: thread, Ticket: record, Request: request, Now: now,
-		Records: everyRecord(r.Record), Suspensions: suspension.NewSet(suspensions...),
-	}), nil
+		Records: everyRecord(r.Record), Suspensions: suspension.NewSet(live.Suspensions...),
+	}
+	verdict, notes := traced(&check)
+	if len(verdict.Limits) > 0 {
+		if err := live.finish(check, &verdict); err != nil {
+			return nil, err
+		}
+	}
+	e := explanation(r.Tool, verdict, check.Trace)
+	e.Notes = notes
+	return e, nil
+}
+
+// finish puts a verdict through a copy of the ledger, which has the counts of its limits.
+func (live Live) finish(check decide.Check, verdict *decide.Verdict) error {
+	state := ledger.NewState(check.Now)
+	state.KnowChain(ticket.Chain{Thread: check.Thread, Records: []*writv1.TicketRecord{check.Ticket}})
+	check.Request.CapID = check.Ticket.Ticket.CapID
+	if live.Counts != nil {
+		ids := make([]writv1.CountID, len(verdict.Limits))
+		for i, limit := range verdict.Limits {
+			ids[i] = limit.CountID
+		}
+		counts, err := live.Counts(ids)
+		if err != nil {
+			return err
+		}
+		state.Counts = map[writv1.CountID]*writv1.LimitCount{}
+		for i, count := range counts {
+			state.Counts[ids[i]] = count
+		}
+	}
+	reply, err := state.Finish(check, verdict)
+	if err != nil {
+		return err
+	}
+	verdict.Reason, verdict.Hint = reply.Reason, reply.Hint
+	if reply.Decision == writv1.Deny {
+		verdict.Params = nil
+	}
+	return nil
 }
 
 // idOf takes attributes that parse.
 func idOf(person writv1.JSON) writv1.UserID {
 	attributes, _ := jsonvalue.ParseObject(person)
-	id, _ := attributes["id"].(string)
-	return writv1.UserID(id)
+	return policy.PersonID(attributes)
 }
 
 // assumedTicket has no grants, which makes explain give it those that the call needs.
@@ -61,26 +108,23 @@ func assumedTicket(agent writv1.AgentName, purposes []writv1.Purpose) *writv1.Ti
 	return &writv1.TicketRecord{Ticket: &writv1.Ticket{Agent: agent, Purposes: purposes, ExpiresAt: math.MaxInt64}}
 }
 
-// explain completes a check, whose request's arguments must parse, and traces it.
-func explain(check decide.Check) *writv1.Explanation {
+// traced completes a check, whose request's arguments must parse, and decides it with a trace.
+func traced(check *decide.Check) (verdict decide.Verdict, notes []string) {
 	check.Params, _ = jsonvalue.ParseObject(check.Request.Params)
 	check.Request.CapToken, check.Ticket.TokenHash = token, token.Hash()
-	var notes []string
 	if t, tool := check.Ticket.Ticket, check.Bundle.Tool(check.Request.Tool); len(t.Grants) == 0 && tool != nil {
 		notes = append(notes, "The ticket is assumed to cover the call.")
 		// The pattern matches nothing, but a tool with templates needs a grant that has one.
 		grant := &writv1.Grant{Actions: tool.Actions, Resources: []writv1.Pattern{""}}
 		t.Grants = []*writv1.Grant{grant}
 		for range 2 { // The resources as asked, and then as constrained.
-			for _, res := range decide.Call(check).Resources {
+			for _, res := range decide.Call(*check).Resources {
 				grant.Resources = append(grant.Resources, writv1.Pattern(res))
 			}
 		}
 	}
 	check.Trace = &policy.Trace{}
-	e := explanation(check.Request.Tool, decide.Call(check), check.Trace)
-	e.Notes = notes
-	return e
+	return decide.Call(*check), notes
 }
 
 // History is what is known of a past decision.
@@ -102,7 +146,8 @@ func (h *History) Apply(e *writv1.Event) {
 
 // Remember changes a thread as one of its events did.
 func Remember(t *writv1.Thread, e *writv1.Event) {
-	t.Marks, t.Watched = extended(t.Marks, e.Marks), extended(t.Watched, e.Watched)
+	t.Marks = append(t.Marks, ledger.Lacking(t.Marks, e.Marks)...)
+	t.Watched = append(t.Watched, ledger.Lacking(t.Watched, e.Watched)...)
 	if e.Kind != writv1.EventThreadOpened && e.Kind != writv1.EventThreadUpdated {
 		return
 	}
@@ -111,13 +156,6 @@ func Remember(t *writv1.Thread, e *writv1.Event) {
 			*field = value
 		}
 	}
-}
-
-// ledgerReasons are those that the log knows and an evaluation cannot.
-var ledgerReasons = map[writv1.Reason]string{
-	writv1.ReasonDuplicate:      "its idempotency key had been allowed before",
-	writv1.ReasonExhausted:      "the ticket or one above it had no uses left",
-	writv1.ReasonBudgetExceeded: "the call spent more than was left of a budget",
 }
 
 // Explain evaluates the decision again, under the bundle that made it or another.
@@ -140,20 +178,25 @@ func (h *History) Explain(bundle *policy.Bundle) *writv1.Explanation {
 	}
 	record.Revoked = d.Reason == writv1.ReasonRevoked
 	request := &writv1.VerifyRequest{Agent: d.AgentID, Tool: d.Tool, Params: d.Params, Purpose: d.Purpose, Intent: d.Intent}
-	e := explain(decide.Check{Bundle: bundle, Thread: &h.Thread, Ticket: record, Request: request, Now: d.Time, Records: Recorded(d)})
-	e.RecordedReason = d.Reason
-
-	detail, fromLedger := ledgerReasons[d.Reason]
-	if d.Reason == writv1.ReasonOK && d.ApprovalID != "" && e.Decision == writv1.Confirm {
-		detail, fromLedger, e.Hint = "a person had approved it, in "+string(d.ApprovalID), true, ""
+	if d.Reason == writv1.ReasonHostRefused {
+		request.Refusal = d.Detail
 	}
-	if fromLedger && (d.Reason != writv1.ReasonBudgetExceeded || e.Decision != writv1.Deny) {
-		e.Steps = append(e.Steps, &writv1.ExplainedStep{Gate: gateLedger, Passed: d.Reason == writv1.ReasonOK, Detail: detail})
-		if e.Decision, e.Reason = d.Reason.Decision(), d.Reason; e.Decision == writv1.Deny {
-			e.Params, e.Hint = nil, ""
+	check := decide.Check{Bundle: bundle, Thread: &h.Thread, Ticket: record, Request: request, Now: d.Time, Records: Recorded(d)}
+	verdict, notes := traced(&check)
+	e := explanation(d.Tool, verdict, check.Trace)
+	e.RecordedReason, e.Notes = d.Reason, notes
+
+	// The ledger of the time is gone, so its part comes from the event. Only these two reasons come before a denial of the policy's.
+	first := d.Reason == writv1.ReasonDuplicate || d.Reason == writv1.ReasonExhausted
+	if account := ledger.Account(d); account != "" && (first || e.Decision != writv1.Deny) {
+		e.Steps = append(e.Steps, &writv1.ExplainedStep{Gate: ledger.GateLedger, Passed: d.Reason == writv1.ReasonOK, Detail: account})
+		e.Decision, e.Reason, e.Hint = d.Reason.Decision(), d.Reason, ""
+		if e.Decision == writv1.Deny {
+			e.Params = nil
 		}
 	}
-	if h.noteGaps(e); d.Record == nil && bundle.ReadsRecord() {
+	h.noteGaps(e)
+	if d.Record == nil && bundle.ReadsRecord() {
 		e.Notes = append(e.Notes, "The log has no track record for this call: it was not up to date, or the policy of the time did not read it.")
 	}
 	return e

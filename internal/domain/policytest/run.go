@@ -2,6 +2,7 @@ package policytest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/writ/writ/internal/domain/decide"
 	"github.com/writ/writ/internal/domain/jsonvalue"
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/domain/yamldoc"
@@ -61,14 +63,12 @@ func Run(bundle *policy.Bundle, cases []*Case) Report {
 // token opens every ticket that this package makes up.
 const token writv1.Token = "hypothetical"
 
-// task is the state that the issuer would keep for a case.
+// task is a case's ticket, in a ledger of its own.
 type task struct {
 	bundle *policy.Bundle
 	ticket.Chain
-	now     writv1.Time
+	state   *ledger.State
 	records policy.Records
-	// keys are those of the calls that were allowed.
-	keys []writv1.IdempotencyKey
 }
 
 func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result {
@@ -79,11 +79,12 @@ func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result
 		return result
 	}
 	for i, call := range c.calls {
-		t.now = t.now.Add(call.after)
-		trace := &policy.Trace{}
-		// The traced run only explains: the one that counts takes the same path through the index as a verifier.
-		decide.Call(t.check(call, trace))
-		verdict := t.finish(call, decide.Call(t.check(call, nil)), trace)
+		t.state.Now = t.state.Now.Add(call.after)
+		verdict, trace, err := t.verify(call)
+		if err != nil {
+			result.Position, result.Failure = call.position, fmt.Sprintf("call %d, %s: %v", i+1, call.request.Tool, err)
+			break
+		}
 		for _, id := range verdict.Rules {
 			matched[id] = true
 		}
@@ -99,7 +100,7 @@ func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result
 func (c *Case) open(bundle *policy.Bundle) (*task, error) {
 	thread, issue := proto.CloneOf(c.thread), proto.CloneOf(c.issue)
 	user, _ := jsonvalue.ParseObject(thread.User) // Parse has checked it.
-	thread.UserID, thread.ExpiresAt = writv1.UserID(fmt.Sprint(user["id"])), c.now.Add(ticket.MaxThreadTTL)
+	thread.ThreadID, thread.UserID, thread.ExpiresAt = writv1.NewThreadID(), policy.PersonID(user), c.now.Add(ticket.MaxThreadTTL)
 	if err := cmp.Or(api.Validate(issue), ticket.DeclaredBudgets(bundle, thread.BudgetsLeft)); err != nil {
 		return nil, err
 	}
@@ -120,7 +121,9 @@ func (c *Case) open(bundle *policy.Bundle) (*task, error) {
 		chain.Records = append(chain.Records, record)
 	}
 	record.TokenHash = token.Hash()
-	return &task{bundle: bundle, Chain: chain, now: c.now, records: everyRecord(c.record)}, nil
+	state := ledger.NewState(c.now)
+	state.KnowChain(chain)
+	return &task{bundle: bundle, Chain: chain, state: state, records: everyRecord(c.record)}, nil
 }
 
 func termsOf(r *writv1.TicketIssueRequest) ticket.Terms {
@@ -129,58 +132,63 @@ func termsOf(r *writv1.TicketIssueRequest) ticket.Terms {
 
 func (t *task) check(c call, trace *policy.Trace) decide.Check {
 	request := proto.CloneOf(c.request)
-	request.CapToken = token
+	request.CapID, request.CapToken = t.Ticket().CapID, token
 	params, _ := jsonvalue.ParseObject(request.Params) // Parse has checked them.
-	return decide.Check{Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.now, Records: t.records, Trace: trace}
+	return decide.Check{Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.state.Now, Records: t.records, Trace: trace}
 }
 
-const gateLedger = "ledger"
-
-// finish does the issuer's part: counts, budgets, the approval and the thread's history.
-func (t *task) finish(c call, v decide.Verdict, trace *policy.Trace) decide.Verdict {
-	account := t.Account()
-	key := c.request.IdempotencyKey
-	switch {
-	case v.Reason == writv1.ReasonRevoked:
-		return v
-	case key != "" && slices.Contains(t.keys, key):
-		trace.Gate(gateLedger, false, "a call with the key %s has been allowed", key)
-		return decide.Verdict{Reason: writv1.ReasonDuplicate}
-	case account.Exhausted():
-		trace.Gate(gateLedger, false, "the ticket has no uses left")
-		return decide.Verdict{Reason: writv1.ReasonExhausted}
-	case v.Reason.Decision() == writv1.Deny:
-		t.Thread.Watched = extended(t.Thread.Watched, v.Related)
-		return v
-	case !account.Affords(v.Spends):
-		trace.Gate(gateLedger, false, "the call spends %s, and what is left is %s", jsonvalue.Encode(v.Spends), jsonvalue.Encode(account.BudgetsLeft()))
-		return decide.Verdict{Reason: writv1.ReasonBudgetExceeded, Rules: v.Rules}
-	case v.Question != nil && c.approver == nil:
-		return v
-	case v.Question != nil && !t.bundle.MayApprove(v.Action, t.Thread, v.Question.Approval, c.approver, t.now):
-		trace.Gate(gateLedger, false, "%s may not approve this call", c.approver)
-		return v
-	case v.Question != nil && c.rejects:
-		trace.Gate(gateLedger, false, "%s rejects", c.approver)
-		t.Thread.Rejected, t.Thread.Ended = append(t.Thread.Rejected, v.Digest()), t.Thread.OnReject != writv1.RejectDeniesCall
-		return v
-	case v.Question != nil:
-		trace.Gate(gateLedger, true, "%s approves", c.approver)
-		v.Reason, v.Hint = writv1.ReasonOK, ""
+// verify makes a call as the services would. If a person is asked and the case has answers, it gives them and calls again.
+func (t *task) verify(c call) (decide.Verdict, *policy.Trace, error) {
+	trace := &policy.Trace{}
+	// The traced run only explains: the one that counts takes the same path through the index as a verifier.
+	traced := t.check(c, trace)
+	decide.Call(traced)
+	verdict := decide.Call(t.check(c, nil))
+	reply, err := t.state.Finish(traced, &verdict)
+	if err == nil && reply.Decision == writv1.Confirm && t.answer(c, reply.ApprovalID, trace) {
+		reply, err = t.state.Finish(traced, &verdict)
 	}
-	account.Draw(v.Spends)
-	t.keys = append(t.keys, key)
-	t.Thread.Marks = extended(t.Thread.Marks, v.Marks)
-	return v
+	if err != nil {
+		return verdict, trace, err
+	}
+	if reply.Reason == writv1.ReasonDuplicate || reply.Reason == writv1.ReasonExhausted {
+		verdict.Rules = nil
+	}
+	if reply.Decision == writv1.Deny {
+		verdict.Params = nil
+	}
+	verdict.Reason, verdict.Hint = reply.Reason, reply.Hint
+	return verdict, trace, nil
 }
 
-func extended[T comparable](set, more []T) []T {
-	for _, item := range more {
-		if !slices.Contains(set, item) {
-			set = append(set, item)
+// answer has each of the call's approvers say yes, or the last of them no. It reports whether the call is approved.
+func (t *task) answer(c call, id writv1.ApprovalID, trace *policy.Trace) bool {
+	approvals := t.state.Approvals[t.Thread.ThreadID]
+	record := approvals[slices.IndexFunc(approvals, func(r *writv1.ApprovalRecord) bool { return r.Approval.ApprovalID == id })]
+	for i, approver := range c.approvers {
+		attributes, _ := jsonvalue.ParseObject(approver) // Parse has checked them.
+		a := ledger.Answer{Bundle: t.bundle, Person: ledger.Person{ID: policy.PersonID(attributes), Attributes: approver}, Record: record}
+		var err error
+		says := "approves"
+		if c.rejects && i == len(c.approvers)-1 {
+			says = "rejects"
+			_, err = t.state.Reject(a, "")
+		} else {
+			_, err = t.state.Approve(a, nil)
+		}
+		switch {
+		case errors.Is(err, writv1.Forbidden):
+			trace.Gate(ledger.GateLedger, false, "%s may not approve this call", approver)
+		case err != nil:
+			trace.Gate(ledger.GateLedger, false, "%s cannot answer: %s", approver, writv1.AsFailure(err).Message)
+		default:
+			trace.Gate(ledger.GateLedger, says == "approves", "%s %s", approver, says)
 		}
 	}
-	return set
+	if approval := record.Approval; approval.State == writv1.ApprovalPending && len(approval.ApprovedBy) > 0 {
+		trace.Gate(ledger.GateLedger, false, "%d of the %d people that it needs have approved", len(approval.ApprovedBy), approval.People)
+	}
+	return record.Approval.State == writv1.ApprovalApproved
 }
 
 func (c call) mismatch(v decide.Verdict) string {

@@ -84,11 +84,11 @@ func FuzzCases(f *testing.F) {
 func TestExplainAssumesATicketOnlyIfNoneIsGiven(t *testing.T) {
 	bundle := must(policy.Load(guide()))
 	request := &writv1.PolicyExplainRequest{Agent: "fixer", Tool: "copy_doc", Params: writv1.JSON(`{"from":"a*","to":"b"}`)}
-	if e := must(policytest.Explain(bundle, request, 1)); e.Reason != writv1.ReasonOK || len(e.Notes) != 1 {
+	if e := must(policytest.Explain(bundle, request, 1, policytest.Live{})); e.Reason != writv1.ReasonOK || len(e.Notes) != 1 {
 		t.Errorf("%v", e)
 	}
 	request.Grants = []*writv1.Grant{{Actions: []writv1.Action{"docs.read", "docs.write"}, Resources: []writv1.Pattern{"doc:b"}}}
-	if e := must(policytest.Explain(bundle, request, 1)); e.Reason != writv1.ReasonResourceDenied || len(e.Notes) != 0 {
+	if e := must(policytest.Explain(bundle, request, 1, policytest.Live{})); e.Reason != writv1.ReasonResourceDenied || len(e.Notes) != 0 {
 		t.Errorf("%v", e)
 	}
 }

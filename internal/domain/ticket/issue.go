@@ -20,6 +20,8 @@ const (
 	MaxGrantBytes = 256 << 10
 	MaxDepth      = 16
 	MaxInThread   = 10_000
+	// MaxThreadBytes limits what a thread's tickets and approvals take in the ledger.
+	MaxThreadBytes = 64 << 20
 )
 
 // Terms are what a request asks of a new ticket. They must have passed api.Validate.
@@ -210,10 +212,22 @@ func withinCeiling(b *policy.Bundle, grants []*writv1.Grant, agent writv1.AgentN
 	return grants, nil
 }
 
+// Room refuses to store so many more bytes for a thread that would then have too many.
+func Room(thread *writv1.Thread, more int64) error {
+	if thread.StoredBytes+more > MaxThreadBytes {
+		return writv1.TooLarge.Errorf("the thread's tickets and approvals would take more than %d MiB, which is the limit", MaxThreadBytes>>20)
+	}
+	return nil
+}
+
 // mint makes the ticket below the chain, which has no records for a root.
 func (t Terms) mint(above Chain, origin writv1.Origin, now, expires writv1.Time) (*writv1.TicketRecord, error) {
 	if above.Thread.TicketCount >= MaxInThread {
 		return nil, writv1.TooLarge.Errorf("the thread has had %d tickets, which is the limit", MaxInThread)
+	}
+	// The question that a person answers has already been given room.
+	if err := Room(above.Thread, 0); err != nil && origin != writv1.OriginApproval {
+		return nil, err
 	}
 	ticket := &writv1.Ticket{
 		CapID: writv1.NewCapID(), ThreadID: above.Thread.ThreadID, Agent: t.Agent, Holder: t.Holder,

@@ -21,7 +21,8 @@ const Timeout = 5 * time.Second
 var (
 	Authenticate = api.Declare[writv1.AuthenticateRequest, writv1.Credential](api.Spec{Name: "issuer.authenticate"})
 	Lookup       = api.Declare[writv1.LookupRequest, writv1.LookupReply](api.Spec{Name: "issuer.lookup"})
-	Commit       = api.Declare[writv1.CommitRequest, writv1.CommitReply](api.Spec{Name: "issuer.commit"})
+	Commit       = api.Declare[writv1.CommitRequest, writv1.CommitReply](api.Spec{Name: "issuer.commit_claims"})
+	LimitCounts  = api.Declare[writv1.LimitCountsRequest, writv1.LimitCountsReply](api.Spec{Name: "issuer.limit_counts"})
 	Keys         = api.Declare[writv1.Empty, writv1.Keys](api.Spec{Name: "issuer.keys"})
 	Bundle       = api.Declare[writv1.BundleRequest, writv1.StoredBundle](api.Spec{Name: "policy.bundle"})
 )

@@ -51,6 +51,7 @@ func limits() []limit {
 		{"A thread's life", fmt.Sprintf("%dd; %s by default", ticket.MaxThreadTTL/writv1.Day, ticket.DefaultThreadTTL)},
 		{"Resources on a ticket, or in a call that is put to a person", fmt.Sprintf("%d, and %d KiB together", ticket.MaxResources, ticket.MaxGrantBytes>>10)},
 		{"Derivation depth", strconv.Itoa(ticket.MaxDepth)},
+		{"What a thread's tickets and approvals take in the ledger", fmt.Sprintf("%d MiB. An approval's arguments count in full only while it is pending", ticket.MaxThreadBytes>>20)},
 		{"Tickets in a thread", strconv.Itoa(ticket.MaxInThread)},
 		{"A user's, actor's or approver's attributes, or a context", fmt.Sprintf("%d KiB", api.MaxAttributeBytes>>10)},
 		{"Marks on a thread", strconv.Itoa(api.MaxMarks)},

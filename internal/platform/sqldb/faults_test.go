@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 var counterSchema = fstest.MapFS{
-	"1_counter.sql": {Data: []byte("-- +goose Up\nCREATE TABLE t_counter (n BIGINT NOT NULL);\nCREATE TABLE t_turn (id BIGINT PRIMARY KEY);\n")},
+	"1_counter.sql": {Data: []byte("-- +goose Up\nCREATE TABLE t_counter (n BIGINT NOT NULL);\n")},
 	"2_row.sql":     {Data: []byte("-- +goose Up\nINSERT INTO t_counter VALUES (0);\n")},
 }
 
@@ -35,6 +35,13 @@ func increment(tx *sqldb.Tx) error {
 		return err
 	}
 	return tx.Exec(`UPDATE t_counter SET n = $1`, n+1)
+}
+
+func lockAndIncrement(tx *sqldb.Tx) error {
+	if err := tx.Exec(`SELECT n FROM t_counter FOR UPDATE`); err != nil {
+		return err
+	}
+	return increment(tx)
 }
 
 func expectCount(t *testing.T, db *sqldb.DB, want int64) {
@@ -73,7 +80,7 @@ func TestWritersOfOneRowLoseNoUpdate(t *testing.T) {
 			if i%2 == 0 {
 				return db.Write(t.Context(), increment)
 			}
-			return db.WriteInTurn(t.Context(), "t_turn", increment)
+			return db.WriteLocking(t.Context(), lockAndIncrement)
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -82,16 +89,17 @@ func TestWritersOfOneRowLoseNoUpdate(t *testing.T) {
 	expectCount(t, db, 40)
 }
 
-func TestWritersInTurnNeverRunTwice(t *testing.T) {
+func TestWritersThatLockNeverRunTwice(t *testing.T) {
 	db, runs := openCounter(t, pgtest.Database(t)), make([]int, 40)
 	var group errgroup.Group
 	for i := range runs {
 		group.Go(func() error {
-			return db.WriteInTurn(t.Context(), "t_turn", func(tx *sqldb.Tx) error {
-				if runs[i]++; runs[i] > 1 {
+			return db.WriteLocking(t.Context(), func(tx *sqldb.Tx) error {
+				runs[i]++
+				if runs[i] > 1 {
 					return errors.New("a transaction lost a conflict")
 				}
-				return increment(tx)
+				return lockAndIncrement(tx)
 			})
 		})
 	}
@@ -131,11 +139,11 @@ func TestAFailedCommitIsRetriedOnlyIfItIsKnownToHaveFailed(t *testing.T) {
 func TestAnInstanceThatHangsLosesItsLocks(t *testing.T) {
 	address := pgtest.Database(t)
 	hung, other := openCounter(t, address), openCounter(t, address)
-	err := hung.WriteInTurn(t.Context(), "t_turn", func(tx *sqldb.Tx) error {
+	err := hung.WriteLocking(t.Context(), func(tx *sqldb.Tx) error {
 		if err := increment(tx); err != nil {
 			t.Fatal(err)
 		}
-		if err := other.WriteInTurn(t.Context(), "t_turn", increment); err != nil {
+		if err := other.WriteLocking(t.Context(), lockAndIncrement); err != nil {
 			t.Fatal(err)
 		}
 		return nil

@@ -32,14 +32,15 @@ type Source struct {
 
 // DB is one service's tables.
 type DB struct {
-	handle           *sql.DB
-	readers, writers *pool
-	// postgres is not set for CockroachDB.
-	postgres bool
+	handle                    *sql.DB
+	readers, writers, lockers *pool
 }
 
 // Open connects and applies the migrations, which are goose SQL files at the root of migrations.
 // Every table of a service begins with its name, since services may share a server.
+//
+// Each statement of a migration must be safe to run again: CockroachDB commits before DDL, so a migration that was
+// interrupted may have left some of its tables and not its version.
 func Open(ctx context.Context, source Source, service string, migrations fs.FS) (*DB, error) {
 	db := &DB{}
 	dialect := goose.DialectPostgres
@@ -83,6 +84,7 @@ func (db *DB) openSQLite(path string, appends bool) error {
 	db.handle, err = sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
 	db.readers = newPool(db.handle, 4, "BEGIN", false)
 	db.writers = newPool(db.handle, 1, "BEGIN IMMEDIATE", false)
+	db.lockers = db.writers
 	return err
 }
 
@@ -91,13 +93,19 @@ func (db *DB) openServer(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	// An instance that hangs, or whose machine is gone, would otherwise hold its locks for hours.
+	// An instance that hangs, or whose machine is gone, would otherwise hold its locks for hours. It is set by a
+	// statement, because PgBouncer refuses it as a start-up parameter.
 	const idle = "idle_in_transaction_session_timeout"
-	config.RuntimeParams[idle] = cmp.Or(config.RuntimeParams[idle], "5s")
-	db.handle = stdlib.OpenDB(*config)
-	if err := db.handle.QueryRowContext(ctx, `SELECT version() LIKE 'PostgreSQL%'`).Scan(&db.postgres); err != nil {
+	timeout := cmp.Or(config.RuntimeParams[idle], "5s")
+	delete(config.RuntimeParams, idle)
+	db.handle = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "SELECT set_config($1, $2, false)", idle, timeout)
+		return err
+	}))
+	if err := db.handle.PingContext(ctx); err != nil {
 		return errors.Join(err, db.handle.Close())
 	}
+	db.lockers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL READ COMMITTED", true)
 	db.readers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", true)
 	db.writers = newPool(db.handle, 4, "BEGIN ISOLATION LEVEL SERIALIZABLE", true)
 	return nil
@@ -125,5 +133,6 @@ func (db *DB) Close() {
 	}
 	db.readers.close()
 	db.writers.close()
+	db.lockers.close()
 	_ = db.handle.Close()
 }

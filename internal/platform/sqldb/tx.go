@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/cockroach-go/v2/crdb"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -19,19 +20,11 @@ var ErrAmbiguous = errors.New("the commit may or may not have happened")
 // failure the whole of fn runs again, so it must keep no state from an earlier run.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error { return db.writers.retry(ctx, fn) }
 
-// WriteInTurn is Write for large transactions that instances run back to back. PostgreSQL detects conflicts by
-// index page, so two of those that overlap nearly always conflict, and one of them can lose for seconds on end.
-// They queue for a lock on an empty table instead, which takes no snapshot. Only speed depends on it.
-func (db *DB) WriteInTurn(ctx context.Context, table string, fn func(*Tx) error) error {
-	if !db.postgres {
-		return db.Write(ctx, fn)
-	}
-	return db.Write(ctx, func(tx *Tx) error {
-		if err := tx.Exec("LOCK TABLE " + table + " IN EXCLUSIVE MODE"); err != nil {
-			return err
-		}
-		return fn(tx)
-	})
+// WriteLocking is Write for a transaction that locks every row that it depends on before it reads it. On a server it
+// runs as READ COMMITTED, so transactions that touch different rows never conflict. PostgreSQL's SERIALIZABLE detects
+// conflicts by index page, and two large transactions that overlap in time nearly always have one.
+func (db *DB) WriteLocking(ctx context.Context, fn func(*Tx) error) error {
+	return db.lockers.retry(ctx, fn)
 }
 
 // Read runs fn on one snapshot that holds every write that has returned. It may run again, as in Write.
@@ -42,9 +35,16 @@ type Tx struct {
 	ctx        context.Context
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+
+	handle   *sql.DB
+	remote   bool
+	deferred *pgx.Batch
 }
 
 func (tx *Tx) prepare(query string) (*sql.Stmt, error) {
+	if err := tx.sendDeferred(); err != nil {
+		return nil, err
+	}
 	if statement := tx.statements[query]; statement != nil {
 		return statement, nil
 	}
@@ -155,7 +155,8 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 	}
 	// A connection may have died while it was idle. That shows at BEGIN, when trying a new one is safe.
 	if tx != nil {
-		if tx.ctx = ctx; tx.Exec(p.begin) != nil {
+		tx.ctx = ctx
+		if tx.Exec(p.begin) != nil {
 			tx.discard()
 			tx = nil
 		}
@@ -165,7 +166,7 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 		if err != nil {
 			return err
 		}
-		tx = &Tx{ctx: ctx, conn: conn, statements: map[string]*sql.Stmt{}}
+		tx = &Tx{ctx: ctx, conn: conn, statements: map[string]*sql.Stmt{}, handle: p.handle, remote: p.remote}
 		if err := tx.Exec(p.begin); err != nil {
 			tx.discard()
 			tx = nil
@@ -174,12 +175,16 @@ func (p *pool) run(ctx context.Context, fn func(*Tx) error) error {
 	}
 	committed := false
 	defer func() {
+		tx.deferred = nil
 		if !committed && tx.Exec("ROLLBACK") != nil {
 			tx.discard()
 			tx = nil
 		}
 	}()
 	if err := fn(tx); err != nil {
+		return err
+	}
+	if err := tx.sendDeferred(); err != nil {
 		return err
 	}
 	if err := tx.Exec("COMMIT"); err != nil {

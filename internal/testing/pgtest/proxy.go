@@ -6,8 +6,11 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 )
@@ -33,6 +36,14 @@ type Proxy struct {
 	mu     sync.Mutex
 	text   []byte
 	faults []Fault
+	// committed has the statements of recent transactions, and their round trips.
+	committed []transaction
+	delay     atomic.Int64
+}
+
+type transaction struct {
+	statements []byte
+	roundTrips int
 }
 
 // NewProxy runs until the test ends.
@@ -77,9 +88,25 @@ func (p *Proxy) Pending() int {
 	return len(p.faults)
 }
 
-func (p *Proxy) next(statements []byte) (fault Fault) {
+// Delay adds so long to every round trip from now on.
+func (p *Proxy) Delay(roundTrip time.Duration) { p.delay.Store(int64(roundTrip)) }
+
+// RoundTrips counts those of the latest transaction that ran a statement with the text in it.
+func (p *Proxy) RoundTrips(text string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, tx := range slices.Backward(p.committed) {
+		if bytes.Contains(tx.statements, []byte(text)) {
+			return tx.roundTrips
+		}
+	}
+	return 0
+}
+
+func (p *Proxy) next(statements []byte, roundTrips int) (fault Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.committed = append(p.committed[max(0, len(p.committed)-255):], transaction{statements, roundTrips})
 	if len(p.faults) > 0 && bytes.Contains(statements, p.text) {
 		fault, p.faults = p.faults[0], p.faults[1:]
 	}
@@ -108,14 +135,20 @@ func (p *Proxy) carry(client net.Conn, address string) {
 	go answer(client, server, spoil)
 	prepared := map[string]string{}
 	var statements []byte
+	roundTrips := 0
 	for typeBytes := 0; ; typeBytes = 1 {
 		message, err := readMessage(client, typeBytes)
 		if err != nil {
 			return
 		}
 		statement := statementIn(message, prepared)
-		if statements = append(statements, statement...); statement == "COMMIT" {
-			switch fault := p.next(statements); fault {
+		statements = append(statements, statement...)
+		if message[0] == 'Q' || message[0] == 'S' { // The client waits for an answer to a query or a sync.
+			roundTrips++
+			time.Sleep(time.Duration(p.delay.Load()))
+		}
+		if statement == "COMMIT" {
+			switch fault := p.next(statements, roundTrips); fault {
 			case LostCommit:
 				return
 			case SerializationFailure:
@@ -126,7 +159,7 @@ func (p *Proxy) carry(client net.Conn, address string) {
 			}
 		}
 		if statement == "COMMIT" || statement == "ROLLBACK" {
-			statements = nil
+			statements, roundTrips = nil, 0
 		}
 		if _, err := server.Write(message); err != nil {
 			return

@@ -11,13 +11,13 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
+func TestAShardHoldsWhatWasAddedAndNotDropped(t *testing.T) {
 	threads, tickets := make([]writv1.ThreadID, 4), make([]writv1.CapID, 12)
 	for i := range tickets {
 		threads[i%len(threads)], tickets[i] = writv1.NewThreadID(), writv1.NewCapID()
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		s, kept, versions := newShelves(), map[int][]byte{}, map[int][]byte{}
+		s, kept, versions := newShard(), map[int][]byte{}, map[int][]byte{}
 		text := func(t *rapid.T) []byte {
 			return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{1, 200, arena.ChunkBytes/2 + 1, arena.ChunkBytes + 1}).Draw(t, "size"))
 		}
@@ -26,7 +26,7 @@ func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
 			maps.DeleteFunc(kept, func(i int, _ []byte) bool { return i%len(threads) == thread })
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"keep": func(t *rapid.T) {
+			"add": func(t *rapid.T) {
 				i := rapid.IntRange(0, len(tickets)-1).Draw(t, "ticket")
 				thread := i % len(threads)
 				if versions[thread] == nil {
@@ -34,7 +34,7 @@ func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
 				}
 				if kept[i] == nil {
 					kept[i] = text(t)
-					s.keep(&writv1.LookupReply_Found{CapID: tickets[i], ThreadID: threads[thread], Record: kept[i], ExpiresAt: writv1.Time(thread)}, versions[thread])
+					s.add(&writv1.LookupReply_Found{CapID: tickets[i], ThreadID: threads[thread], Record: kept[i], ExpiresAt: writv1.Time(thread)}, versions[thread])
 				}
 			},
 			"drop": func(t *rapid.T) {
@@ -42,8 +42,8 @@ func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
 				s.drop(threads[thread].Raw())
 				forget(thread)
 			},
-			"shed": func(*rapid.T) {
-				s.shed(1)
+			"evict": func(*rapid.T) {
+				s.evictExpired(1)
 				forget(0)
 			},
 			"compact": func(*rapid.T) { s.compact() },
@@ -53,13 +53,14 @@ func TestShelvesHoldWhatWasKeptAndNotDropped(t *testing.T) {
 					live += len(version)
 				}
 				for i, id := range tickets {
-					got, held := s.get(id)
-					if live += len(kept[i]); held != (kept[i] != nil) || held && (!bytes.Equal(got.record, kept[i]) || !bytes.Equal(got.thread, versions[i%len(threads)])) {
+					got, held := s.get(id.Raw())
+					live += len(kept[i])
+					if held != (kept[i] != nil) || held && (!bytes.Equal(got.record, kept[i]) || !bytes.Equal(got.thread, versions[i%len(threads)])) {
 						t.Fatalf("ticket %d: held is %t, with %d and %d bytes", i, held, len(got.thread), len(got.record))
 					}
 				}
-				if s.live != live {
-					t.Fatalf("%d bytes are counted, not %d", s.live, live)
+				if s.liveBytes != live {
+					t.Fatalf("%d bytes are counted, not %d", s.liveBytes, live)
 				}
 			},
 		})

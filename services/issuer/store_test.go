@@ -1,9 +1,11 @@
 package issuer
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/writ/writ/internal/platform/batch"
@@ -18,8 +20,8 @@ func TestACostlyCallerYieldsToOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	l := &ledger{db: db, bus: &bus.Bus{}}
-	l.queue = batch.Queue[struct{}, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ struct{}, changes []*change) { l.run(changes) }}
+	l := &store{db: db, records: must(openCachedRows(t.Context(), db)), bus: &bus.Bus{}}
+	l.queue = batch.Queue[lane, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: l.run}
 
 	var order []string
 	by := func(name string, cost time.Duration) *change {
@@ -30,7 +32,7 @@ func TestACostlyCallerYieldsToOthers(t *testing.T) {
 		}}
 	}
 	changes := []*change{by("costly", maxShare+time.Millisecond), by("costly", 0), by("other", 0)}
-	l.run(changes)
+	l.run("", changes)
 	for _, c := range changes {
 		if err := (<-c.done)(); err != nil {
 			t.Fatal(err)
@@ -42,12 +44,14 @@ func TestACostlyCallerYieldsToOthers(t *testing.T) {
 }
 
 func TestAFloodOfChangesLeavesRoomForAnotherCallersNext(t *testing.T) {
-	l, taken := &ledger{}, make(chan []*change)
-	l.queue = batch.Queue[struct{}, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ struct{}, changes []*change) {
+	l, taken := &store{}, make(chan []*change)
+	l.queue = batch.Queue[lane, *change]{Overlap: 1, MaxSize: maxBatchWeight, Handle: func(_ lane, changes []*change) {
 		taken <- slices.Clone(changes)
 	}}
 	write := func(name string) {
-		go func() { _ = l.write(bus.WithCaller(t.Context(), writv1.Caller{Scope: "a/b", Name: name}), nil) }()
+		go func() {
+			_ = l.writeThreads(bus.WithCaller(t.Context(), writv1.Caller{Scope: "a/b", Name: name}), needs{}, nil)
+		}()
 	}
 	for range 4 * maxBatchWeight {
 		write("loud")
@@ -64,4 +68,42 @@ func TestAFloodOfChangesLeavesRoomForAnotherCallersNext(t *testing.T) {
 	for _, c := range append(held, next...) {
 		t.Cleanup(func() { c.done <- func() error { return nil } })
 	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// hung is a database that never answers.
+type hung struct {
+	recordStore
+	tries int
+}
+
+func (h *hung) write(ctx context.Context, _ func(recordTx) error) error {
+	h.tries++
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAHungDatabaseIsNotTriedAgainForEachChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		database := &hung{}
+		var changes []*change
+		for range 10 {
+			changes = append(changes, &change{ctx: t.Context(), done: make(chan func() error, 1)})
+		}
+		(&store{records: database}).run("", changes)
+		for _, c := range changes {
+			if (<-c.done)() == nil {
+				t.Error("a change succeeded")
+			}
+		}
+		if database.tries != 1 {
+			t.Errorf("the database was tried %d times", database.tries)
+		}
+	})
 }

@@ -1,11 +1,13 @@
 package issuer
 
 import (
+	"context"
 	"errors"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/platform/compress"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
@@ -13,30 +15,30 @@ import (
 
 // counters is a ledger on SQLite whose threads count, and what each count should be.
 type counters struct {
-	ledger
+	store
+	cache  *cachedRows
 	counts map[writv1.ThreadID]int64
 	ids    []writv1.ThreadID
 }
 
-func (c *counters) add(u *unit) (writv1.ThreadID, error) {
-	id := writv1.NewThreadID()
-	return id, u.insert(&writv1.Thread{ThreadID: id}, `INSERT INTO issuer_threads (record, id, scope, user_id, actor_id, expires_at) VALUES ($1, $2, '', '', '', 0)`, string(id))
+func (c *counters) transact(ctx context.Context, fn func(*unit) error) error {
+	return c.cache.write(ctx, func(tx recordTx) error { return fn(newUnit(tx)) })
 }
 
 func count(u *unit, ids ...writv1.ThreadID) error {
 	for _, id := range ids {
-		thread, err := u.thread(anyScope, id)
+		thread, err := u.thread(ledger.AnyScope, id)
 		if err != nil {
 			return err
 		}
 		thread.TicketCount++
-		u.changedThreads[id] = true
+		u.ThreadChanged(thread)
 	}
 	_, err := u.flush(nil)
 	return err
 }
 
-func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
+func TestRecordsAreAsCommittedThroughCheckpointsFailuresAndCrashes(t *testing.T) {
 	ctx, refused := t.Context(), errors.New("refused")
 	db, err := openDatabase(ctx, sqldb.Source{Dir: t.TempDir()})
 	if err != nil {
@@ -49,24 +51,24 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		c := &counters{ledger: ledger{db: db}, counts: map[writv1.ThreadID]int64{}}
+		c := &counters{store: store{db: db}, counts: map[writv1.ThreadID]int64{}}
 		restart := func(*rapid.T) {
-			c.records, err = openRecords(ctx, db)
+			c.cache, err = openCachedRows(ctx, db)
+			c.records = c.cache
 			must(err)
 		}
 		restart(t)
 		must(c.transact(ctx, func(u *unit) error {
 			for range compress.From {
-				id, err := c.add(u)
-				must(err)
-				c.ids = append(c.ids, id)
+				c.ids = append(c.ids, writv1.NewThreadID())
+				u.AddThread(&writv1.Thread{ThreadID: c.ids[len(c.ids)-1]})
 			}
-			return nil
+			return count(u)
 		}))
 		pick := func(t *rapid.T) writv1.ThreadID { return c.ids[rapid.IntRange(0, len(c.ids)-1).Draw(t, "thread")] }
 		t.Repeat(map[string]func(*rapid.T){
-			"crash": restart,
-			"fold":  func(*rapid.T) { must(c.records.fold(ctx)) },
+			"crash":      restart,
+			"checkpoint": func(*rapid.T) { must(c.cache.checkpoint(ctx)) },
 			"commit": func(t *rapid.T) {
 				id := pick(t)
 				must(c.transact(ctx, func(u *unit) error { return count(u, id) }))
@@ -78,7 +80,7 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 					c.counts[id]++
 				}
 			},
-			"fold if due": func(*rapid.T) { must(c.records.foldIfDue(ctx)) },
+			"checkpoint if due": func(*rapid.T) { must(c.cache.checkpointIfDue(ctx)) },
 			"roll back": func(t *rapid.T) {
 				if id := pick(t); !errors.Is(c.transact(ctx, func(u *unit) error { return errors.Join(count(u, id), refused) }), refused) {
 					t.Fatal("the transaction did not fail")
@@ -86,7 +88,9 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 			},
 			"commit that seems to fail": func(t *rapid.T) {
 				id := pick(t)
-				if c.transact(ctx, func(u *unit) error { return errors.Join(count(u, id), u.tx.Exec("COMMIT")) }) == nil {
+				if c.transact(ctx, func(u *unit) error {
+					return errors.Join(count(u, id), u.records.(*cachedTx).appendToLog(), u.tx.Exec("COMMIT"))
+				}) == nil {
 					t.Fatal("the transaction did not fail")
 				}
 				c.counts[id]++
@@ -94,21 +98,21 @@ func TestRecordsAreAsCommittedThroughFoldsFailuresAndCrashes(t *testing.T) {
 			"read": func(t *rapid.T) {
 				id := pick(t)
 				must(c.read(ctx, func(u *unit) error {
-					thread, err := u.thread(anyScope, id)
+					thread, err := u.thread(ledger.AnyScope, id)
 					if thread.GetTicketCount() != c.counts[id] {
 						t.Fatalf("the count is %d, not %d", thread.GetTicketCount(), c.counts[id])
 					}
-					if _, err := u.ticket(writv1.CapID(id)); !errors.Is(err, writv1.NotFound) {
+					if _, err := u.chain(ledger.AnyScope, writv1.CapID(id)); !errors.Is(err, writv1.NotFound) {
 						t.Fatalf("a thread's id as a ticket's gave %v", err)
 					}
 					return err
 				}))
 			},
 		})
-		must(errors.Join(c.records.fold(ctx), c.records.fold(ctx), db.Read(ctx, func(tx *sqldb.Tx) error {
+		must(errors.Join(c.cache.checkpoint(ctx), c.cache.checkpoint(ctx), db.Read(ctx, func(tx *sqldb.Tx) error {
 			left, err := sqldb.Column[int64](tx, `SELECT number FROM issuer_changes`)
-			if len(left) > 0 || len(c.records.rows) > 0 {
-				t.Fatalf("two folds left %d changes and %d records", len(left), len(c.records.rows))
+			if len(left) > 0 || len(c.cache.entries) > 0 {
+				t.Fatalf("two checkpoints left %d changes and %d records", len(left), len(c.cache.entries))
 			}
 			return err
 		})))
