@@ -50,7 +50,14 @@ func newStage[K comparable](s *Service, step func(context.Context, K, []*check))
 	}}
 }
 
-func (k *check) size() int { return max(k.from.Size(), maxBatchBytes/maxBatchChecks) }
+// size is the check's share of a batch. Templates can make its resources far longer than the request that named them.
+func (k *check) size() int {
+	resources := 0
+	for _, resource := range k.event.Resources {
+		resources += len(resource)
+	}
+	return max(k.from.Size()+resources, maxBatchBytes/maxBatchChecks)
+}
 
 // decide fences and decides, and passes each check on to be recorded and answered.
 func (s *Service) decide(ctx context.Context, host writv1.Caller, checks []*check) {

@@ -85,6 +85,9 @@ func (k *check) decide(in *setting) error {
 		}
 	}
 	k.describe(in, thread)
+	if err := in.keys.masker.Fit(&k.event, k.request.Params, k.verdict.Resources); err != nil {
+		return err
+	}
 	k.event.Task = record.GetTicket().GetTask()
 	if shadow := in.policy.Shadow; shadow != nil {
 		call.Bundle = shadow.Bundle

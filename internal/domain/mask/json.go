@@ -84,7 +84,7 @@ func (m Masker) value(key string, v any, hidden []Path) (masked any, changed boo
 			return Hidden, true
 		}
 		// About one id in fifty that has sixteen digits would pass for a card's number.
-		if text := m.text(v); text != v && !(len(v) < minToken && allDigits(v) && namesID(key)) {
+		if text := m.text(v); text != v && (len(v) >= minToken || !allDigits(v) || !namesID(key)) {
 			return text, true
 		}
 	case jsonvalue.Number:
