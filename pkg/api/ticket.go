@@ -14,6 +14,11 @@ var (
 		Summary: "Derive a narrower ticket",
 		Example: `{"cap_id":"CAP_ID","cap_token":"CAP_TOKEN","agent":"reception","ttl":"30s"}`,
 	})
+	TicketDelegate = Declare[writv1.TicketDelegateRequest, writv1.IssuedTicket](Spec{
+		Name: "ticket.delegate", Roles: roles(app),
+		Summary: "Derive a ticket on behalf of the agent that holds its parent, without the secret: for a sub-agent, or to resume a run",
+		Example: `{"cap_id":"CAP_ID","uses":1}`,
+	})
 	TicketHandoff = Declare[writv1.TicketHandoffRequest, writv1.IssuedTicket](Spec{
 		Name: "ticket.handoff", Roles: roles(app), Packs: true,
 		Summary: "Revoke a ticket and issue a fresh one for the next agent",
@@ -58,5 +63,5 @@ var (
 
 var ticketOps = []*Spec{
 	TicketIssue.Spec, TicketDerive.Spec, TicketHandoff.Spec, TicketRevoke.Spec, TicketGet.Spec, TicketList.Spec, TicketCheck.Spec,
-	TicketRenew.Spec, TicketLookup.Spec, TicketExport.Spec,
+	TicketRenew.Spec, TicketDelegate.Spec, TicketLookup.Spec, TicketExport.Spec,
 }

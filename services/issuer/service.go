@@ -151,6 +151,7 @@ func (s *Service) route() {
 	bus.Handle(s.server, api.UserLogout, s.logout)
 	bus.Handle(s.server, api.TicketIssue, s.issue)
 	bus.Handle(s.server, api.TicketDerive, s.derive)
+	bus.Handle(s.server, api.TicketDelegate, s.delegate)
 	bus.Handle(s.server, api.TicketHandoff, s.handoff)
 	bus.Handle(s.server, api.TicketRenew, s.renew)
 	bus.Handle(s.server, api.TicketRevoke, s.revoke)

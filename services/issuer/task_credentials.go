@@ -81,7 +81,7 @@ var (
 	// These touch no thread but the one that their thread_id, cap_id or approval_id leads to.
 	ownThreadOps = []*api.Spec{
 		api.ThreadOpen.Spec, api.ThreadUpdate.Spec, api.ThreadGet.Spec, api.ThreadEnd.Spec,
-		api.TicketRenew.Spec, api.TicketRevoke.Spec, api.TicketGet.Spec, api.TicketCheck.Spec,
+		api.TicketRenew.Spec, api.TicketDelegate.Spec, api.TicketRevoke.Spec, api.TicketGet.Spec, api.TicketCheck.Spec,
 		api.ApprovalWait.Spec, api.ApprovalGet.Spec, api.ApprovalWithdraw.Spec,
 	}
 	// These show only what visibleTo lets through.

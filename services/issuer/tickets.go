@@ -35,7 +35,7 @@ func (s *Service) mint(ctx context.Context, caller writv1.Caller, n needs, build
 			return err
 		}
 		record.TokenHash = issued.CapToken.Hash()
-		issued.CapID, issued.ExpiresAt = record.Ticket.CapID, record.Ticket.ExpiresAt
+		issued.CapID, issued.ExpiresAt, issued.Agent = record.Ticket.CapID, record.Ticket.ExpiresAt, ticket.User(record.Ticket)
 		u.AddTicket(caller, record)
 		return nil
 	})
