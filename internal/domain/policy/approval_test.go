@@ -37,6 +37,18 @@ tools:
 	}
 }
 
+func TestAnotherSpellingBringsNoMoreApprovers(t *testing.T) {
+	bundle := mustLoad(t, `
+resources: {doc: path}
+actions: {edit: {approvers: '!resources.exists(r, r.endsWith(".env"))'}}`)
+	for resource, want := range map[writv1.Resource]bool{"doc:/a.txt": true, "doc:/.env": false, "doc:/.ENV": false} {
+		approval := &writv1.Approval{Resources: []writv1.Resource{resource}}
+		if got := bundle.Consent("", []writv1.Action{"edit"}, nil).Admits(&writv1.Thread{}, approval, writv1.JSON(`{"id":"bo"}`), 0); got != want {
+			t.Errorf("%s: got %t", resource, got)
+		}
+	}
+}
+
 func TestUnconditional(t *testing.T) {
 	const other = "\n  - {id: s, actions: [trips.book], "
 	for text, want := range map[string]bool{

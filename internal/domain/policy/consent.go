@@ -105,7 +105,8 @@ func (c Consent) Admits(thread *writv1.Thread, approval *writv1.Approval, approv
 	}
 	for _, d := range c.demands {
 		call.See(d.action, params, approval.GetResources())
-		if holds, _ := call.allHold(d.conditions); !holds {
+		// Like an allow rule's, the conditions must hold in every spelling of the resources.
+		if holds, _ := call.matches(&Rule{Effect: EffectAllow, when: d.conditions}); !holds {
 			return false
 		}
 	}

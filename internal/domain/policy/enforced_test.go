@@ -1,12 +1,14 @@
 package policy_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/proto/writv1"
 )
 
 var drafts = []string{
@@ -191,6 +193,13 @@ func TestDetailNamesTheArgumentAndNeverItsValue(t *testing.T) {
 	}
 }
 
+func TestATimeMayHaveASpaceForItsT(t *testing.T) {
+	var spaced, plain writv1.Time
+	if err := cmp.Or(spaced.UnmarshalText([]byte("2030-07-01 09:00:00Z")), plain.UnmarshalText([]byte("2030-07-01T09:00:00Z"))); err != nil || spaced != plain {
+		t.Error(spaced, plain, err)
+	}
+}
+
 func TestFilesAsPeopleTypeThem(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a.yaml", "actions:\n  a:\n    description:\n", "<nil>"},
@@ -205,6 +214,10 @@ func TestFilesAsPeopleTypeThem(t *testing.T) {
 		{"a.json", "{\"lists\": {\"a\": [\"x\", /* old */\n \"y\"]}}", "a.json:1:23: JSON has no comments"},
 		{"a.json", `{"lists": {"a": ["https://x", "a \" // b", " /*"]}}`, "<nil>"},
 		{"a.yaml", "resources: {doc: {kind: path, base: /$HOME/docs}}", "$HOME is not expanded"},
+		{
+			"a.yaml", "resources: {doc: {kind: path, base: /srv}}\nactions: {a: }\nagents: {b: {may_call: [a]}}\n" +
+				"tasks: {t: {agent: b, grants: [{actions: [a], resources: ['doc:$HOME/docs/**']}]}}", "$HOME is not expanded",
+		},
 		{"a.yaml", "lists: {a: [1.5]}", "put quotes around 1.5"},
 		{"a.yaml", "lists: {a: [[x]]}", "expected text"},
 	} {

@@ -95,6 +95,7 @@ func (t *Tool) oneArgument(at yamldoc.Node, jsonType string) argument {
 	} else if found := t.schema.find(path); slices.Contains(path, eachItem) || !found.mayBe(jsonType) || found.writeOnly {
 		at.Errorf("%s must be one %s that is not writeOnly", path, jsonType)
 	}
+	t.noteRead(path)
 	return path
 }
 
