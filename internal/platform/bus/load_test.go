@@ -90,3 +90,19 @@ func TestOneCallerCannotFillItsScope(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkCountingACheckInAndOut(b *testing.B) {
+	r := &Request{
+		server: &Server{load: load{limit: DefaultMaxInFlight, now: time.Now, lanes: map[lane]*usage{}}},
+		Caller: writv1.Caller{Scope: "acme/prod", Role: writv1.RoleTool, Name: "orders"}, op: api.Verify.Spec, body: []byte(api.Verify.Example),
+	}
+	if err := r.enter(); err != nil { // Under load a lane is never empty.
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if err := r.enter(); err != nil {
+			b.Fatal(err)
+		}
+		r.leave()
+	}
+}

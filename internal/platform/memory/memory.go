@@ -46,9 +46,13 @@ func NewBudget(total, each int) *Budget {
 	return &Budget{totalBytes: total, shareBytes: each, total: semaphore.NewWeighted(int64(total)), shares: map[writv1.Caller]*share{}}
 }
 
-// Reserve waits for room, and fails as overloaded if ctx ends first. A request that is larger than the budget runs alone.
+// Reserve waits for room, and fails as overloaded if ctx ends first. One that is larger than the budget runs beside
+// no other of its kind, and leaves a quarter for modest ones.
 func (b *Budget) Reserve(ctx context.Context, caller writv1.Caller, size int) (release func(), err error) {
-	own, ofShare, ofTotal := b.join(caller), int64(min(size, b.shareBytes)), int64(min(size, b.totalBytes))
+	if size >= veryLargeBytes {
+		collectEagerly()
+	}
+	own, ofShare, ofTotal := b.join(caller), int64(min(size, b.shareBytes)), int64(min(size, b.totalBytes/4*3))
 	if own.room.Acquire(ctx, ofShare) == nil {
 		if b.total.Acquire(ctx, ofTotal) == nil {
 			return func() {

@@ -53,7 +53,10 @@ func TestOneCallerTakesOnlyItsShare(t *testing.T) {
 	for _, release := range held {
 		release()
 	}
-	if _, err := reserve("a", 1000); err != nil {
-		t.Errorf("a request larger than the budget cannot run alone: %v", err)
+	_, first := reserve("a", 1000)
+	_, second := reserve("b", 1000)
+	_, modest := reserve("c", 25)
+	if first != nil || !errors.Is(second, writv1.Overloaded) || modest != nil {
+		t.Errorf("two requests larger than the budget got %v and %v, and a modest one %v", first, second, modest)
 	}
 }
