@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -215,4 +216,51 @@ func TestARequestIsRefusedBeforeItsBodyIsSent(t *testing.T) {
 		equal(d, "the error", errors.Join(response.Body.Close(), conn.Close()), nil)
 	}
 	equal(d, "the refusal", d.Events(2, &writv1.AuditQueryRequest{Kind: writv1.EventRequestRefused})[0].Code, writv1.Forbidden)
+}
+
+func TestAnAttemptOnAnotherScopeIsLogged(t *testing.T) {
+	run(t, func(d desk) {
+		status, _ := d.post(d.Token(writv1.RoleAdmin, "ops"), "other/prod", api.CredentialList.Name, "{}")
+		equal(d, "the status", status, http.StatusForbidden)
+		e := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventRequestRefused})[0]
+		equal(d, "the record", fmt.Sprintf("%s %s %s", e.Caller, e.Operation, e.Code), "admin/ops credential.list forbidden")
+	})
+}
+
+// deafConn is a client's socket, which stops reading while deaf is locked.
+type deafConn struct {
+	net.Conn
+	deaf sync.Mutex
+}
+
+func (c *deafConn) Dial(network, address string) (_ net.Conn, err error) {
+	c.Conn, err = new(net.Dialer).DialContext(context.Background(), network, address)
+	return c, err
+}
+
+func (c *deafConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.deaf.Lock()
+	defer c.deaf.Unlock()
+	return n, err
+}
+
+// NATS goes on reading from a closed connection until it has written what it holds for it, or given up.
+func TestAConnectionThatDoesNotReadItsRepliesIsNotServedAfterARevocation(t *testing.T) {
+	t.Parallel()
+	_, d := start(t, stack.Config{Data: t.TempDir()})
+	d.credential(`"role":"app","name":"web"`)
+	old, socket := d.credential(`"role":"app","name":"web"`), &deafConn{}
+	app := d.dial(old.Token, nats.NoReconnect(), nats.SetCustomDialer(socket))
+	large := d.open(fmt.Sprintf(`%s,"context":{"notes":%q}`, ann, strings.Repeat("x", 200_000)))
+	socket.deaf.Lock()
+	defer socket.deaf.Unlock()
+	app.burst(100, api.ThreadGet.Name, fmt.Sprintf(`{"thread_id":%q}`, large))
+	app.burst(1, api.ThreadOpen.Name, `{"user":{"id":"before"}}`)
+	d.Events(1, &writv1.AuditQueryRequest{UserID: "before"})
+
+	d.revokeCredential(old)
+	_ = app.PublishRequest(api.OpSubject(app.caller, api.ThreadOpen.Name), app.NewInbox(), []byte(`{"user":{"id":"after"}}`)) // It may know that it is closed.
+	time.Sleep(time.Second)
+	equal(d, "the threads opened afterwards", len(do(d, d.Admin(), api.ThreadList, `"user_id":"after"`).Threads), 0)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/invalidation"
+	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/internal/platform/reference"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -37,8 +38,10 @@ type Service struct {
 	// URL is where it listens.
 	URL string
 
-	bus       *bus.Bus
-	server    *http.Server
+	bus    *bus.Bus
+	server *http.Server
+	// refusals serves no operation, and records what never reaches another service.
+	refusals  *bus.Server
 	tokens    tokenCache
 	room      room
 	console   *console.Console
@@ -62,6 +65,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	}
 	s := &Service{URL: scheme + listener.Addr().String(), bus: b, tokens: tokenCache{bus: b}, room: newRoom()}
 	if err := s.startParts(ctx, config); err != nil {
+		s.refusals.Close()
 		b.Close()
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -83,6 +87,11 @@ func (s *Service) startParts(ctx context.Context, config Config) error {
 		return err
 	}
 	s.tokens.lease = follower.Lease()
+	events, err := journal.Open(ctx, s.bus)
+	if err != nil {
+		return err
+	}
+	s.refusals = bus.NewServer(s.bus, events.Record)
 	if s.console, err = console.New(s.bus, config.Console, s.URL); err != nil {
 		return err
 	}
@@ -117,5 +126,6 @@ func (s *Service) Close() {
 		_ = s.server.Close()
 	}
 	s.upstreams.close()
+	s.refusals.Close()
 	s.bus.Close()
 }

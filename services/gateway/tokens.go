@@ -31,6 +31,7 @@ func (s *Service) caller(r *http.Request, op writv1.OpName) (writv1.Caller, erro
 		caller.Scope, err = writv1.ParseScope(cmp.Or(named, string(writv1.DefaultScope)))
 	} else if named != "" && writv1.Scope(named) != caller.Scope {
 		err = writv1.Forbidden.Errorf("this credential is for %s only", caller.Scope)
+		s.refusals.RecordAttempt(caller, credential.CredentialID, op, err)
 	}
 	return caller, err
 }

@@ -103,6 +103,9 @@ func (b *Bus) connected(context.Context) error {
 	return nil
 }
 
+// Service is the name under which it connected.
+func (b *Bus) Service() string { return b.service }
+
 // Watch begins to time and trace a request.
 func (b *Bus) Watch(op *api.Spec, header traceparent.Header) *monitor.Request {
 	return b.Monitor.Begin(b.service, op.Name, header)

@@ -44,8 +44,8 @@ func (s *Server) recordRefusal(scope writv1.Scope, event *writv1.Event) {
 	<-recorded
 }
 
-// RecordAttempt logs the use of a credential that is revoked or expired, or has too many connections. Nothing can take a
-// credential away a second time, so its holder must not be able to fill the journal: repeated attempts are counted.
+// RecordAttempt logs a refusal of a credential itself, such as one that is revoked or expired. Nothing can take a credential
+// away a second time, so its holder must not be able to fill the journal: repeated attempts are counted.
 func (s *Server) RecordAttempt(caller writv1.Caller, credential writv1.CredentialID, op writv1.OpName, cause error) {
 	event := refusalEvent(caller, op, cause)
 	event.CredentialID = credential

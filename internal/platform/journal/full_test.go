@@ -3,12 +3,14 @@ package journal_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/journal"
+	"github.com/writ/writ/internal/platform/monitor"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -73,5 +75,36 @@ func TestRefusalsThatAFullJournalCouldNotTakeAreCountedThere(t *testing.T) {
 	check(t, writv1.DecodeBinary(batches[0].Events[0], event))
 	if event.Count != refusals || event.Caller != "agent/desk" || event.Operation != api.ThreadEnd.Name || event.Code != writv1.Forbidden {
 		t.Errorf("the journal has %v", event)
+	}
+}
+
+func TestAServiceIsNotReadyWhileNATSRefusesItsWrites(t *testing.T) {
+	b, _ := twoServices(t, 0)
+	var err error
+	b.Monitor, err = monitor.Start(t.Context(), monitor.Config{Address: "127.0.0.1:0"})
+	check(t, err)
+	t.Cleanup(b.Monitor.Close)
+	b.Monitor.Serving(true)
+	j, err := journal.Open(t.Context(), b)
+	check(t, err)
+	stream, err := b.JetStream.Stream(t.Context(), journal.Stream)
+	check(t, err)
+	for _, step := range []struct {
+		room   int64
+		status int
+	}{{100, http.StatusServiceUnavailable}, {-1, http.StatusOK}} {
+		config := stream.CachedInfo().Config
+		config.MaxBytes = step.room
+		_, err := b.JetStream.UpdateStream(t.Context(), config)
+		check(t, err)
+		written := j.Record(t.Context(), acme, &writv1.Event{Detail: strings.Repeat("x", 1000)})
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, b.Monitor.URL+"/readyz", nil)
+		check(t, err)
+		response, err := http.DefaultClient.Do(request)
+		check(t, err)
+		check(t, response.Body.Close())
+		if response.StatusCode != step.status {
+			t.Errorf("after a write that gave %v, readiness is %d", written, response.StatusCode)
+		}
 	}
 }

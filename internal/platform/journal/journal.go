@@ -9,6 +9,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,6 +27,8 @@ const subjectPrefix = "journal.v1."
 type Journal struct {
 	bus   *bus.Bus
 	limit int64
+	// failedAt is when JetStream last answered a write with an error of its own, or zero if it has stored one since.
+	failedAt atomic.Int64
 	// allowances maps a scope to its *allowance.
 	allowances sync.Map
 }
@@ -52,6 +55,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 		return nil, fmt.Errorf("creating the journal: %w", err)
 	}
 	j := &Journal{bus: b, limit: limit}
+	b.Monitor.Check(b.Service()+" journal", 0, j.storing)
 	// Every service that writes reports these, so that they are there when the audit service is not.
 	j.gauge("writ_journal_batches", "Batches of events that are not yet in the audit log.", func(state jetstream.StreamState) float64 { return float64(state.Msgs) })
 	j.gauge("writ_audit_lag_seconds", "The age of the oldest of those batches.", func(state jetstream.StreamState) float64 {
@@ -61,6 +65,16 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 		return time.Since(state.FirstTime).Seconds()
 	})
 	return j, nil
+}
+
+// failureMemory is how long a failed write keeps a service that writes nothing more from being ready.
+const failureMemory = 30 * writv1.Second
+
+func (j *Journal) storing(context.Context) error {
+	if writv1.Now() < writv1.Time(j.failedAt.Load()).Add(failureMemory) {
+		return errors.New("NATS refuses to store the journal's messages")
+	}
+	return nil
 }
 
 func (j *Journal) gauge(name, help string, read func(jetstream.StreamState) float64) {
@@ -108,10 +122,15 @@ func (j *Journal) post(by func(string, []byte) bus.Receipt, batch *writv1.EventB
 	return func(ctx context.Context) error {
 		err := stored(ctx)
 		if err == nil {
+			j.failedAt.Store(0)
 			return nil
 		}
-		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "maximum messages per subject") {
+		refused, answered := errors.AsType[*jetstream.APIError](err)
+		if answered && strings.Contains(refused.Description, "maximum messages per subject") {
 			return writv1.Overloaded.Errorf("%s has %d batches of events that are not yet in the audit log, which is the limit", scope, j.limit)
+		}
+		if answered {
+			j.failedAt.Store(int64(writv1.Now()))
 		}
 		return writv1.Unavailable.Errorf("the journal did not take the record: %v", err)
 	}

@@ -37,7 +37,7 @@ var reasons = map[writv1.Reason]string{
 type limit struct{ What, Limit string }
 
 func limits() []limit {
-	return []limit{
+	return append([]limit{
 		{"A request", fmt.Sprintf("%d MiB; over HTTP, %d MiB for `policy.*`", api.MaxMessageBytes>>20, api.MaxBundleRequestBytes>>20)},
 		{"A policy bundle", fmt.Sprintf("%d MiB", policy.MaxBundleBytes>>20)},
 		{"A call's arguments", fmt.Sprintf("%d MiB and %d levels. Repeated keys, and keys that differ only in case, are refused", jsonvalue.MaxBytes>>20, jsonvalue.MaxDepth)},
@@ -58,10 +58,9 @@ func limits() []limit {
 		{"Pending approvals in a thread", strconv.Itoa(api.MaxPendingInThread)},
 		{"A label", fmt.Sprintf("%d bytes", api.MaxIDBytes)},
 		{"A credential's life", fmt.Sprintf("%dd", api.MaxCredentialTTL/writv1.Day)},
-		{"A scope's requests in flight, and batches of events not yet in the log", "The settings `--max-in-flight` and `--max-backlog`. Calls of `approval.wait` are counted apart. Revoking is outside both, but one agent may have only 4096 revocations in flight"},
 		{"An approval", fmt.Sprintf("By default it waits %s and must be used within %s; never past its thread", policy.DefaultWait, policy.DefaultUseWithin)},
 		{"A string in an event", fmt.Sprintf("Shortened to %d KiB, with a keyed digest of the whole", mask.MaxBytes>>10)},
 		{"A call's arguments, with each string so shortened", fmt.Sprintf("%d MiB, unless the call is denied", mask.MaxArgumentBytes>>20)},
 		{"A call's resources in all", fmt.Sprintf("%d KiB, unless the call is denied", mask.MaxResourceBytes>>10)},
-	}
+	}, capacityLimits()...)
 }
