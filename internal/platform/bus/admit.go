@@ -97,16 +97,15 @@ func (s *Server) admitSlowly(take func(*Request), requests []*Request) {
 }
 
 // enter counts the request in. A large one holds only its body while it waits, and its own reservation after that.
-func (r *Request) enter() error {
-	r.held = len(r.body)
+func (r *Request) enter() (err error) {
+	held := len(r.body)
 	if r.op.Allows(r.Caller.Role) {
 		r.cost = memory.Decoded(r.body)
 	}
 	if !r.large() {
-		r.held = max(r.held, r.cost)
+		held = max(held, r.cost)
 	}
-	err := r.server.load.enter(lanesOf(r.Caller, r.op), r.held)
-	r.counted = err == nil
+	r.entry, err = r.server.load.enter(lanesOf(r.Caller, r.op), held)
 	return err
 }
 

@@ -50,6 +50,7 @@ type load struct {
 }
 
 type usage struct {
+	lane            lane
 	requests, bytes int
 	flood
 }
@@ -75,7 +76,8 @@ const (
 
 // limitOf shrinks a scope's limit with the cube of its excess while other scopes are active: a full limit keeps every
 // processor busy and every queue long, at their cost. A scope that sends no more than it was served has it all back.
-func (l *load) limitOf(in lane, u *usage) int {
+func (l *load) limitOf(u *usage) int {
+	in := &u.lane
 	limit := cmp.Or(l.quotas[in.scope], l.limit)
 	if in.role == writv1.RoleAgent && !in.waiting {
 		limit = (limit + 1) / 2 // An agent is not trusted to leave room for the others.
@@ -103,8 +105,14 @@ func (l *load) limitOf(in lane, u *usage) int {
 	return max(min(limit, floodLimit), int(float64(limit)/(1+times*times*times)))
 }
 
+// entry is a request's place in its lanes. The zero value has none.
+type entry struct {
+	usages [2]*usage
+	bytes  int
+}
+
 // enter counts a request in, unless one of its lanes is full.
-func (l *load) enter(in lanes, size int) error {
+func (l *load) enter(in lanes, size int) (entry, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	scope := in.all[0].scope
@@ -112,21 +120,22 @@ func (l *load) enter(in lanes, size int) error {
 		l.shared = l.now()
 	}
 	l.latest = scope
-	var usages [2]*usage
-	for i, one := range in.all[:in.n] {
-		usages[i] = l.lanes[one]
-		if err := l.refusal(one, usages[i], 1, size); err != nil {
-			return err
+	e := entry{bytes: size}
+	for i := range in.n {
+		e.usages[i] = l.lanes[in.all[i]]
+		if err := l.refusal(e.usages[i], 1, size); err != nil {
+			return entry{}, err
 		}
 	}
-	for i, u := range usages[:in.n] {
-		if u == nil {
-			u = &usage{}
-			l.lanes[in.all[i]] = u
+	for i := range in.n {
+		if e.usages[i] == nil {
+			e.usages[i] = &usage{lane: in.all[i]}
+			l.lanes[in.all[i]] = e.usages[i]
 		}
-		u.requests, u.bytes = u.requests+1, u.bytes+size
+		e.usages[i].requests++
+		e.usages[i].bytes += size
 	}
-	return nil
+	return e, nil
 }
 
 // full refuses so many requests at once if one of their lanes has no room for any.
@@ -134,7 +143,7 @@ func (l *load) full(in lanes, requests int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, one := range in.all[:in.n] {
-		if err := l.refusal(one, l.lanes[one], requests, 0); err != nil {
+		if err := l.refusal(l.lanes[one], requests, 0); err != nil {
 			return err
 		}
 	}
@@ -142,11 +151,12 @@ func (l *load) full(in lanes, requests int) error {
 }
 
 // refusal is nil for a lane that has no usage yet.
-func (l *load) refusal(in lane, u *usage, requests, size int) error {
+func (l *load) refusal(u *usage, requests, size int) error {
 	if u == nil {
 		return nil
 	}
-	limit, maxBytes := l.limitOf(in, u), api.MaxScopeBytesInFlight
+	in := &u.lane
+	limit, maxBytes := l.limitOf(u), api.MaxScopeBytesInFlight
 	if in.name != "" {
 		maxBytes /= 2
 	}
@@ -164,14 +174,16 @@ func (l *load) refusal(in lane, u *usage, requests, size int) error {
 	return writv1.Overloaded.Errorf("%s has too many requests in flight: the limit is now %d, or %d MiB", who, limit, maxBytes>>20)
 }
 
-func (l *load) leave(in lanes, size int) {
+func (l *load) leave(e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, one := range in.all[:in.n] {
-		u := l.lanes[one]
-		u.requests, u.bytes, u.answered = u.requests-1, u.bytes-size, u.answered+1
-		if u.requests == 0 && (u.since.IsZero() || one.waiting || one.restricting != nil) {
-			delete(l.lanes, one)
+	for _, u := range e.usages {
+		if u == nil {
+			continue
+		}
+		u.requests, u.bytes, u.answered = u.requests-1, u.bytes-e.bytes, u.answered+1
+		if u.requests == 0 && (u.since.IsZero() || u.lane.waiting || u.lane.restricting != nil) {
+			delete(l.lanes, u.lane)
 		}
 	}
 }

@@ -13,18 +13,21 @@ type offered struct {
 	load
 	clock  time.Time
 	flight int
+	// entry stands for any of the requests, which are all alike.
+	entry entry
 }
 
 func (o *offered) run(in lanes, perMillisecond int, lasting time.Duration, stalled bool) (refused int) {
 	for end := o.clock.Add(lasting); o.clock.Before(end); o.clock = o.clock.Add(time.Millisecond) {
 		for range min(10, (o.flight+29)/30) {
 			if !stalled {
-				o.leave(in, 0)
+				o.leave(o.entry)
 				o.flight--
 			}
 		}
 		for range perMillisecond {
-			if o.enter(in, 0) == nil {
+			if entry, err := o.enter(in, 0); err == nil {
+				o.entry = entry
 				o.flight++
 			} else {
 				refused++
@@ -44,7 +47,7 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 		t.Errorf("a flood with no other scope about has only %d in flight", o.flight)
 	}
 	for range DefaultMaxInFlight {
-		if err := o.enter(lanesOf(writv1.Caller{Scope: "quiet/test", Role: writv1.RoleTool, Name: "host"}, api.Verify.Spec), 0); err != nil {
+		if _, err := o.enter(lanesOf(writv1.Caller{Scope: "quiet/test", Role: writv1.RoleTool, Name: "host"}, api.Verify.Spec), 0); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -75,17 +78,17 @@ func TestOneCallerCannotFillItsScope(t *testing.T) {
 		loud, other := writv1.Caller{Scope: "a/b", Role: flood.role, Name: "loud"}, writv1.Caller{Scope: "a/b", Role: flood.role, Name: "other"}
 		entered := 0
 		for range 3 * DefaultMaxInFlight {
-			if l.enter(lanesOf(loud, flood.op), flood.size) == nil {
+			if _, err := l.enter(lanesOf(loud, flood.op), flood.size); err == nil {
 				entered++
 			}
 		}
 		if entered != flood.fits {
 			t.Errorf("%s: %d are in flight, want %d", flood.op.Name, entered, flood.fits)
 		}
-		if err := l.enter(lanesOf(other, flood.op), flood.size); err != nil {
+		if _, err := l.enter(lanesOf(other, flood.op), flood.size); err != nil {
 			t.Errorf("%s: another caller got %v", flood.op.Name, err)
 		}
-		if err := l.enter(lanesOf(loud, api.ThreadEnd.Spec), 100); err != nil && api.ThreadEnd.Allows(flood.role) {
+		if _, err := l.enter(lanesOf(loud, api.ThreadEnd.Spec), 100); err != nil && api.ThreadEnd.Allows(flood.role) {
 			t.Errorf("%s: the caller cannot end a thread: %v", flood.op.Name, err)
 		}
 	}
@@ -103,6 +106,6 @@ func BenchmarkCountingACheckInAndOut(b *testing.B) {
 		if err := r.enter(); err != nil {
 			b.Fatal(err)
 		}
-		r.leave()
+		r.server.load.leave(r.entry)
 	}
 }

@@ -28,10 +28,8 @@ type Request struct {
 	// doubted is set if the caller is not known to have a live credential.
 	doubted bool
 	// cost estimates the memory that serving it takes.
-	cost int
-	// counted is set if the request is in its lanes, with so many bytes held.
-	counted bool
-	held    int
+	cost  int
+	entry entry
 	// release gives back a large request's memory.
 	release func()
 	// pack and replies are set if the request came in a pack, at that place.
@@ -98,7 +96,7 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	}
 	if r.replies == nil {
 		r.Watch.End(r.Caller.Scope, r.send(body, err))
-		r.leave()
+		s.load.leave(r.entry)
 		return
 	}
 	if err != nil {
@@ -108,14 +106,8 @@ func (r *Request) Reply(reply proto.Message, err error) {
 	if all, last := r.replies.Put(r.place, body, err != nil); last {
 		_ = r.send(all, nil)
 		for _, each := range r.pack { // They share one message, which any of them keeps in memory.
-			each.leave()
+			s.load.leave(each.entry)
 		}
-	}
-}
-
-func (r *Request) leave() {
-	if r.counted {
-		r.server.load.leave(lanesOf(r.Caller, r.op), r.held)
 	}
 }
 
