@@ -108,19 +108,19 @@ func phrases(request string) (found []phrase) {
 
 // quotedLength is how far the closing quote is, or zero.
 func quotedLength(rest string, closing rune) int {
-	for at, r := range rest {
-		if r == '\n' || at > maxPhrase {
-			break
+	width := utf8.RuneLen(closing)
+	line, _, _ := strings.Cut(rest[:min(len(rest), maxPhrase+width)], "\n")
+	for at := 0; ; at += width {
+		further := strings.IndexRune(line[at:], closing)
+		if further < 0 {
+			return 0
 		}
-		if r != closing {
-			continue
-		}
-		after, _ := utf8.DecodeRuneInString(rest[at+utf8.RuneLen(r):])
-		if apostrophe := (r == '\'' || r == '’') && inWord(after); !apostrophe {
+		at += further
+		after, _ := utf8.DecodeRuneInString(rest[at+width:])
+		if apostrophe := (closing == '\'' || closing == '’') && inWord(after); !apostrophe {
 			return at
 		}
 	}
-	return 0
 }
 
 func inWord(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
