@@ -29,6 +29,7 @@ func (a *app) doctor() *cobra.Command {
 	cmd.Flags().TextVar(&standards.MaxLife, "max-life", writv1.Hour, "the `duration` past which a ticket is long-lived")
 	accepted := cmd.Flags().StringArray("accept", nil, "show but do not fail on the findings of a `CHECK[:SUBJECT]`; repeat the flag for more")
 	complete(cmd, "accept", names)
+	cmd.Flags().BoolVar(&standards.Strict, "strict", false, "also fail on the advice of the checks unlimited and free-form")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for _, text := range *accepted {
 			name, subject, _ := strings.Cut(text, ":")
@@ -53,7 +54,10 @@ func describeReview(r *learn.Review) string {
 	var out page
 	for _, c := range r.Checks {
 		status, failed := "ok", slices.ContainsFunc(c.Findings, func(f *learn.Finding) bool { return !f.Accepted })
-		if failed {
+		switch {
+		case failed && c.Advisory:
+			status = "note"
+		case failed:
 			status = "FAIL"
 		}
 		out.line("%-4s  %-11s  %s (%s)", status, c.Name, c.Question, counted(int(c.Examined), c.Unit))

@@ -19,13 +19,14 @@ const ticketsFile = "tickets.jsonl"
 
 func (a *app) policySuggest() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "suggest [DIR]", Short: "Draft a least-privilege policy and tickets from what agents really did",
+		Use: "suggest [DIR]", Short: "Draft a least-privilege policy and tasks from what agents really did",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFolder,
-		Long: `Draft a least-privilege policy and tickets from what agents really did, and list unused rights and rules.
+		Long: `Draft a least-privilege policy and tasks from what agents really did, and list unused rights and rules.
 Nothing is activated.
 
 Given a new or empty folder, it writes the draft there: the active policy, with ceilings and allow rules cut to the
-period's allowed calls, and ` + ticketsFile + `. The draft never allows more than the active policy does.` + roles(api.PolicyGet.Spec),
+period's allowed calls, a task for each kind of ticket that an application spelt out, and ` + ticketsFile + `.
+The draft's ceilings and rules never allow more than the active policy's do.` + roles(api.PolicyGet.Spec),
 		Example: "  writ policy suggest --since 30d\n  writ policy suggest draft --since 30d && writ policy diff active draft",
 	}
 	period := periodFlags(cmd, "")
@@ -109,6 +110,10 @@ func describeSuggestion(s *learn.Suggestion) string {
 		if len(t.Budgets) > 0 {
 			out.line("    budgets: %s", cell(reflect.ValueOf(t.Budgets)))
 		}
+	}
+	heading("Tasks that could issue them:", len(s.Tasks))
+	for _, task := range s.Tasks {
+		out.line("  %s(%s), in %s", task.Name, strings.Join(task.Params, ", "), s.TasksFile)
 	}
 	return out.String()
 }

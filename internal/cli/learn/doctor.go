@@ -27,13 +27,15 @@ const (
 	CheckLongLived   CheckName = "long-lived"
 	CheckWildcard    CheckName = "wildcard"
 	CheckBus         CheckName = "bus"
+	CheckUnlimited   CheckName = "unlimited"
+	CheckFreeForm    CheckName = "free-form"
 )
 
 // Review is the answer to every question.
 type Review struct {
 	// Format is the version of this report.
 	Format int `json:"writ_doctor"`
-	// Findings counts those that were not accepted.
+	// Findings counts those that are neither accepted nor advisory.
 	Findings int      `json:"findings"`
 	Checks   []*Check `json:"checks"`
 }
@@ -47,6 +49,8 @@ type Check struct {
 	Unit     string     `json:"unit"`
 	Findings []*Finding `json:"findings"`
 	Advice   string     `json:"advice"`
+	// Advisory is set where a finding is a better way and not a fault. It counts only under Standards.Strict.
+	Advisory bool `json:"advisory,omitzero"`
 }
 
 // Finding is all that one check found about one agent, action or server.
@@ -83,7 +87,7 @@ func Checks() []*Check {
 		},
 		{
 			Name: CheckLongLived, Question: "Is any ticket long-lived?", Unit: "ticket",
-			Advice: "Issue tickets with a shorter ttl, and issue again when a task goes on.",
+			Advice: "Issue tickets with a shorter ttl, and hand off to a fresh one when a task goes on.",
 		},
 		{
 			Name: CheckWildcard, Question: "Does any ticket serve every agent, or cover every resource of a type?", Unit: "ticket",
@@ -92,6 +96,14 @@ func Checks() []*Check {
 		{
 			Name: CheckBus, Question: "Are the bus's settings safe?", Unit: "server",
 			Advice: "Change the setting and restart that server.",
+		},
+		{
+			Name: CheckUnlimited, Question: "Can anything be spent with no limit across tasks?", Unit: "budget", Advisory: true,
+			Advice: "Add a limit with that budget to the policy. A ticket's budget starts afresh with each task.",
+		},
+		{
+			Name: CheckFreeForm, Question: "Does any application spell out its tickets' terms?", Unit: "application's ticket", Advisory: true,
+			Advice: `Move the terms into a task of the policy ("writ policy suggest" drafts one), and limit the credential to it.`,
 		},
 	}
 }
@@ -107,6 +119,8 @@ type Standards struct {
 	// MaxLife is the longest life of a ticket that is not long-lived.
 	MaxLife  writv1.Duration
 	Accepted []Acceptance
+	// Strict makes advisory checks count like the others.
+	Strict bool
 }
 
 type doctor struct {
@@ -129,7 +143,7 @@ func (p Past) Doctor(ctx context.Context, standards Standards) (*Review, error) 
 	d := &doctor{Past: p, Standards: standards, checks: map[CheckName]*Check{}, findings: map[Acceptance]*Finding{}}
 	d.bundles.Size, d.firstCalls.Size, d.clicks.Size = 8, 20_000, 20_000
 	for _, c := range review.Checks {
-		d.checks[c.Name] = c
+		d.checks[c.Name], c.Advisory = c, c.Advisory && !standards.Strict
 	}
 	var err error
 	if d.active, err = d.bundle(ctx, 0); err != nil {
@@ -140,6 +154,7 @@ func (p Past) Doctor(ctx context.Context, standards Standards) (*Review, error) 
 	}
 	d.supervisors()
 	d.destructiveActions()
+	d.unlimitedSpending()
 	for _, step := range []func(context.Context) error{d.bus, d.olderTickets, d.history} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -148,7 +163,8 @@ func (p Past) Doctor(ctx context.Context, standards Standards) (*Review, error) 
 	for _, c := range review.Checks {
 		slices.SortFunc(c.Findings, func(a, b *Finding) int { return cmp.Compare(a.Subject, b.Subject) })
 		for _, f := range c.Findings {
-			if f.Accepted = slices.Contains(d.Accepted, Acceptance{Check: c.Name}) || slices.Contains(d.Accepted, Acceptance{c.Name, f.Subject}); !f.Accepted {
+			f.Accepted = slices.Contains(d.Accepted, Acceptance{Check: c.Name}) || slices.Contains(d.Accepted, Acceptance{c.Name, f.Subject})
+			if !f.Accepted && !c.Advisory {
 				review.Findings++
 			}
 		}

@@ -69,6 +69,7 @@ func (d *doctor) history(ctx context.Context) error {
 			case e.Kind == writv1.EventApprovalApproved:
 				d.clicks.Put(e.CapID, &writv1.Event{ApprovalID: e.ApprovalID, ApproverID: e.ApproverID, Caller: e.Caller})
 			case e.Kind == writv1.EventTicketIssued && t != nil:
+				d.freeForm(e)
 				err = d.ticket(ctx, t, c.tickets[t.Parent])
 			case e.Kind == writv1.EventDecision:
 				d.sharing(e, t)
@@ -87,7 +88,7 @@ func (d *doctor) ticket(ctx context.Context, t, parent *writv1.Ticket) error {
 	d.checks[CheckLongLived].Examined++
 	d.checks[CheckWildcard].Examined++
 	if life := writv1.Duration(t.ExpiresAt - t.IssuedAt); life > d.MaxLife {
-		found(d, CheckLongLived, holder, "%s (%s) was issued for %s, and the limit is %s", t.CapID, t.State, life/writv1.Second*writv1.Second, d.MaxLife)
+		found(d, CheckLongLived, holder, "%s (%s) has a life of %s, and the limit is %s", t.CapID, t.State, life/writv1.Second*writv1.Second, d.MaxLife)
 	}
 	if holder == writv1.AnyAgent {
 		found(d, CheckWildcard, holder, "%s (%s) serves any agent that has its token", t.CapID, t.State)
@@ -118,6 +119,17 @@ func (d *doctor) ticket(ctx context.Context, t, parent *writv1.Ticket) error {
 		found(d, CheckNarrowing, holder, "%s goes beyond its parent %s: %s", t.CapID, t.Parent, strings.Join(ways[:min(len(ways), examples)], "; "))
 	}
 	return nil
+}
+
+// freeForm looks at the issue of a ticket, for one that an application made without a task.
+func (d *doctor) freeForm(e *writv1.Event) {
+	if e.Origin != writv1.OriginLogin && e.Origin != writv1.OriginHandoff {
+		return
+	}
+	d.checks[CheckFreeForm].Examined++
+	if e.Task == "" {
+		found(d, CheckFreeForm, e.Caller, "it issued %s for %s without a task", e.CapID, e.AgentID)
+	}
 }
 
 func coversItsType(types resource.Types, p writv1.Pattern) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/sqlguard"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -56,14 +57,37 @@ func alarmingWord(name string) string {
 	return ""
 }
 
-// destructiveActions reads the names of actions and of their tools. What no agent may call can do no harm.
-func (d *doctor) destructiveActions() {
-	callable := set[writv1.Action]{}
+// callable is the actions that some agent may call.
+func (d *doctor) callable() set[writv1.Action] {
+	actions := set[writv1.Action]{}
 	for _, name := range d.active.Agents() {
 		for _, action := range d.active.Agent(name).Calls() {
-			callable[action] = true
+			actions[action] = true
 		}
 	}
+	return actions
+}
+
+// unlimitedSpending looks for a budget that no limit counts for an agent that can spend it. A limit's when is not judged.
+func (d *doctor) unlimitedSpending() {
+	for _, action := range d.callable().sorted() {
+		for _, budget := range d.active.Action(action).Spends {
+			d.checks[CheckUnlimited].Examined++
+			for _, agent := range d.active.Agents() {
+				limits := func(l *policy.Limit) bool {
+					return l.Budgets[budget] != "" && slices.Contains(l.Actions, action) && (len(l.Agents) == 0 || slices.Contains(l.Agents, agent))
+				}
+				if d.active.Agent(agent).MayCall(action) && !slices.ContainsFunc(d.active.Limits(), limits) {
+					found(d, CheckUnlimited, action, "%s can spend %s with it, and no limit counts that", agent, budget)
+				}
+			}
+		}
+	}
+}
+
+// destructiveActions reads the names of actions and of their tools. What no agent may call can do no harm.
+func (d *doctor) destructiveActions() {
+	callable := d.callable()
 	for _, tool := range d.active.Tools() {
 		d.checks[CheckDestructive].Examined++
 		// Every call of a tool is high-risk if its own action is. A SQL tool has none.

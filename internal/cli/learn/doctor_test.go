@@ -23,6 +23,9 @@ func findings(t *testing.T, past learn.Past) (all []string, review *learn.Review
 	}
 	for _, c := range review.Checks {
 		for _, f := range c.Findings {
+			if c.Advisory {
+				continue
+			}
 			all = append(all, string(c.Name)+" "+f.Subject+": "+strings.Join(f.Evidence, "; "))
 		}
 	}
@@ -96,6 +99,42 @@ func TestEachAilmentIsFoundWithItsEvidence(t *testing.T) {
 				t.Errorf("found %q, want %q naming %s", all, c.want, id)
 			}
 		})
+	}
+}
+
+func TestAdviceFailsOnlyAStrictReview(t *testing.T) {
+	t.Parallel()
+	const advised = `
+tasks: {file: {agent: clerk, grants: [{actions: [send]}]}}
+limits: [{id: daily, actions: [send], budgets: {eur: 10}, window: 24h}]
+`
+	strict := func(s scope) (subjects []string) {
+		review, err := s.past().Doctor(t.Context(), learn.Standards{MaxLife: writv1.Hour, Strict: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range review.Checks {
+			for _, f := range c.Findings {
+				subjects = append(subjects, string(c.Name)+" "+f.Subject)
+			}
+		}
+		if review.Findings != len(subjects) {
+			t.Errorf("%d of %q count", review.Findings, subjects)
+		}
+		return subjects
+	}
+	s := start(t, office)
+	s.task(kim)
+	if got := strict(s); !slices.Equal(got, []string{"unlimited send", "free-form app/app"}) {
+		t.Errorf("found %q", got)
+	}
+	s = scope{s.NewScope(t, writtest.Policy(office+advised)), t}
+	_, ticket := s.StartTask(client.Task{Name: "file", User: kim})
+	if _, err := s.Agent("clerk").Derive(t.Context(), ticket, client.Terms{}); err != nil {
+		t.Fatal(err)
+	}
+	if got := strict(s); got != nil {
+		t.Errorf("with a task and a limit, found %q", got)
 	}
 }
 

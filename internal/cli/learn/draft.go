@@ -52,6 +52,7 @@ func draft(files map[string]string, s *Suggestion) (map[string]string, error) {
 		}
 		drafted[to] = text
 	}
+	s.TasksFile = addTasksFile(drafted, s.Tasks)
 	if _, err := policy.Load(drafted); err != nil {
 		return nil, fmt.Errorf("the narrowed policy does not load: %w", err)
 	}

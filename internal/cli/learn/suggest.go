@@ -23,7 +23,10 @@ type Suggestion struct {
 	UnusedRules  []UnusedRule   `json:"unused_rules"`
 	UsedRules    []UsedRule     `json:"used_rules"`
 	Tickets      []*TicketDraft `json:"tickets"`
-	// Files is the draft: the policy that was given, with less in it.
+	Tasks        []*TaskDraft   `json:"tasks"`
+	// TasksFile is the one of Files that has them.
+	TasksFile string `json:"tasks_file,omitzero"`
+	// Files is the draft: the policy that was given, with less in it, and the tasks.
 	Files map[string]string `json:"-"`
 }
 
@@ -84,7 +87,7 @@ type usage struct {
 	rights  map[right]bool
 	matched set[writv1.RuleID]
 	allowed map[writv1.RuleID]*ruleUse
-	// unsure holds the actions of calls that could not be decided again, whose rules must stay as they are.
+	// unsure holds the actions of calls that could not be decided again or are not logged, whose rules must stay as they are.
 	unsure  set[writv1.Action]
 	tasks   map[task]*taskUse
 	tickets recent.Map[ticketUseKey, *ticketUse]
@@ -114,10 +117,26 @@ func (p Past) Suggest(ctx context.Context, files map[string]string) (*Suggestion
 	if u.calls == 0 {
 		return nil, errors.New("the period has no allowed call that the active policy still allows, so there is nothing to draft from")
 	}
+	u.keepOffline()
 	s := &Suggestion{Format: 1, Calls: u.calls, UnusedRights: u.unusedRights(), Tickets: u.ticketDrafts()}
 	u.judgeRules(s)
+	s.Tasks = u.taskDrafts(s.Tickets)
 	s.Files, err = draft(files, s)
 	return s, err
+}
+
+// keepOffline takes every right to an offline action for used, since the log does not have its calls.
+func (u *usage) keepOffline() {
+	for _, agent := range u.bundle.Agents() {
+		ceiling := u.bundle.Agent(agent)
+		for in, actions := range map[string][]writv1.Action{inMayCall: ceiling.Calls(), inMayDelegate: ceiling.Delegates(), inTickets: ceiling.Calls()} {
+			for _, action := range actions {
+				if u.bundle.Action(action).Offline {
+					u.rights[right{agent, in, action}], u.unsure[action] = true, true
+				}
+			}
+		}
+	}
 }
 
 func (u *usage) add(r *rerun, tickets map[writv1.CapID]*writv1.Ticket) {

@@ -86,6 +86,48 @@ func TestASuggestionTakesNothingFromDenialsOrFromAgentsText(t *testing.T) {
 	if len(suggestion.Tickets) != 1 || suggestion.Tickets[0].Terms.String() != want.String() {
 		t.Errorf("got %d, first %v, want %v", len(suggestion.Tickets), suggestion.Tickets[0].Terms, want)
 	}
+	if text := suggestion.Files[suggestion.TasksFile]; strings.Contains(text, "#x") || strings.Contains(text, "/a/") {
+		t.Errorf("an agent's text reached the policy:\n%s", text)
+	}
+}
+
+func TestASuggestedTaskCoversTheCallsThatItCameFrom(t *testing.T) {
+	t.Parallel()
+	s := start(t, office)
+	work := func(ticket client.Ticket) {
+		s.call("clerk", ticket, "read", object{"id": "1"}, writv1.ReasonOK)
+		s.call("clerk", ticket, "read", object{"id": "2"}, writv1.ReasonOK)
+		s.call("clerk", ticket, "open", object{"path": "/a/b.txt"}, writv1.ReasonOK)
+		s.call("clerk", ticket, "send", object{"n": 2}, writv1.ReasonOK)
+		s.burn(ticket, "kim")
+	}
+	work(s.task(kim, "filing"))
+	first, _ := suggest(t, s.past(), map[string]string{"policy.yaml": office})
+	writtest.Do(s.Writ, s.Admin(), api.PolicyPush, &writv1.PolicyPushRequest{Files: first.Files})
+
+	since := writv1.Now()
+	task := client.Task{Name: "clerk_filing", Params: object{"doc": []string{"1", "2"}}, User: kim, Request: "File /a/b.txt."}
+	_, ticket := s.StartTask(task)
+	s.call("clerk", ticket, "read", object{"id": "3"}, writv1.ReasonResourceDenied)
+	s.call("clerk", ticket, "open", object{"path": "/a/c.txt"}, writv1.ReasonResourceDenied)
+	work(ticket)
+
+	past := s.past()
+	past.Since = since
+	if second, _ := suggest(t, past, first.Files); len(second.Tasks) > 0 || len(second.Tickets) != 1 {
+		t.Errorf("a task's own tickets gave the tasks %v", second.Tasks)
+	}
+}
+
+func TestASuggestionKeepsWhatOfflineCallsNeed(t *testing.T) {
+	t.Parallel()
+	offline := strings.Replace(office, "  read: {}", "  read: {offline: true}", 1)
+	s := start(t, offline)
+	s.call("clerk", s.task(kim), "login", nil, writv1.ReasonOK)
+	_, draft := suggest(t, s.past(), map[string]string{"policy.yaml": offline})
+	if got := fmt.Sprint(draft.Agent("temp").Calls(), draft.Agent("lead").Delegates(), draft.Rules()[0].Covers("read")); got != "[read] [read] true" {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestADraftStaysInItsFolderAndItsNamesStayText(t *testing.T) {
@@ -106,7 +148,7 @@ func TestADraftStaysInItsFolderAndItsNamesStayText(t *testing.T) {
 	past := s.past()
 	suggestion, draft := suggest(t, past, files)
 	got := slices.Sorted(maps.Keys(suggestion.Files))
-	if fmt.Sprint(got) != "[etc/agents.yaml hidden.yaml included/base/tools.yaml rules.json.yaml]" || slices.ContainsFunc(got, func(name string) bool { return !fs.ValidPath(name) }) {
+	if fmt.Sprint(got) != "[etc/agents.yaml hidden.yaml included/base/tools.yaml rules.json.yaml suggested-tasks.yaml]" || slices.ContainsFunc(got, func(name string) bool { return !fs.ValidPath(name) }) {
 		t.Errorf("the files are %q", got)
 	}
 	if changed, _ := replay(t, past, draft); len(changed) > 0 || len(draft.Agent("b").Calls()) > 0 || len(draft.Agent("007").Calls()) != 1 {

@@ -18,6 +18,9 @@ type TicketDraft struct {
 	Terms *writv1.TicketIssueRequest `json:"terms"`
 	// From counts the tickets that it rests on.
 	From int64 `json:"from_tickets"`
+
+	// freeForm is set if some of those came from no task.
+	freeForm bool
 }
 
 const (
@@ -33,6 +36,7 @@ type task struct {
 
 type taskUse struct {
 	tickets, uses int64
+	freeForm      bool
 	life          writv1.Duration
 	budgets       writv1.Budgets
 	grants        map[grantKey]*resourceUse
@@ -73,6 +77,7 @@ func (u *usage) addToTask(e *writv1.Event, needs []policy.Need, shown *writv1.Ti
 		own = &ticketUse{}
 		u.tickets.Put(key, own)
 		t.tickets++
+		t.freeForm = t.freeForm || shown.Task == ""
 		u.noteHeld(e.AgentID, shown)
 	}
 	own.calls++
@@ -149,7 +154,7 @@ func (u *usage) ticketDrafts() (drafts []*TicketDraft) {
 		if len(t.budgets) > 0 {
 			terms.Budgets = t.budgets
 		}
-		drafts = append(drafts, &TicketDraft{terms, t.tickets})
+		drafts = append(drafts, &TicketDraft{terms, t.tickets, t.freeForm})
 	}
 	slices.SortFunc(drafts, func(a, b *TicketDraft) int {
 		return cmp.Or(cmp.Compare(a.Terms.Agent, b.Terms.Agent), slices.Compare(a.Terms.Purposes, b.Terms.Purposes))
