@@ -20,12 +20,12 @@ func (a *app) policyTest() *cobra.Command {
 		Use: "test [DIR]", Short: "Run a policy folder's tests", Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFolder,
 		Long: `Run the tests of a policy folder (default "policy"), with no server, on the evaluator that decides live calls.
 
-A test that fails is shown with each gate and each condition. Rules that no test matches are listed.`,
+A test that fails is shown with each gate and each condition. Rules, tasks and limits that no test reaches are listed.`,
 		Example: "  writ policy test examples/calendar/policy\n  writ policy test policy --run weekend\n  writ policy test policy --cover --junit report.xml",
 	}
 	cmd.Flags().StringVar(&only, "run", "", "run only the tests whose names hold this `text`")
 	cmd.Flags().StringVar(&junit, "junit", "", "also write a JUnit report to this `file`")
-	cmd.Flags().BoolVar(&cover, "cover", false, "fail if a rule is matched by no test")
+	cmd.Flags().BoolVar(&cover, "cover", false, "fail if a rule, a task or a limit has no test")
 	cmd.MarkFlagsMutuallyExclusive("run", "cover")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		f, err := a.loadPolicy(argOr(args, defaultFolder))
@@ -66,7 +66,7 @@ func (f *policyFolder) describeTests(report policytest.Report) string {
 		}
 	}
 	for _, u := range report.Uncovered {
-		out.line("%s:%d: no test matches the rule %s", f.path(u.File), u.Line, u.Rule)
+		out.line("%s:%d: %s", f.path(u.File), u.Line, u.Describe())
 	}
 	fmt.Fprintf(&out, "%d passed, %d failed", len(report.Results)-report.Failed, report.Failed)
 	return out.String()

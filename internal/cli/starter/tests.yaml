@@ -3,11 +3,8 @@
 
 test_defaults:
   user: {id: ada, role: editor}
-  ticket:
-    agent: assistant
-    purposes: [take_notes]
-    grants:
-      - {actions: [notes.read, notes.write], resources: ["note:plan"]}
+  task: edit_note
+  params: {id: plan}
 
 tests:
   - name: only the note on the ticket can be read

@@ -6,32 +6,34 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
-	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/yamldoc"
 	"github.com/writ/writ/proto/writv1"
 )
 
-// Case is a thread, a ticket and a sequence of calls with what is expected of each.
+// Case is some threads and a sequence of steps, with what is expected of each. They share one clock and one ledger.
 type Case struct {
 	Name     string
 	Position yamldoc.Position
 
-	thread *writv1.Thread
-	issue  *writv1.TicketIssueRequest
-	// derived narrows the ticket, step by step. The calls are made with the last.
-	derived []*writv1.TicketIssueRequest
-	now     writv1.Time
-	record  *writv1.TrackRecord
+	// own is the thread of the calls that name none.
+	own    *opening
+	now    writv1.Time
+	record *writv1.TrackRecord
+	// refusal is set if the case expects its ticket to be refused. It then has no calls.
+	refusal writv1.Code
 	calls   []call
 }
 
+// call is one step of a case.
 type call struct {
-	position yamldoc.Position
-	request  *writv1.VerifyRequest
+	// emergency is set for a step that calls no tool.
+	emergency *emergency
+	in        *opening
+	position  yamldoc.Position
+	request   *writv1.VerifyRequest
 	// after is how long the clock moves on first.
 	after writv1.Duration
 	// approvers answer in turn if a person is asked: yes, unless rejects is set and they are the last.
@@ -48,8 +50,6 @@ type call struct {
 // defaultNow is 2030-01-07T12:00:00Z, a Monday.
 const defaultNow writv1.Time = 1894017600 * 1e6
 
-var defaultUser = writv1.JSON(`{"id":"user"}`)
-
 // Own reports whether a file is in the bundle's own folder. A shared base has its own tests, for its own rules.
 func Own(file string) bool { return !strings.HasPrefix(file, "../") }
 
@@ -65,75 +65,76 @@ func Parse(files map[string]string) ([]*Case, error) {
 		for _, entry := range report.Parse(name, files[name]).Entries() {
 			sections[entry.Name] = entry.Value
 		}
-		settings := []string{"user", "actor", "context", "marks", "budgets", "now", "record", "ticket"}
+		settings := append([]string{"now", "record"}, threadKeys...)
 		defaults := sections["test_defaults"].Fields(settings...)
 		for _, n := range sections["tests"].Items() {
-			cases = append(cases, parseCase(n, n.Fields(append(settings, "name", "calls", "derive", "on_reject")...), defaults))
+			cases = append(cases, parseCase(n, n.Fields(slices.Concat(settings, []string{"name", "calls", "derive", "on_reject", "threads", "expect"})...), defaults))
 		}
 	}
 	return cases, report.Err()
 }
 
+// refusals are the codes with which a ticket can be refused.
+var refusals = []string{
+	string(writv1.Forbidden), string(writv1.InvalidRequest), string(writv1.TooLarge),
+	string(writv1.AboveCeiling), string(writv1.NeedsApproval), string(writv1.WouldWiden),
+}
+
 func parseCase(n yamldoc.Node, own, defaults yamldoc.Fields) *Case {
-	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
-	c := &Case{Name: own.Need("name").Text(), Position: n.Position(), now: defaultNow, thread: &writv1.Thread{
-		User: object(get("user")), Actor: object(get("actor")), Context: object(get("context")),
-		Marks: yamldoc.Texts[writv1.Mark](get("marks").Items()), BudgetsLeft: policy.ReadBudgets(get("budgets")),
-	}}
-	get("now").Into(&c.now)
-	c.record = parseRecord(get("record"))
-	if c.thread.User == nil {
-		c.thread.User = defaultUser
+	from := layers{own, defaults}
+	c := &Case{
+		Name: own.Need("name").Text(), Position: n.Position(), own: parseOpening(n, from), now: defaultNow,
+		record: parseRecord(from.get("record")), refusal: writv1.Code(own.Get("expect").Choice("code", refusals...)),
 	}
-	for _, person := range []yamldoc.Node{get("user"), get("actor")} {
-		if attributes, ok := person.JSON().(jsonvalue.Object); ok && attributes["id"] == nil {
-			person.Errorf(`the key "id" is missing`)
-		}
+	from.get("now").Into(&c.now)
+	if own.Get("expect").Present() {
+		cmp.Or(own.Get("calls"), own.Get("threads")).Errorf("a test that expects its ticket to be refused makes no calls")
+		return c
 	}
-	c.issue = parseTicket(own.Get("ticket"), defaults.Get("ticket"))
-	if n.IsMapping() && (c.issue.Agent == "" || len(c.issue.Grants) == 0) {
-		n.Errorf("a test needs a ticket with an agent and grants, here or in test_defaults")
-	}
-	c.thread.OnReject = writv1.OnReject(own.Get("on_reject").Choice("choice", writv1.OnReject("").Values()...))
-	agent := cmp.Or(c.issue.Holder, c.issue.Agent)
-	for _, item := range own.Get("derive").SomeItems() {
-		terms := parseTicket(item, yamldoc.Node{})
-		if c.derived = append(c.derived, terms); terms.Holder != "" || terms.Agent != writv1.AnyAgent {
-			agent = cmp.Or(terms.Holder, terms.Agent, agent)
-		}
+	threads := map[string]*opening{}
+	for _, entry := range own.Get("threads").Entries() {
+		fields := entry.Value.Fields(append([]string{"derive", "on_reject"}, threadKeys...)...)
+		threads[entry.Name] = parseOpening(entry.Value, layers{fields, own, defaults})
 	}
 	for _, item := range own.Need("calls").SomeItems() {
-		c.calls = append(c.calls, parseCall(item, agent))
+		c.calls = append(c.calls, parseStep(item, c.own, threads))
+	}
+	for _, entry := range own.Get("threads").Entries() {
+		if !slices.ContainsFunc(c.calls, func(step call) bool { return step.in == threads[entry.Name] }) {
+			entry.Key.Errorf("no call is made in the thread %.80q", entry.Name)
+		}
 	}
 	return c
 }
 
-func parseTicket(n, fallback yamldoc.Node) *writv1.TicketIssueRequest {
-	keys := []string{"agent", "holder", "grants", "purposes", "ttl", "uses", "budgets"}
-	own, defaults := n.Fields(keys...), fallback.Fields(keys...)
-	get := func(key string) yamldoc.Node { return cmp.Or(own.Get(key), defaults.Get(key)) }
-	issue := &writv1.TicketIssueRequest{
-		ThreadID: "test", Agent: writv1.AgentName(get("agent").Text()), Holder: writv1.AgentName(get("holder").Text()),
-		Grants: policy.ReadGrants(get("grants").Items()), Purposes: yamldoc.Texts[writv1.Purpose](get("purposes").Items()), Budgets: policy.ReadBudgets(get("budgets")),
+func parseStep(n yamldoc.Node, own *opening, threads map[string]*opening) call {
+	keys := map[string]yamldoc.Node{}
+	for _, entry := range n.Entries() {
+		keys[entry.Name] = entry.Value
 	}
-	get("ttl").Into(&issue.TTL)
-	if number := get("uses").Number(); number != "" {
-		uses, err := strconv.ParseInt(string(number), 10, 64)
-		if issue.Uses = &uses; err != nil {
-			get("uses").Errorf("uses must be a whole number")
-		}
+	var c call
+	switch name := keys["thread"]; {
+	case keys["suspend"].Present() || keys["lift"].Present():
+		c = call{position: n.Position(), emergency: parseEmergency(n)}
+	case !name.Present():
+		c = parseCall(n, own)
+	case threads[name.Text()] == nil:
+		yamldoc.Unknown(name, "thread", name.Text(), maps.Keys(threads))
+	default:
+		c = parseCall(n, threads[name.Text()])
 	}
-	return issue
+	keys["after"].Into(&c.after)
+	return c
 }
 
-func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
-	fields := n.Fields("tool", "params", "agent", "purpose", "idempotency_key", "after", "approver", "rejects", "expect", "runs_with", "hint", "rules")
+func parseCall(n yamldoc.Node, in *opening) call {
+	fields := n.Fields("thread", "tool", "params", "agent", "purpose", "idempotency_key", "after", "approver", "rejects", "expect", "runs_with", "hint", "rules")
 	c := call{
-		position: n.Position(), approvers: people(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
+		in: in, position: n.Position(), approvers: people(fields.Get("approver")), runsWith: object(fields.Get("runs_with")),
 		reason: writv1.Reason(fields.Need("expect").Choice("reason", writv1.Reason("").Values()...)),
 		request: &writv1.VerifyRequest{
 			Tool: writv1.ToolName(fields.Need("tool").Text()), Params: object(fields.Get("params")),
-			Agent: cmp.Or(writv1.AgentName(fields.Get("agent").Text()), ticketAgent), Purpose: writv1.Purpose(fields.Get("purpose").Text()),
+			Agent: cmp.Or(writv1.AgentName(fields.Get("agent").Text()), in.agent), Purpose: writv1.Purpose(fields.Get("purpose").Text()),
 			IdempotencyKey: writv1.IdempotencyKey(fields.Get("idempotency_key").Text()),
 		},
 	}
@@ -143,7 +144,6 @@ func parseCall(n yamldoc.Node, ticketAgent writv1.AgentName) call {
 	if c.request.Agent == writv1.AnyAgent {
 		fields.Need("agent")
 	}
-	fields.Get("after").Into(&c.after)
 	if hint := fields.Get("hint"); hint.Present() {
 		c.hint = new(hint.Text())
 	}

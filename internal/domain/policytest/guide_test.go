@@ -70,6 +70,8 @@ func TestTheEditorSchemaHasExactlyTheKeysThatLoad(t *testing.T) {
 		"template": "tools: {a: {resources: [%s]}}", "rule": "rules: [%s]", "constraint": "rules: [{constrain: {a: %s}}]",
 		"test_defaults": "test_defaults: %s", "test": "tests: [%s]", "ticket": "tests: [{ticket: %s}]",
 		"grant": "tests: [{ticket: {grants: [%s]}}]", "call": "tests: [{calls: [%s]}]",
+		"task": "tasks: {a: %s}", "task_grant": "tasks: {a: {grants: [%s]}}", "thread": "tests: [{threads: {a: %s}}]",
+		"suspension": "tests: [{calls: [{suspend: %s}]}]",
 	} {
 		files := map[string]string{"a.yaml": fmt.Sprintf(place, "{qqqqqqqq: 1}")}
 		_, loadErr := policy.Load(files)

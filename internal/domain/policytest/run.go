@@ -12,9 +12,9 @@ import (
 	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/ledger"
 	"github.com/writ/writ/internal/domain/policy"
+	"github.com/writ/writ/internal/domain/suspension"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/domain/yamldoc"
-	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -22,7 +22,7 @@ import (
 type Report struct {
 	Results []Result `json:"results"`
 	Failed  int      `json:"failed"`
-	// Uncovered is the bundle's own rules that no call matched.
+	// Uncovered is the bundle's own rules, tasks and limits that no case reached.
 	Uncovered []Uncovered `json:"uncovered"`
 }
 
@@ -36,109 +36,122 @@ type Result struct {
 	Explanation *writv1.Explanation `json:"explanation,omitempty"`
 }
 
-// Uncovered is a rule without a test.
-type Uncovered struct {
-	Rule writv1.RuleID `json:"rule"`
-	yamldoc.Position
-}
-
-// Run runs each case in a thread of its own.
+// Run runs each case in a ledger of its own.
 func Run(bundle *policy.Bundle, cases []*Case) Report {
 	var report Report
-	matched := map[writv1.RuleID]bool{}
+	reached := coverage{}
 	for _, c := range cases {
-		result := c.run(bundle, matched)
-		if report.Results = append(report.Results, result); result.Failure != "" {
+		result := c.run(bundle, reached)
+		report.Results = append(report.Results, result)
+		if result.Failure != "" {
 			report.Failed++
 		}
 	}
-	for _, r := range bundle.Rules() {
-		if !matched[r.ID] && Own(r.Position.File) {
-			report.Uncovered = append(report.Uncovered, Uncovered{r.ID, r.Position})
-		}
-	}
+	report.Uncovered = reached.lacking(bundle)
 	return report
 }
 
 // token opens every ticket that this package makes up.
 const token writv1.Token = "hypothetical"
 
-// task is a case's ticket, in a ledger of its own.
-type task struct {
-	bundle *policy.Bundle
-	ticket.Chain
-	state   *ledger.State
-	records policy.Records
+// world is all that the services would keep for a case.
+type world struct {
+	bundle      *policy.Bundle
+	state       *ledger.State
+	records     policy.Records
+	suspensions []*writv1.Suspension
+	tickets     map[*opening]ticket.Chain
+	reached     coverage
 }
 
-func (c *Case) run(bundle *policy.Bundle, matched map[writv1.RuleID]bool) Result {
+func (c *Case) run(bundle *policy.Bundle, reached coverage) Result {
 	result := Result{Name: c.Name, Position: c.Position}
-	t, err := c.open(bundle)
-	if err != nil {
+	w := &world{bundle: bundle, state: ledger.NewState(c.now), records: everyRecord(c.record), tickets: map[*opening]ticket.Chain{}, reached: reached}
+	switch _, err := w.enter(c.own); {
+	case err != nil && c.refusal == "":
 		result.Failure = "the ticket is refused: " + err.Error()
-		return result
+	case err != nil && !errors.Is(err, c.refusal):
+		result.Failure = fmt.Sprintf("expected %s, and the ticket is refused with %v", c.refusal, err)
+	case err == nil && c.refusal != "":
+		result.Failure = "the ticket is issued, expected " + string(c.refusal)
 	}
 	for i, call := range c.calls {
-		t.state.Now = t.state.Now.Add(call.after)
-		verdict, trace, err := t.verify(call)
-		if err != nil {
-			result.Position, result.Failure = call.position, fmt.Sprintf("call %d, %s: %v", i+1, call.request.Tool, err)
+		if result.Failure != "" {
 			break
 		}
-		for _, id := range verdict.Rules {
-			matched[id] = true
-		}
-		if wrong := call.mismatch(verdict); wrong != "" {
-			result.Position, result.Explanation = call.position, explanation(call.request.Tool, verdict, trace)
-			result.Failure = fmt.Sprintf("call %d, %s: %s", i+1, call.request.Tool, wrong)
-			break
+		if failure, why := w.step(call); failure != "" {
+			result.Position, result.Failure, result.Explanation = call.position, fmt.Sprintf("call %d, %s", i+1, failure), why
 		}
 	}
 	return result
 }
 
-func (c *Case) open(bundle *policy.Bundle) (*task, error) {
-	thread, issue := proto.CloneOf(c.thread), proto.CloneOf(c.issue)
-	user, _ := jsonvalue.ParseObject(thread.User) // Parse has checked it.
-	thread.ThreadID, thread.UserID, thread.ExpiresAt = writv1.NewThreadID(), policy.PersonID(user), c.now.Add(ticket.MaxThreadTTL)
-	if err := cmp.Or(api.Validate(issue), ticket.DeclaredBudgets(bundle, thread.BudgetsLeft)); err != nil {
-		return nil, err
-	}
-	record, err := ticket.Issue(bundle, thread, termsOf(issue), c.now)
-	if err != nil {
-		return nil, err
-	}
-	chain := ticket.Chain{Thread: thread, Records: []*writv1.TicketRecord{record}}
-	for _, terms := range c.derived {
-		// Whoever may use a ticket derives from it. If that is anyone, no agent's ceiling applies.
-		by := ticket.User(chain.Ticket())
-		if by == writv1.AnyAgent {
-			by = ""
+// step says what went wrong, if anything.
+func (w *world) step(c call) (failure string, why *writv1.Explanation) {
+	w.state.Now = w.state.Now.Add(c.after)
+	if c.emergency != nil {
+		if err := w.apply(c.emergency); err != nil {
+			return "lift: " + err.Error(), nil
 		}
-		if record, err = ticket.Derive(bundle, chain, by, termsOf(proto.CloneOf(terms)), c.now); err != nil {
+		return "", nil
+	}
+	tool := c.request.Tool
+	t, err := w.enter(c.in)
+	if err != nil {
+		return fmt.Sprintf("%s: its thread's ticket is refused: %v", tool, err), nil
+	}
+	if c.request.Agent == "" && ticket.User(t.Ticket()) == writv1.AnyAgent {
+		return fmt.Sprintf("%s: the ticket serves any agent, so the call must name its agent", tool), nil
+	}
+	verdict, trace, err := t.verify(c)
+	if err != nil {
+		return fmt.Sprintf("%s: %v", tool, err), nil
+	}
+	for _, id := range verdict.Rules {
+		w.reached[Uncovered{Rule: id}] = true
+	}
+	for _, claim := range verdict.Limits {
+		w.reached[Uncovered{Limit: claim.Limit}] = true
+	}
+	if wrong := c.mismatch(verdict); wrong != "" {
+		return fmt.Sprintf("%s: %s", tool, wrong), explanation(tool, verdict, trace)
+	}
+	return "", nil
+}
+
+// holder makes calls with one ticket.
+type holder struct {
+	*world
+	ticket.Chain
+}
+
+// enter opens a thread when it is first needed, so that its ticket's life begins then.
+func (w *world) enter(o *opening) (*holder, error) {
+	chain, opened := w.tickets[o]
+	if !opened {
+		var err error
+		if chain, err = o.open(w.bundle, suspension.NewSet(w.suspensions...), w.state.Now); err != nil {
 			return nil, err
 		}
-		chain.Records = append(chain.Records, record)
+		w.state.KnowChain(chain)
+		w.tickets[o], w.reached[Uncovered{Task: chain.Thread.Task}] = chain, true
 	}
-	record.TokenHash = token.Hash()
-	state := ledger.NewState(c.now)
-	state.KnowChain(chain)
-	return &task{bundle: bundle, Chain: chain, state: state, records: everyRecord(c.record)}, nil
+	return &holder{w, chain}, nil
 }
 
-func termsOf(r *writv1.TicketIssueRequest) ticket.Terms {
-	return ticket.Terms{Agent: r.Agent, Holder: r.Holder, Grants: r.Grants, Purposes: r.Purposes, TTL: r.TTL, Uses: r.Uses, Budgets: r.Budgets}
-}
-
-func (t *task) check(c call, trace *policy.Trace) decide.Check {
+func (t *holder) check(c call, trace *policy.Trace) decide.Check {
 	request := proto.CloneOf(c.request)
 	request.CapID, request.CapToken = t.Ticket().CapID, token
+	request.Agent = cmp.Or(request.Agent, ticket.User(t.Ticket()))
 	params, _ := jsonvalue.ParseObject(request.Params) // Parse has checked them.
-	return decide.Check{Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.state.Now, Records: t.records, Trace: trace}
+	return decide.Check{
+		Bundle: t.bundle, Thread: t.Thread, Ticket: t.Leaf(), Request: request, Params: params, Now: t.state.Now,
+		Records: t.records, Suspensions: suspension.NewSet(t.suspensions...), Trace: trace,
+	}
 }
 
 // verify makes a call as the services would. If a person is asked and the case has answers, it gives them and calls again.
-func (t *task) verify(c call) (decide.Verdict, *policy.Trace, error) {
+func (t *holder) verify(c call) (decide.Verdict, *policy.Trace, error) {
 	trace := &policy.Trace{}
 	// The traced run only explains: the one that counts takes the same path through the index as a verifier.
 	traced := t.check(c, trace)
@@ -162,7 +175,7 @@ func (t *task) verify(c call) (decide.Verdict, *policy.Trace, error) {
 }
 
 // answer has each of the call's approvers say yes, or the last of them no. It reports whether the call is approved.
-func (t *task) answer(c call, id writv1.ApprovalID, trace *policy.Trace) bool {
+func (t *holder) answer(c call, id writv1.ApprovalID, trace *policy.Trace) bool {
 	approvals := t.state.Approvals[t.Thread.ThreadID]
 	record := approvals[slices.IndexFunc(approvals, func(r *writv1.ApprovalRecord) bool { return r.Approval.ApprovalID == id })]
 	for i, approver := range c.approvers {
