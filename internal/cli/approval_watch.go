@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ/writ/internal/domain/review"
 	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -26,12 +28,17 @@ func (a *app) approvalWatch() *cobra.Command {
 
 An answer names the approval by its last four characters, so that nothing typed ahead can approve a call unseen.
 A ⍈ is no part of the text: it keeps right-to-left words from reordering the numbers and fields beside them.
+Without --as, on a local server, the person is you, under your login name.
 With --json it prints each approval on one line and asks nothing.` + roles(api.ApprovalApprove.Spec),
 		Example: `  writ approval watch --as u12` + "\n" + `  writ approval watch --as kim --attributes '{"role":"manager"}'`,
 	}
 	who := a.personFlags(cmd)
-	_ = cmd.MarkFlagRequired("as") // It fails only for an unknown flag.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if !cmd.Flags().Changed("as") && a.server == "" {
+			if err := who.self(); err != nil {
+				return err
+			}
+		}
 		w := &watcher{app: a}
 		if w.person, err = who.json(); err != nil {
 			return err
@@ -136,22 +143,36 @@ func (w *watcher) put(ctx context.Context, id writv1.ApprovalID) error {
 	case w.json:
 		return w.report(approval)
 	}
-	thread, err := client.Do(ctx, w.client, api.ThreadGet, &writv1.ThreadRequest{ThreadID: approval.ThreadID})
-	if err != nil {
+	if slices.Contains(approval.ApprovedBy, review.PersonOf(w.person).ID) {
+		return nil
+	}
+	if err := w.print(approvalText(approval, w.history(ctx, id), writv1.Now())); err != nil {
 		return err
 	}
-	if err := w.print(approvalText(approval, thread, writv1.Now())); err != nil {
-		return err
-	}
-	outcome, err := w.ask(ctx, approval, thread)
+	outcome, err := w.ask(ctx, approval)
 	if err != nil {
 		return err
 	}
 	return w.print(outcome)
 }
 
+// history is nil if the log cannot be read, which the findings then say.
+func (w *watcher) history(ctx context.Context, id writv1.ApprovalID) *writv1.ApprovalHistory {
+	history, _ := client.Do(ctx, w.client, api.ApprovalHistory, &writv1.ApprovalHistoryRequest{ApprovalID: id})
+	return history
+}
+
+// outcome says what became of an approval, or only its gist if it cannot be read again.
+func (w *watcher) outcome(ctx context.Context, id writv1.ApprovalID, gist string) string {
+	approval, err := client.Do(ctx, w.client, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: id})
+	if err != nil {
+		return gist
+	}
+	return gist + "\n" + outcomeText(approval)
+}
+
 // ask returns once the person has answered, or the approval has been decided elsewhere.
-func (w *watcher) ask(ctx context.Context, approval *writv1.Approval, thread *writv1.Thread) (string, error) {
+func (w *watcher) ask(ctx context.Context, approval *writv1.Approval) (string, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	elsewhere := make(chan writv1.ApprovalState, 1)
@@ -161,17 +182,17 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval, thread *wr
 		}
 	}()
 	for {
-		fmt.Fprint(w.stdout, answersText(approval, thread), "> ")
+		fmt.Fprint(w.stdout, answersText(approval), "> ")
 		select {
 		case state := <-elsewhere:
-			return fmt.Sprintf("\nIt is now %s, without an answer from here.", state), nil
+			return w.outcome(ctx, approval.ApprovalID, fmt.Sprintf("\nIt is now %s, without an answer from here.", state)), nil
 		case <-ctx.Done():
 			return "", ctx.Err()
 		case line, open := <-w.lines:
 			if !open {
 				return "", errNoMoreInput
 			}
-			outcome, err := w.answer(ctx, approval.ApprovalID, strings.Fields(strings.ToLower(line)))
+			outcome, err := w.answer(ctx, approval.ApprovalID, line)
 			if err == nil {
 				return outcome, nil
 			}
@@ -180,15 +201,18 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval, thread *wr
 	}
 }
 
-func (w *watcher) answer(ctx context.Context, id writv1.ApprovalID, words []string) (string, error) {
+func (w *watcher) answer(ctx context.Context, id writv1.ApprovalID, line string) (string, error) {
+	words := strings.Fields(strings.ToLower(line))
 	named := len(words) > 1 && words[1] == shortName(id)
 	approve := &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: w.person}
 	switch {
 	case len(words) == 1 && words[0] == "skip":
 		return "Skipped. It is still pending.", nil
-	case named && len(words) == 2 && words[0] == "reject":
-		_, err := client.Do(ctx, w.client, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: w.person})
-		return "Rejected.", err
+	case named && words[0] == "reject":
+		if err := w.client.RejectBecause(ctx, id, w.person, strings.Join(strings.Fields(line)[2:], " ")); err != nil {
+			return "", err
+		}
+		return w.outcome(ctx, id, "Rejected."), nil
 	case named && len(words) == 4 && words[0] == "approve":
 		var err error
 		approve.More = &writv1.More{}
@@ -201,6 +225,8 @@ func (w *watcher) answer(ctx context.Context, id writv1.ApprovalID, words []stri
 	case !named || len(words) != 2 || words[0] != "approve":
 		return "", errors.New("that is not one of the answers")
 	}
-	_, err := client.Do(ctx, w.client, api.ApprovalApprove, approve)
-	return "Approved.", err
+	if _, err := client.Do(ctx, w.client, api.ApprovalApprove, approve); err != nil {
+		return "", err
+	}
+	return w.outcome(ctx, id, "Approved."), nil
 }

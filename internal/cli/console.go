@@ -26,21 +26,22 @@ func (a *app) console() *cobra.Command {
 
 Without --as it is for you, under your login name, with the audit pages. A person sees only the approvals that
 they may decide: by default, those of the threads that were opened for their id.` + roles(api.SessionLink.Spec),
-		Example: `  writ console` + "\n" + `  writ console --as u12` + "\n" + `  writ console --as kim --attributes '{"role":"manager"}' --auditor`,
+		Example: `  writ console` + "\n" + `  writ console --as u12` + "\n" + `  writ console --as kim --attributes '{"role":"manager"}' --auditor` +
+			"\n" + `  writ console --scopes '*'`,
 	}
 	flags, who := cmd.Flags(), a.personFlags(cmd)
-	auditor := flags.Bool("auditor", false, "also show the audit pages, and allow ending threads")
+	auditor := flags.Bool("auditor", false, "also show the audit pages, from which agents can be suspended and tickets revoked")
+	scopes := flags.StringSlice("scopes", nil, "other `scopes` to which the person may switch, with commas, or * for all")
 	approval := flags.String("approval", "", "the `id` of an approval to open, in place of the inbox")
 	gateway := flags.String("public-url", "", publicURLUsage)
 	fromEnvironment(flags, "public-url")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !flags.Changed("as") {
-			self, err := user.Current()
-			if err != nil {
-				return usagef("give --as, since your login name is unknown: %w", err)
+			if err := who.self(); err != nil {
+				return err
 			}
-			who.id, *auditor = self.Username, *auditor || !flags.Changed("auditor")
+			*auditor = *auditor || !flags.Changed("auditor")
 		}
 		person, err := who.json()
 		if err != nil {
@@ -58,7 +59,11 @@ they may decide: by default, those of the threads that were opened for their id.
 			return err
 		}
 		defer c.Close()
-		link, err := client.Do(cmd.Context(), c, api.SessionLink, &writv1.SessionLinkRequest{Person: person, Auditor: *auditor})
+		request := &writv1.SessionLinkRequest{Person: person, Auditor: *auditor}
+		for _, scope := range *scopes {
+			request.Scopes = append(request.Scopes, writv1.Scope(scope))
+		}
+		link, err := client.Do(cmd.Context(), c, api.SessionLink, request)
 		if err != nil {
 			return err
 		}
@@ -84,6 +89,16 @@ func (a *app) personFlags(cmd *cobra.Command) *person {
 	cmd.Flags().StringVar(&p.id, "as", "", "the person's `id`, as applications give it when they open a thread")
 	cmd.Flags().StringVar(&p.attributes, "attributes", "", "what approvers conditions may read of them, as `JSON` or @FILE")
 	return p
+}
+
+// self makes the person whoever runs the command.
+func (p *person) self() error {
+	self, err := user.Current()
+	if err != nil {
+		return usagef("give --as, since your login name is unknown: %w", err)
+	}
+	p.id = self.Username
+	return nil
 }
 
 func (p *person) json() (writv1.JSON, error) {

@@ -47,6 +47,11 @@ func Deciders(a *writv1.Approval) Sentence {
 // EndsThread reports whether a rejection ends the whole task.
 func EndsThread(a *writv1.Approval) bool { return a.OnReject != writv1.RejectDeniesCall }
 
+// OffersMore reports whether a yes can take in further calls like this one.
+func OffersMore(a *writv1.Approval) bool {
+	return a.Risk != writv1.RiskHigh && a.Plan == nil && a.People <= 1
+}
+
 func rejected(a *writv1.Approval) Outcome {
 	o := Outcome{a.State, "Rejected", []Sentence{Say("Rejected by {} on {}.", a.ApproverID, a.DecidedAt)}}
 	if EndsThread(a) {

@@ -14,6 +14,10 @@ var (
 	BeginSession = api.Declare[writv1.Session, writv1.Session](api.Spec{Name: "issuer.begin_session"})
 	// CheckSession fails as unauthenticated once a session has expired or its person has signed out.
 	CheckSession = api.Declare[writv1.Session, writv1.Empty](api.Spec{Name: "issuer.check_session"})
+	// SwitchScope gives the same person's session in another of its scopes.
+	SwitchScope = api.Declare[writv1.SwitchScopeRequest, writv1.Session](api.Spec{Name: "issuer.switch_scope"})
+	// RevokeAs is ticket.revoke, with the person's name in the log.
+	RevokeAs = api.Declare[writv1.RevokeAsRequest, writv1.Empty](api.Spec{Name: "issuer.revoke_as"})
 	// EndThreadAs is thread.end, with the person's name in the log.
 	EndThreadAs = api.Declare[writv1.EndThreadAsRequest, writv1.Empty](api.Spec{Name: "issuer.end_thread_as"})
 )

@@ -28,8 +28,8 @@ func (d desk) answers(ticket client.Ticket, call client.Call, want writv1.Reason
 	}
 }
 
-func TestAPersonSignsInApprovesAndRejects(t *testing.T) {
-	d := newDesk(t)
+func aPersonSignsInApprovesAndRejects(d desk) {
+	t := d.t
 	b := d.browser()
 	b.open("/")
 	b.survey("sign-in")
@@ -45,32 +45,29 @@ func TestAPersonSignsInApprovesAndRejects(t *testing.T) {
 	call.Intent = &writv1.Intent{Description: "The carrier confirmed the loss, so I am refunding the full price."}
 	first := d.askWith(ticket, call)
 	second := d.ask(mail(`"subject":"Your refund"`))
-	notSams := d.ask(client.Call{Tool: "delete_order", Params: client.Object{"order_id": "1"}})
+	d.ask(client.Call{Tool: "delete_order", Params: client.Object{"order_id": "1"}})
 	b.await(".rows li", 2)
 	b.survey("inbox")
 
-	b.press("#" + string(first.id))
-	holds(t, b.text("main"), "refunds asks to call refund_order", "high risk", "cannot be undone", "49.90", "order:9821", "sam (Sam Okafor)",
-		"is a high-risk action", "Not under an approval", "Time left", "Ends the whole task")
+	b.press("#" + string(first.id) + " a")
+	holds(t, b.text("main"), "refunds asks to call refund_order", "high risk", "cannot be undone", "49.90", "order:9821", "Sam Okafor (sam)",
+		"is a high-risk action", "has not run before", "s left", "Ends the whole task")
 	holds(t, b.text(".chain"), "reception\nrefunds")
 	holds(t, b.text(".unverified"), "unverified", "The carrier confirmed")
 	b.await("#more", 0)
 	b.survey("approval")
-	b.leave(chromedp.Focus(chromedp.CSS("#reject")), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.leave(chromedp.Focus(chromedp.CSS("#why-not summary")), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	holds(t, b.text("#outcome"), "Approved by sam")
 	b.survey("approved")
 	d.answers(ticket, call, writv1.ReasonOK)
 	b.open(d.askWith(ticket, call).path)
-	holds(t, b.text("#ran-before"), "already run in this thread once")
+	holds(t, b.text("#findings"), "already run once in this task")
 
 	b.open(second.path)
 	b.press("#reject")
 	d.expect(second, writv1.ApprovalRejected, "sam")
 	d.answers(second.ticket, mail(`"subject":"Your refund"`), writv1.ReasonRevoked)
 
-	b.open(notSams.path)
-	holds(t, b.text("#failure"), "not yours to decide")
-	b.survey("forbidden")
 	b.open("/console/")
 	b.await(".rows li", 1)
 	writtest.Do(d.Writ, d.App(), api.SessionEnd, &writv1.SessionEndRequest{UserID: "sam"})
@@ -78,15 +75,14 @@ func TestAPersonSignsInApprovesAndRejects(t *testing.T) {
 	holds(t, b.text("h1"), "Sign in")
 }
 
-func TestTwoTabsApproveOnce(t *testing.T) {
-	d := newDesk(t)
+func twoTabsApproveOnce(d desk) {
+	t := d.t
 	q, left := d.ask(refund("10")), d.browserOf(sam, false)
 	right, watching := left.another(), left.another()
 	tabs := []tab{left, right}
 	for _, b := range tabs {
 		b.open(q.path)
-		// Within the live part, the form would go as soon as the tab heard of the other's click.
-		evaluate[chromedp.Void](b, `document.querySelector("main").append(document.querySelector(".answer"))`)
+		b.click("#pulse") // Or the form would go as soon as the tab heard of the other's click.
 	}
 	watching.open(q.path)
 	var clicks errgroup.Group
@@ -97,14 +93,11 @@ func TestTwoTabsApproveOnce(t *testing.T) {
 		})
 	}
 	must(t, clicks.Wait())
-	late := 0
 	for _, b := range tabs {
-		holds(t, b.text("#outcome"), "Approved by sam")
-		late += strings.Count(b.text("#outcome"), "changed nothing")
+		b.shows("#outcome", "Approved by sam")
+		lacks(t, b.text("#outcome"), "changed nothing")
 	}
-	if late != 1 {
-		t.Errorf("%d tabs were told that they came second", late)
-	}
+	holds(t, d.signIn(sam, false).post(http.StatusOK, q.path+"/reject").text(), "Approved by sam", "changed nothing")
 	watching.await("#outcome", 1)
 	watching.await("#approve", 0)
 	d.answers(q.ticket, refund("10"), writv1.ReasonOK)
@@ -126,9 +119,12 @@ func TestMarkupAndHiddenCharactersAreShownAsText(t *testing.T) {
 	q := d.askWith(d.IssueIn(thread, refundsTerms), call)
 	b := d.browserOf(`{"id":"<i>sam</i>"}`, true)
 	decision := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventDecision})[0].DecisionID
-	for _, path := range []string{"/console/", "/console/decisions?user=<i>sam</i>", "/console/decisions/" + string(decision), "/console/threads/" + string(thread.ID), q.path} {
+	for _, path := range []string{
+		"/console/", "/console/requests", "/console/overview", "/console/threads", "/console/user?id=<i>sam</i>", "/console/agent?id=refunds",
+		"/console/decisions?user=<i>sam</i>", "/console/decisions/" + string(decision), "/console/threads/" + string(thread.ID), q.path,
+	} {
 		b.open(path)
-		holds(t, b.text("main"), "<i>sam</i>")
+		holds(t, b.text("body"), "<i>sam</i>")
 		if evaluate[bool](b, `"ran" in window || !!document.querySelector("main :is(script, img, i)") || /[\u202e\u200b\u001b]/.test(document.body.textContent)`) {
 			t.Errorf("%s does not keep text as text", path)
 		}
@@ -138,13 +134,14 @@ func TestMarkupAndHiddenCharactersAreShownAsText(t *testing.T) {
 	if marks := b.text(".arguments mark"); strings.Count(marks, `\u202e`) != 1 {
 		t.Errorf("an escape that was typed must not be marked, and the real character must: %q", marks)
 	}
-	holds(t, b.text(".notice"), `root\u202e is acting as <i>sam</i>`)
+	holds(t, b.text("#findings"), `root\u202e is acting as `, "(<i>sam</i>)")
 	b.survey("markup")
 }
 
-func TestRightToLeftLettersDoNotReorderWhatIsAroundThem(t *testing.T) {
-	d := newDesk(t)
-	q, b := d.ask(mail(`"account":"א 12 34 56","path":"/ב/7/ג/8","pair":{"ד":"ה"},"note":"שלום, עולם"`)), d.browserOf(sam, false)
+func rightToLeftLettersDoNotReorderWhatIsAroundThem(d desk) {
+	t := d.t
+	q, b := d.ask(mail(`"account":"א 12 34 56","path":"/ב/7/ג/8","pair":{"ד":"ה"},"note":"שלום, עולם",
+		"hebrew":"שלם 49 אל 12 34 היום","arabic":"ادفع 75 دولار","persian":"می\u200cخواهم","emoji":"❤\ufe0f 👩\u200d💻","name":"山田\u3000太郎"`)), d.browserOf(sam, false)
 	b.open(q.path)
 	const leftToRight = `[...document.querySelectorAll(".arguments pre")].map(pre => {
 		const letters = [], texts = document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), range = new Range();
@@ -154,27 +151,24 @@ func TestRightToLeftLettersDoNotReorderWhatIsAroundThem(t *testing.T) {
 		}
 		return letters.sort((a, b) => a[0] - b[0]).map(letter => letter[1]).join("");
 	}).join(" ")`
-	holds(t, evaluate[string](b, leftToRight), "א123456", "ב7ג8", "דה", "םלועםולש")
+	holds(t, evaluate[string](b, leftToRight), "א123456", "ב7ג8", "דה", "םלועםולש", "םויה1234לא49םלש", "رالود75عفدا")
+	b.await(".arguments mark", 0)
 	holds(t, b.text(".arguments"), "Start at the left")
 	b.survey("right-to-left")
 }
 
-func TestAPlansTargetsAreShownAsCarefullyAsArguments(t *testing.T) {
-	d := newDesk(t)
+func aPlansTargetsAreShownAsCarefullyAsArguments(d desk) {
+	t := d.t
 	ticket, b := d.Issue(writv1.JSON(sam), refundsTerms), d.browserOf(sam, false)
-	plan := writtest.Do(d.Writ, d.Agent("refunds"), api.ApprovalRequest, &writv1.ApprovalRequestRequest{
-		CapID: ticket.ID, CapToken: ticket.Token(), Uses: 2, Budgets: writv1.Budgets{"usd": "10"},
-		Grants: client.Grants{client.Allow("refund.execute", "order:a  b ", "order:p\u0430y")},
-	})
-	b.open(api.ApprovalURL("", plan.ApprovalID))
+	b.open(d.plan(ticket, 2, "", "order:a  b ", "order:p\u0430y").path)
 	holds(t, b.text("main"), "order:a  b ", "mixes Latin")
 	b.survey("plan-targets")
 	b.open(d.ask(mail(`"b\u0441c":1`)).path)
 	holds(t, b.text(".arguments"), "mixes Latin")
 }
 
-func TestAClickAsThePageAppearsDecidesNothing(t *testing.T) {
-	d := newDesk(t)
+func aClickAsThePageAppearsDecidesNothing(d desk) {
+	t := d.t
 	q, b := d.ask(refund("10")), d.browserOf(sam, false)
 	b.open(q.path)
 	for _, button := range []string{"approve", "reject"} {
@@ -187,8 +181,8 @@ func TestAClickAsThePageAppearsDecidesNothing(t *testing.T) {
 	d.expect(q, writv1.ApprovalApproved, "sam")
 }
 
-func TestMoreAndPlansSayWhatTheyCover(t *testing.T) {
-	d := newDesk(t)
+func moreAndPlansSayWhatTheyCover(d desk) {
+	t := d.t
 	q, b := d.ask(mail(`"subject":"1"`)), d.browserOf(sam, false)
 	b.open(q.path)
 	b.click("#more summary")
@@ -201,11 +195,7 @@ func TestMoreAndPlansSayWhatTheyCover(t *testing.T) {
 	}
 	d.answers(q.ticket, mail(`"subject":"4"`), writv1.ReasonApprovalRequired)
 
-	plan := writtest.Do(d.Writ, d.Agent("refunds"), api.ApprovalRequest, &writv1.ApprovalRequestRequest{
-		CapID: q.ticket.ID, CapToken: q.ticket.Token(), Uses: 3, Budgets: writv1.Budgets{"usd": "120.50"}, Description: "Three parcels were lost.",
-		Grants: client.Grants{client.Allow("refund.execute", "order:9821", "order:9822", "order:9830")},
-	})
-	b.open(api.ApprovalURL("", plan.ApprovalID))
+	b.open(d.plan(q.ticket, 3, "Three parcels were lost.", "order:9821", "order:9822", "order:9830").path)
 	holds(t, b.text("main"), "up to 3 calls", "refund.execute", "order:9830", "120.50", "5m", "high risk")
 	b.survey("plan")
 	b.press("#approve")
@@ -213,7 +203,7 @@ func TestMoreAndPlansSayWhatTheyCover(t *testing.T) {
 		d.answers(q.ticket, refund("30"), writv1.ReasonOK)
 	}
 	b.open(d.askWith(q.ticket, refund("30")).path)
-	holds(t, b.text("#ran-before"), "already run in this thread 3 times")
+	holds(t, b.text("#findings"), "already run 3 times in this task")
 }
 
 func TestMoreIsRefusedForAHighRiskCallAndWithBadNumbers(t *testing.T) {
@@ -226,19 +216,7 @@ func TestMoreIsRefusedForAHighRiskCallAndWithBadNumbers(t *testing.T) {
 	d.expect(risky, writv1.ApprovalPending, "")
 	d.expect(plain, writv1.ApprovalPending, "")
 	must(t, d.App().Revoke(t.Context(), plain.ticket))
-	holds(t, v.post(http.StatusOK, plain.path+"/approve").text(), "Expired.", "changed nothing")
-}
-
-func TestALongInboxHasPages(t *testing.T) {
-	d := newDesk(t)
-	var last question
-	for range 101 {
-		last = d.ask(refund("10"))
-	}
-	v := d.signIn(sam, false)
-	_, next, _ := strings.Cut(v.get(http.StatusOK, "/console/").body, `class="more"><a href="`)
-	next, _, _ = strings.Cut(next, `"`)
-	holds(t, v.get(http.StatusOK, strings.TrimPrefix(next, "./")).body, `data-count="1"`, string(last.id))
+	holds(t, v.post(http.StatusOK, plain.path+"/approve").text(), "was revoked", "changed nothing")
 }
 
 func BenchmarkApprovalPage(b *testing.B) {

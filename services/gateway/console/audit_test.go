@@ -1,9 +1,7 @@
 package console_test
 
 import (
-	"html"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -18,13 +16,13 @@ func lookUp(id string) client.Call {
 
 var readOrder = client.Grants{client.Allow("orders.read", "order:9821")}
 
-func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
-	d := newDesk(t)
+func anAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(d desk) {
+	t := d.t
 	b := d.browserOf(kim, true)
 	b.open("/console/alerts")
 	b.survey("alerts-empty")
 	b.open("/console/decisions")
-	holds(t, b.text("#live"), "No decisions yet")
+	holds(t, b.text("main"), "No decisions in this period")
 
 	thread := d.Open(client.Task{User: writv1.JSON(sam), Request: "Where is my order 9821?", Budgets: writv1.Budgets{"usd": "500"}})
 	root := d.IssueIn(thread, client.Terms{Agent: writv1.AnyAgent, Holder: "supervisor", Grants: readOrder})
@@ -41,13 +39,13 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	d.answers(refunds, refund("49.90"), writv1.ReasonOK)
 
 	b.await(".events tbody tr", 6)
-	if got := b.text("#allows, #denials"); got != "2\n3" || !evaluate[bool](b, `document.querySelector(".chart rect.bad").getBoundingClientRect().height > 1`) {
+	if got := b.text("#allows, #denials"); got != "2\n3" || !evaluate[bool](b, `document.querySelector(".bars rect.bad").getBoundingClientRect().height > 1`) {
 		t.Errorf("the chart counts %q, or draws no denials", got)
 	}
 	b.survey("decisions")
 	b.click("#pulse")
 	b.await(`#pulse[data-state=Paused]`, 1)
-	b.do(chromedp.SetValue(chromedp.CSS("[name=decision]"), "deny"), chromedp.SendKeys(chromedp.CSS("[name=agent]"), "refunds"))
+	b.do(chromedp.SetValue(chromedp.CSS("[name=decision]"), "deny"), chromedp.SendKeys(chromedp.CSS("[name=q]"), "refunds"))
 	b.press("#filter")
 	b.await(".events tbody tr", 1)
 	b.press(".events .call a")
@@ -62,7 +60,7 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	b.open("/console/alerts")
 	b.survey("alerts")
 	b.press(`[href$=revoked_use]`)
-	b.await(".rows li", 1)
+	b.await(".rows > li", 1)
 	b.press(".evidence")
 	holds(t, b.text("main"), "reception tried to call get_order", "revoked")
 	b.press(`[href^="threads/"]`)
@@ -71,33 +69,16 @@ func TestAnAuditorGoesFromAnAlertToTheCauseAndEndsTheThread(t *testing.T) {
 	holds(t, b.text(".tree li li li"), "approved by sam", "refund.execute", "exhausted")
 	holds(t, b.text(".timeline"), "thread opened", "order:7040", "uses 5 -> 4", "approval approved")
 	b.click("#end summary")
+	b.fill("#end [name=reason]", "It kept probing")
 	b.survey("thread")
 
-	b.press("#end-thread")
+	b.press("#end button")
 	d.answers(refunds, refund("10"), writv1.ReasonRevoked)
 	b.await("#state b", 1)
-	holds(t, b.text("#state"), "ended by kim")
-	if ended := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventThreadEnded, ApproverID: "kim"})[0]; ended.Caller != "auditor/console" {
+	holds(t, b.text("#state"), "ended by kim", "It kept probing")
+	if ended := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventThreadEnded, ApproverID: "kim"})[0]; ended.Caller != "auditor/console" || ended.Comment != "It kept probing" {
 		t.Errorf("the log has %v", ended)
 	}
-}
-
-func TestDecisionsHavePagesThatKeepTheFilter(t *testing.T) {
-	d := newDesk(t)
-	ticket := d.Issue(writv1.JSON(sam), client.Terms{Agent: "reception", Grants: readOrder})
-	for range 52 {
-		d.Verify("reception", ticket, lookUp("9821"))
-	}
-	d.Verify("reception", client.NewTicket("<no such ticket>", "x"), lookUp("1"))
-	unknown := d.Events(53, &writv1.AuditQueryRequest{Kind: writv1.EventDecision})[52]
-	v := d.signIn(kim, true)
-	_, next, _ := strings.Cut(v.get(http.StatusOK, "/console/decisions?decision=allow&period=week").body, `class="more"><a href="`)
-	next, _, _ = strings.Cut(next, `"`)
-	if rows := strings.Count(v.get(http.StatusOK, html.UnescapeString(next)).body, `class="verdict"`); rows != 2 {
-		t.Errorf("the second page has %d rows", rows)
-	}
-	holds(t, v.get(http.StatusOK, "/console/decisions").text(), "unknown ticket")
-	holds(t, v.get(http.StatusOK, "/console/decisions/"+string(unknown.DecisionID)).text(), "unknown_ticket", "<no such ticket>")
 }
 
 func TestOpeningOthersApprovalsRaisesNoAlert(t *testing.T) {

@@ -2,16 +2,14 @@ package console_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
@@ -20,9 +18,10 @@ import (
 
 // tab is one tab of a headless Chromium. A script error or a breach of the content policy fails the test.
 type tab struct {
-	t    testing.TB
-	ctx  context.Context
-	base string
+	t        testing.TB
+	ctx      context.Context
+	base     string
+	thorough bool
 }
 
 func findChromium(t testing.TB) string {
@@ -38,22 +37,42 @@ func findChromium(t testing.TB) string {
 	return ""
 }
 
-func (d desk) browser() tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(d.t)), chromedp.DisableGPU,
+// chromium is the one browser that all tests share.
+var chromium struct {
+	sync.Once
+	ctx   context.Context
+	close func()
+	err   error
+}
+
+func startChromium(path string) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
-	d.t.Cleanup(stop)
-	ctx, cancel := chromedp.NewExecAllocator(ctx, options...)
-	d.t.Cleanup(cancel)
-	return tab{d.t, ctx, d.HTTPURL}.another()
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	chromium.ctx, _ = chromedp.NewContext(ctx) // Stopping the allocator ends it.
+	chromium.close, chromium.err = stop, chromedp.Do(chromium.ctx)
+}
+
+func closeChromium() {
+	if chromium.close != nil {
+		chromium.close()
+	}
+}
+
+// browser opens a tab with cookies and storage of its own.
+func (d desk) browser() tab {
+	path := findChromium(d.t)
+	chromium.Do(func() { startChromium(path) })
+	must(d.t, chromium.err)
+	return tab{d.t, chromium.ctx, d.HTTPURL, d.thorough}.another(chromedp.WithNewBrowserContext())
 }
 
 // another opens a tab in the same browser.
-func (b tab) another() tab {
-	ctx, cancel := chromedp.NewContext(b.ctx)
+func (b tab) another(options ...chromedp.ContextOption) tab {
+	ctx, cancel := chromedp.NewContext(b.ctx, options...)
 	must(b.t, chromedp.Do(ctx))
 	messages, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -65,7 +84,7 @@ func (b tab) another() tab {
 		}
 	}()
 	b.t.Cleanup(func() { cancel(); <-done })
-	return tab{b.t, ctx, b.base}
+	return tab{b.t, ctx, b.base, b.thorough}
 }
 
 func (d desk) browserOf(person string, auditor bool) tab {
@@ -84,10 +103,15 @@ func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-func (b tab) open(path string) {
+func (b tab) front() {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, page.BringToFront, struct{}{})
 	must(b.t, err)
+}
+
+func (b tab) open(path string) {
+	b.t.Helper()
+	b.front()
 	b.leave(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`void (location.href = %q)`, b.base+path)))
 }
 
@@ -142,31 +166,20 @@ func (b tab) await(selector string, n int) {
 	b.until(fmt.Sprintf(`document.querySelectorAll(%q).length == %d`, selector, n))
 }
 
-// survey checks that the page fits a phone and a desktop, light and dark, and that every control has a name.
-// `go test -artifacts` keeps a screenshot of each.
-func (b tab) survey(name string) {
+// shows waits, without reloading, until the selector's text has every part.
+func (b tab) shows(selector string, parts ...string) {
 	b.t.Helper()
-	const unnamed = `[...document.querySelectorAll("a, button, input:not([type=hidden]), select")]
-		.filter(e => !e.hidden && !(e.textContent.trim() || e.ariaLabel || e.labels?.length)).map(e => e.outerHTML).join()`
-	if found := evaluate[string](b, unnamed); found != "" {
-		b.t.Errorf("%s has controls without a name: %s", name, found)
+	for _, part := range parts {
+		b.until(fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.innerText.includes(%q))`, selector, part))
 	}
-	for _, width := range []int64{360, 1200} {
-		b.do(chromedp.EmulateViewport(width, 640))
-		if got := evaluate[int64](b, "document.documentElement.scrollWidth"); got > width {
-			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, got, width)
-		}
-		for _, scheme := range []string{"dark", "light"} {
-			if flag.Lookup("test.artifacts").Value.String() != "true" {
-				continue
-			}
-			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-			})
-			must(b.t, err)
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			must(b.t, err)
-			must(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
-		}
-	}
+}
+
+func (b tab) fill(selector, value string) {
+	b.t.Helper()
+	evaluate[string](b, `document.querySelector(%q).value = %q`, selector, value)
+}
+
+func (b tab) run(script string) {
+	b.t.Helper()
+	b.leave(chromedp.Evaluate[chromedp.Void](script))
 }

@@ -2,43 +2,40 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
 )
 
-type period struct {
-	Name, Address string
-	length, step  writv1.Duration
-	// layout writes a time on the axis.
-	layout string
-}
+const (
+	chartHeight = 100
+	mostBars    = 90
+)
 
-var periods = []period{
-	{Name: "hour", length: writv1.Hour, step: writv1.Minute, layout: "15:04"},
-	{Name: "day", length: writv1.Day, step: 30 * writv1.Minute, layout: "Mon 15:04"},
-	{Name: "week", length: 7 * writv1.Day, step: 3 * writv1.Hour, layout: "Jan 2"},
-	{Name: "month", length: 30 * writv1.Day, step: 12 * writv1.Hour, layout: "Jan 2"},
+// steps are the round widths that a bar can have.
+var steps = []writv1.Duration{
+	writv1.Minute, 5 * writv1.Minute, 30 * writv1.Minute, writv1.Hour, 3 * writv1.Hour, 12 * writv1.Hour, writv1.Day, 7 * writv1.Day,
 }
 
 // chart is stacked bars in a picture that is one unit wide for each bar and chartHeight high.
 type chart struct {
-	Period  string
-	Periods []period
-	Total   writv1.AuditInterval
-	Bars    []bar
+	Total writv1.AuditInterval
+	Bars  []bar
 	// Peak is the count at the top of the picture.
 	Peak   int64
 	Step   writv1.Duration
 	Labels []string
+	// Partial says that there were too many matches to count the earliest.
+	Partial bool
 }
-
-const chartHeight = 100
 
 type bar struct {
 	*writv1.AuditInterval
-	// Address lists the bar's decisions.
+	// Address lists the bar's decisions, if it is set.
 	Address string
 	Parts   []barPart
 }
@@ -48,35 +45,49 @@ type barPart struct {
 	Y, Height float32
 }
 
-func (v *visit) chart() (*chart, error) {
-	c := &chart{Period: cmp.Or(v.r.FormValue("period"), periods[0].Name)}
-	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == c.Period })
-	if i < 0 {
-		return nil, writv1.InvalidRequest.Errorf("the period must be hour, day, week or month")
+// chart counts the decisions that a filter matches.
+func (v *visit) chart(filter *writv1.AuditQueryRequest, now writv1.Time) (*chart, error) {
+	request := &writv1.AuditStatsRequest{Since: filter.Since, Until: cmp.Or(filter.Until, max(now, filter.Since)+1)}
+	if request.Since == 0 {
+		oldest, err := v.first(&writv1.AuditQueryRequest{})
+		if err != nil && !errors.Is(err, writv1.NotFound) {
+			return nil, err
+		}
+		request.Since = min(cmp.Or(oldest.GetTime(), now).Add(-writv1.Minute), request.Until.Add(-writv1.Hour))
 	}
-	chosen, now := periods[i], writv1.Now()
-	stats, err := call(v, writv1.RoleAuditor, api.AuditStats, &writv1.AuditStatsRequest{Since: now.Add(chosen.step - chosen.length), Until: now, Step: chosen.step})
+	request.Step = stepFor(writv1.Duration(request.Until - request.Since))
+	// The log keeps counts by decision and minute, which are complete at any size.
+	stored := &writv1.AuditQueryRequest{Kind: filter.Kind, Decision: filter.Decision, Since: filter.Since, Until: filter.Until}
+	if !proto.Equal(filter, stored) {
+		request.Filter = proto.CloneOf(filter)
+		request.Filter.Kind = writv1.EventDecision
+	}
+	stats, err := call(v, writv1.RoleAuditor, api.AuditStats, request)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range periods {
-		p.Address = v.here("period", p.Name)
-		c.Periods = append(c.Periods, p)
-	}
-	c.draw(stats, chosen.layout)
-	for i, b := range c.Bars {
-		c.Bars[i].Address = v.here("since", b.Start.String(), "until", b.Start.Add(c.Step).String())
-	}
-	return c, nil
+	return drawChart(stats, filter.Decision), nil
 }
 
-func (c *chart) draw(stats *writv1.AuditStatsReply, layout string) {
-	c.Step = stats.Step
+func stepFor(period writv1.Duration) writv1.Duration {
+	if i := slices.IndexFunc(steps, func(step writv1.Duration) bool { return period/step <= mostBars }); i >= 0 {
+		return steps[i]
+	}
+	return (period/mostBars/writv1.Day + 1) * writv1.Day
+}
+
+// drawChart draws only the given decision, or if that is empty, all.
+func drawChart(stats *writv1.AuditStatsReply, only writv1.Decision) *chart {
+	c := &chart{Step: stats.Step, Partial: stats.Partial}
 	for _, in := range stats.Intervals {
+		for decision, n := range map[writv1.Decision]*int64{writv1.Allow: &in.Allows, writv1.Deny: &in.Denials, writv1.Confirm: &in.Confirms} {
+			if only != "" && only != decision {
+				*n = 0
+			}
+		}
 		c.Total.Allows += in.Allows
 		c.Total.Denials += in.Denials
 		c.Total.Confirms += in.Confirms
-		c.Total.Alerts += in.Alerts
 		c.Peak = max(c.Peak, in.Allows+in.Denials+in.Confirms)
 	}
 	for _, in := range stats.Intervals {
@@ -93,7 +104,12 @@ func (c *chart) draw(stats *writv1.AuditStatsReply, layout string) {
 		stack(writv1.Allow, in.Allows)
 		c.Bars = append(c.Bars, b)
 	}
+	layout := "Jan 2, 15:04"
+	if c.Step >= 12*writv1.Hour {
+		layout = "Jan 2, 2006"
+	}
 	for _, i := range []int{0, len(c.Bars) / 2, len(c.Bars) - 1} {
 		c.Labels = append(c.Labels, c.Bars[i].Start.Std().Format(layout))
 	}
+	return c
 }

@@ -35,19 +35,35 @@ func (o *OIDC) session(raw writv1.JSON) (*writv1.Session, error) {
 	}
 	session := &writv1.Session{Scope: cmp.Or(o.Scope, writv1.DefaultScope), Person: jsonvalue.Encode(person)}
 	if o.ScopeClaim != "" {
-		if session.Scope, err = writv1.ParseScope(claimText(claims[o.ScopeClaim])); err != nil {
+		scopes := scopesIn(claims[o.ScopeClaim])
+		if len(scopes) == 0 {
 			return nil, writv1.Forbidden.Errorf("the identity provider's claim %q does not name a scope as tenant/env", o.ScopeClaim)
 		}
+		session.Scope, session.Scopes = scopes[0], scopes[1:]
 	}
 	session.Auditor = slices.ContainsFunc(o.Auditors, func(auditor string) bool {
 		name, want, _ := strings.Cut(auditor, "=")
-		values, isList := claims[name].([]any)
-		if !isList {
-			values = []any{claims[name]}
-		}
-		return slices.ContainsFunc(values, func(value any) bool { return claimText(value) == want || (value == true && want == "true") })
+		return slices.ContainsFunc(claimValues(claims[name]), func(value any) bool { return claimText(value) == want || (value == true && want == "true") })
 	})
 	return session, nil
+}
+
+// claimValues takes a claim that is no list for a list of one.
+func claimValues(claim any) []any {
+	if values, isList := claim.([]any); isList {
+		return values
+	}
+	return []any{claim}
+}
+
+// scopesIn leaves out what is not a scope, such as a person's other groups.
+func scopesIn(claim any) (scopes []writv1.Scope) {
+	for _, value := range claimValues(claim) {
+		if scope, err := writv1.ParseScope(claimText(value)); err == nil {
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes
 }
 
 func claimText(claim any) string {

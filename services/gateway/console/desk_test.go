@@ -22,20 +22,28 @@ import (
 	"github.com/writ/writ/services/gateway/console"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	code := pgtest.Main(m)
+	closeChromium()
+	os.Exit(code)
+}
 
 const (
 	sam = `{"id":"sam","name":"Sam Okafor"}`
 	kim = `{"id":"kim","role":"manager"}`
 )
 
+var policy = os.DirFS("testdata/policy")
+
 // desk is a support desk on a real writ.
 type desk struct {
 	*writtest.Writ
 	t testing.TB
+	// thorough has each page surveyed for its layout and accessibility, which do not depend on the database.
+	thorough bool
 }
 
-func newDesk(t testing.TB) desk { return desk{writtest.Start(t, os.DirFS("testdata")), t} }
+func newDesk(t testing.TB) desk { return desk{writtest.Start(t, policy), t, true} }
 
 // newDeskWith runs a writ with settings of the test's own. stop ends it early.
 func newDeskWith(t *testing.T, config stack.Config) (_ desk, stop func()) {
@@ -68,6 +76,18 @@ func holds(t testing.TB, text string, parts ...string) {
 	}
 }
 
+// elsewhere is a new scope of the same writ, without a policy.
+func (d desk) elsewhere() desk { return desk{d.NewScope(d.t, nil), d.t, d.thorough} }
+
+func lacks(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in\n%s", part, text)
+		}
+	}
+}
+
 func (d desk) link(person string, auditor bool) writv1.Token {
 	d.t.Helper()
 	return writtest.Do(d.Writ, d.Admin(), api.SessionLink, &writv1.SessionLinkRequest{Person: writv1.JSON(person), Auditor: auditor}).LinkToken
@@ -75,6 +95,8 @@ func (d desk) link(person string, auditor bool) writv1.Token {
 
 var refundsTerms = client.Terms{Agent: "refunds", Purposes: []writv1.Purpose{"support"}, Grants: client.Grants{
 	client.Allow("refund.prepare", "order:*"), client.Ask("mail.send", "mailbox:*"), client.Ask("orders.delete", "order:*"),
+	client.Allow("web.read", "page:*"), client.Ask("files.edit", "file:*"), client.Ask("files.delete", "file:*"),
+	client.Ask("payouts.send", "order:*"),
 }}
 
 func refund(amount string) client.Call {
@@ -101,6 +123,43 @@ func (d desk) askWith(ticket client.Ticket, call client.Call) question {
 		d.t.Fatalf("the call was answered %v", reply)
 	}
 	return question{reply.ApprovalID, api.ApprovalURL("", reply.ApprovalID), ticket}
+}
+
+// task opens a thread of Sam's, with his own words.
+func (d desk) task(request string, onReject writv1.OnReject) client.Ticket {
+	d.t.Helper()
+	return d.IssueIn(d.Open(client.Task{User: writv1.JSON(sam), Request: request, OnReject: onReject}), refundsTerms)
+}
+
+func (d desk) plan(ticket client.Ticket, uses int64, description string, orders ...writv1.Pattern) question {
+	d.t.Helper()
+	status := writtest.Do(d.Writ, d.Agent("refunds"), api.ApprovalRequest, &writv1.ApprovalRequestRequest{
+		CapID: ticket.ID, CapToken: ticket.Token(), Uses: uses, Budgets: writv1.Budgets{"usd": "120.50"}, Description: description,
+		Grants: client.Grants{client.Allow("refund.execute", orders...)},
+	})
+	return question{status.ApprovalID, api.ApprovalURL("", status.ApprovalID), ticket}
+}
+
+func (d desk) approve(q question) {
+	d.t.Helper()
+	_, err := d.App().Approve(d.t.Context(), q.id, writv1.JSON(sam))
+	must(d.t, err)
+}
+
+func (d desk) threadOf(ticket client.Ticket) writv1.ThreadID {
+	d.t.Helper()
+	return writtest.Do(d.Writ, d.App(), api.TicketGet, &writv1.TicketRequest{CapID: ticket.ID}).ThreadID
+}
+
+// decide makes a call, waits until the log has it, and gives the path of its page.
+func (d desk) decide(agent writv1.AgentName, ticket client.Ticket, call client.Call, want writv1.Reason) string {
+	d.t.Helper()
+	reply := d.Verify(agent, ticket, call)
+	if reply.Reason != want {
+		d.t.Fatalf("%s was answered %v", call.Tool, reply)
+	}
+	d.Events(1, &writv1.AuditQueryRequest{DecisionID: reply.DecisionID})
+	return "/console/decisions/" + string(reply.DecisionID)
 }
 
 func (d desk) expect(q question, state writv1.ApprovalState, by writv1.UserID) {

@@ -92,7 +92,7 @@ func TestAnotherPortOfTheHostCanNeitherReadNorAct(t *testing.T) {
 		"link": {false, true}, "link without script": {false, false}, "OIDC": {true, true}, "OIDC without script": {true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := desk{d.Writ, t}
+			d := desk{d.Writ, t, false}
 			q, b, n := d.ask(refund("10")), d.browser(), newNeighbour(t)
 			_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: !way.script})
 			must(t, err)

@@ -2,12 +2,13 @@ package console
 
 import (
 	"embed"
-	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/writ/writ/internal/domain/review"
 )
 
 //go:embed templates static
@@ -18,9 +19,9 @@ type pages map[string]*template.Template
 
 func parsePages() pages {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"text": text, "arguments": arguments, "person": person, "words": words, "sentence": sentence, "timeLeft": timeLeft,
-		"describe": describe, "tone": tone, "count": count,
-		"mixed": func(value any) bool { return mixesAlphabets(fmt.Sprint(value)) },
+		"text": text, "prose": prose, "say": say, "arguments": arguments, "person": review.PersonOf, "words": words, "sentence": sentence,
+		"timeLeft": timeLeft, "when": when, "describe": describe, "tone": tone, "count": count, "plural": plural, "short": short,
+		"targets": review.Targets, "outcome": review.OutcomeOf, "left": review.Left, "stoppable": stoppable,
 	}).ParseFS(files, "templates/*.html"))
 	all := pages{}
 	names, _ := fs.Glob(files, "templates/pages/*.html") // The pattern is valid.

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/writ/writ/internal/platform/bus"
@@ -30,6 +32,9 @@ func signedIn(next handler) handler {
 		}
 		if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.r.PostFormValue("form")), []byte(v.formToken)) {
 			return nil, writv1.Forbidden.Errorf("the form is not from this sign-in, so nothing was done: open the page again, or sign in anew")
+		}
+		if !v.following() {
+			v.forgetWanted()
 		}
 		return next(v)
 	}
@@ -84,6 +89,7 @@ func withinConsole(next string) string {
 
 // signInPage stands in for any page that is asked for without a session. Its script looks for one in the browser.
 func signInPage(v *visit) (*page, error) {
+	v.rememberWanted()
 	var start string
 	if v.provider != nil { // The provider answers at the public URL, so the attempt's cookie must be set there.
 		start = v.URL() + Prefix + "oidc/start?next=" + url.QueryEscape(Prefix+v.address(v.r.URL.RawQuery))
@@ -95,24 +101,43 @@ func signInPage(v *visit) (*page, error) {
 func linkPage(v *visit) (*page, error) {
 	token := v.r.FormValue("token")
 	session, err := bus.Ask(v.ctx, v.bus, bus.OpenLink, &writv1.OpenLinkRequest{TokenHash: writv1.Token(token).Hash()})
+	if err != nil {
+		return usedLink(err)
+	}
 	return &page{template: "link", Title: "Sign in", Data: struct {
 		*writv1.Session
-		Token, Next string
-	}{session, token, withinConsole(v.r.FormValue("next"))}}, err
+		Token, Spender, Next string
+	}{session, token, rand.Text(), withinConsole(cmp.Or(v.r.FormValue("next"), v.wanted()))}}, nil
+}
+
+// usedLink is also where Back leads after a sign-in, so it must not say that the person is signed out.
+func usedLink(err error) (*page, error) {
+	if !errors.Is(err, writv1.Unauthenticated) {
+		return nil, err
+	}
+	return &page{template: "used_link", status: http.StatusUnauthorized, Title: "Link used"}, nil
 }
 
 func spendLink(v *visit) (*page, error) {
-	session, err := bus.Ask(v.ctx, v.bus, bus.OpenLink, &writv1.OpenLinkRequest{TokenHash: writv1.Token(v.r.PostFormValue("token")).Hash(), Spend: true})
+	request := &writv1.OpenLinkRequest{TokenHash: writv1.Token(v.r.PostFormValue("token")).Hash(), Spend: true}
+	if spender := v.r.PostFormValue("spender"); spender != "" {
+		request.Spender = writv1.Token(spender).Hash()
+	}
+	session, err := bus.Ask(v.ctx, v.bus, bus.OpenLink, request)
 	if err != nil {
-		return nil, err
+		return usedLink(err)
 	}
 	return v.begin(session, v.r.PostFormValue("next"))
 }
 
 // signOut ends the session at the issuer too, so that a copy of the cookie is worth nothing.
 func signOut(v *visit) (*page, error) {
-	if _, err := call(v, writv1.RoleApp, api.SessionEnd, &writv1.SessionEndRequest{UserID: v.session.UserID}); err != nil {
-		return nil, err
+	// Every session that came from one sign-in ends with that sign-in's scope.
+	for _, scope := range slices.Compact([]writv1.Scope{v.session.Scope, cmp.Or(v.session.FirstScope, v.session.Scope)}) {
+		request := &writv1.SessionEndRequest{UserID: v.session.UserID}
+		if _, err := bus.Call(v.ctx, v.bus, bus.Console(scope, writv1.RoleApp), api.SessionEnd, request); err != nil {
+			return nil, err
+		}
 	}
 	v.dropCookie(sessionCookie)
 	return redirect(Prefix)

@@ -132,7 +132,7 @@ func TestNothingButThePersonsOwnFormApproves(t *testing.T) {
 		v.header.Del(name)
 	}
 	d.signIn(kim, true).post(http.StatusForbidden, q.path+"/approve", "approver", sam)
-	desk{d.NewScope(t, nil), t}.signIn(sam, true).post(http.StatusNotFound, q.path+"/approve")
+	d.elsewhere().signIn(sam, true).post(http.StatusNotFound, q.path+"/approve")
 	d.expect(q, writv1.ApprovalPending, "")
 
 	v.post(http.StatusOK, q.path+"/approve", "approver", kim)
@@ -197,8 +197,9 @@ func TestTheAuditPagesAreForAuditorsOfTheSameScope(t *testing.T) {
 	thread := d.Open(client.Task{User: writv1.JSON(sam)})
 	d.askWith(d.IssueIn(thread, refundsTerms), refund("10"))
 	event := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventDecision})[0]
-	owner, auditor, outsider := d.signIn(sam, false), d.signIn(kim, true), desk{d.NewScope(t, nil), t}.signIn(kim, true)
+	owner, auditor, outsider := d.signIn(sam, false), d.signIn(kim, true), d.elsewhere().signIn(kim, true)
 	for path, elsewhere := range map[string]int{
+		"overview": 200, "threads": 200, "agent?id=refunds": 200, "user?id=sam": 200, "policy": 200, "export?format=csv": 200,
 		"decisions": 200, "alerts": 200, "decisions/" + string(event.DecisionID): 404, "events/" + string(event.EventID): 404, "threads/" + string(thread.ID): 404,
 	} {
 		owner.get(http.StatusForbidden, "/console/"+path)
@@ -207,12 +208,17 @@ func TestTheAuditPagesAreForAuditorsOfTheSameScope(t *testing.T) {
 			t.Errorf("%s shows another scope's call", path)
 		}
 	}
-	owner.post(http.StatusForbidden, "/console/threads/"+string(thread.ID)+"/end")
-	outsider.post(http.StatusNotFound, "/console/threads/"+string(thread.ID)+"/end")
+	for _, target := range []string{"thread:" + string(thread.ID), "ticket:" + string(event.CapID)} {
+		owner.post(http.StatusForbidden, "/console/stop", "target", target, "reason", "x")
+		outsider.post(http.StatusNotFound, "/console/stop", "target", target, "reason", "x")
+		auditor.post(http.StatusBadRequest, "/console/stop", "target", target, "reason", " ")
+	}
+	owner.post(http.StatusForbidden, "/console/stop", "target", "agent:refunds", "reason", "x")
 	if writtest.Do(d.Writ, d.App(), api.ThreadGet, &writv1.ThreadRequest{ThreadID: thread.ID}).Ended {
 		t.Error("the thread was ended")
 	}
-	for _, path := range []string{"decisions?decision=maybe", "decisions?since=noon", "decisions?period=year", "decisions?cursor=x", "alerts?alert=x", "threads/%00", "approvals/%ff"} {
+	for _, path := range []string{"decisions?decision=maybe", "decisions?since=noon", "decisions?period=year", "decisions?before=x", "export", "agent", "user?id=%00", "policy?version=-1",
+		"alerts?alert=x", "threads/%00", "approvals/%ff"} {
 		auditor.get(http.StatusBadRequest, "/console/"+path)
 	}
 }
@@ -227,28 +233,25 @@ func TestPlainAddressesFindTheSessionUntilItEnds(t *testing.T) {
 			t.Errorf("the address bar has %s, not %s", got, path)
 		}
 	}
-	run := func(b tab, script string) { t.Helper(); b.leave(chromedp.Evaluate[chromedp.Void](script)) }
 	b.open(q.path)
 	shows(b, q.path, "Sign in")
 	other := b.another()
 	other.open(api.SignInURL("", d.link(sam, false), ""))
 	other.press("#sign-in")
-	shows(other, "/console/", "Inbox")
-	other.press(".row")
 	shows(other, q.path, "send_mail")
 
 	evaluate[chromedp.Void](other, `scrollTo(0, 700)`)
 	other.until(`history.state == 700`)
-	run(other, `location.reload()`)
+	other.run(`location.reload()`)
 	shows(other, q.path, "send_mail")
 	other.until(`scrollY == 700`)
 	other.open("/console/nowhere")
-	shows(other, "/console/nowhere", "Not Found")
+	shows(other, "/console/nowhere", "Not found")
 	evaluate[chromedp.Void](other, `history.back()`)
 	other.await("#approve", 1)
 	shows(other, q.path, "send_mail")
 
-	run(b, `location.reload()`)
+	b.run(`location.reload()`)
 	shows(b, q.path, "send_mail")
 	b.open("/")
 	b.press("#sign-out")

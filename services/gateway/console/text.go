@@ -1,169 +1,141 @@
 package console
 
 import (
-	"bytes"
 	"fmt"
 	"html/template"
 	"strings"
-	"unicode"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/writ/writ/internal/domain/review"
 	"github.com/writ/writ/internal/domain/visible"
 	"github.com/writ/writ/proto/writv1"
 )
 
+func plain(value any) string { return fmt.Sprint(value) }
+
 // text is how a user's or an agent's text reaches a page. Each hidden character is shown as its escape, in a mark
 // that typed text cannot imitate, and the text's direction cannot reorder what is around it.
-func text(value any) template.HTML { return marked(fmt.Sprint(value), "<mark>\\n</mark>") }
+func text(value any) template.HTML { return lines(plain(value), `<mark>\n</mark>`, sentenceLine) }
 
-// marked is text with a choice of the HTML for a line feed.
-func marked(s, lineFeed string) template.HTML {
+// prose is text whose lines stay lines.
+func prose(value string) template.HTML {
+	return lines(strings.ReplaceAll(value, "\r\n", "\n"), "\n", sentenceLine)
+}
+
+// say draws one of writ's own sentences, with its values set off.
+func say(s review.Sentence) template.HTML {
 	var out strings.Builder
-	out.WriteString("<bdi>")
-	for s != "" {
-		plain := indexOrEnd(s, visible.Hidden)
-		out.WriteString(inOrder(visible.Line(s[:plain])))
-		s = s[plain:]
-		if run := indexOrEnd(s, func(r rune) bool { return r == '\n' || !visible.Hidden(r) }); run > 0 {
-			out.WriteString("<mark>" + visible.Line(s[:run]) + "</mark>")
-			s = s[run:]
+	for _, part := range s {
+		if part.Value {
+			out.WriteString("<b>" + string(text(part.Text)) + "</b>")
+		} else {
+			out.WriteString(template.HTMLEscapeString(part.Text))
+		}
+	}
+	return template.HTML(out.String())
+}
+
+// lines draws each line of s, with the given HTML for a line feed.
+func lines(s, lineFeed string, draw func(*strings.Builder, string)) template.HTML {
+	var out strings.Builder
+	out.WriteString(`<bdi dir="ltr">`)
+	for {
+		line, rest, broken := strings.Cut(s, "\n")
+		draw(&out, line)
+		if !broken {
+			return template.HTML(out.String() + "</bdi>")
 		}
 		// Only the last of several breaks the line, so that blank lines cannot push the rest out of sight.
-		if feeds := indexOrEnd(s, func(r rune) bool { return r != '\n' }); feeds > 0 {
-			if feeds > 1 {
-				out.WriteString("<mark>" + visible.Line(s[:feeds-1]) + "</mark>")
+		s = strings.TrimLeft(rest, "\n")
+		if blank := len(rest) - len(s); blank > 0 {
+			out.WriteString("<mark>" + strings.Repeat(`\n`, blank) + "</mark>")
+		}
+		out.WriteString(lineFeed)
+	}
+}
+
+// sentenceLine draws a line that is written from the right as its readers expect, and any other as a fieldLine.
+func sentenceLine(out *strings.Builder, line string) {
+	parts := visible.SplitSentence(line)
+	if parts == nil {
+		fieldLine(out, line)
+		return
+	}
+	out.WriteString(`<bdi dir="rtl">`)
+	for i, part := range parts {
+		if i%2 == 0 {
+			marked(out, part, escaped)
+			continue
+		}
+		out.WriteString(`<bdi dir="ltr">`)
+		fieldLine(out, part)
+		out.WriteString("</bdi>")
+	}
+	out.WriteString("</bdi>")
+}
+
+// fieldLine keeps a line's parts in the order sent, from the left. Each right-to-left phrase keeps its own direction.
+func fieldLine(out *strings.Builder, line string) {
+	marked(out, line, func(out *strings.Builder, s string) {
+		for s != "" {
+			before, phrase, after := visible.CutPhrase(s)
+			escaped(out, before)
+			if phrase != "" {
+				out.WriteString("<bdi>" + template.HTMLEscapeString(phrase) + "</bdi>")
 			}
-			out.WriteString(lineFeed)
-			s = s[feeds:]
+			s = after
 		}
-	}
-	return template.HTML(out.String() + "</bdi>")
+	})
 }
 
-// inOrder escapes s, and isolates each right-to-left phrase in it.
-func inOrder(s string) string {
-	var out strings.Builder
+func marked(out *strings.Builder, s string, draw func(*strings.Builder, string)) {
 	for s != "" {
-		before, phrase, after := visible.CutPhrase(s)
-		if out.WriteString(template.HTMLEscapeString(before)); phrase != "" {
-			out.WriteString("<bdi>" + template.HTMLEscapeString(phrase) + "</bdi>")
+		shown, hidden, rest := visible.Cut(s)
+		draw(out, shown)
+		if hidden != "" {
+			out.WriteString("<mark>" + visible.Line(hidden) + "</mark>")
 		}
-		s = after
+		s = rest
 	}
-	return out.String()
 }
 
-func indexOrEnd(s string, match func(rune) bool) int {
-	if i := strings.IndexFunc(s, match); i >= 0 {
-		return i
-	}
-	return len(s)
-}
+func escaped(out *strings.Builder, s string) { out.WriteString(template.HTMLEscapeString(s)) }
 
-// argument is one member of a call's arguments.
-type argument struct {
-	Name, Kind string
-	Value      template.HTML
-	// Mixed is set if a word mixes alphabets whose letters look alike.
-	Mixed bool
-	// Phrased is set if a reader who starts at the right would meet the value's parts in the wrong order.
-	Phrased bool
-}
-
-var kindNames = map[jsontext.Kind]string{'"': "text", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '[': "list", '{': "object"}
-
-// arguments gives every member in full, in its order, with numbers as they were written.
-func arguments(params writv1.JSON) (all []argument, err error) {
-	if len(params) == 0 {
-		return nil, nil
+// short cuts text for a list. The page that the list leads to has all of it.
+func short(most int, value any) string {
+	whole := plain(value)
+	if cut := fmt.Sprintf("%.*s", most, whole); cut != whole {
+		return cut + "…"
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(params), []byte("{")) { // The log may keep only the start of long arguments.
-		return whole(params), nil
-	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(params))
-	if _, err := decoder.ReadToken(); err != nil {
-		return nil, err
-	}
-	for decoder.PeekKind() != '}' {
-		if len(all) == maxArgumentRows {
-			return whole(params), nil
-		}
-		name, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		a := argument{Name: name.String()}
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil, err
-		}
-		shown, lineFeed := "", "<mark>\\n</mark>\n"
-		if value.Kind() != '"' {
-			shown, lineFeed = visible.Layout(value), "\n"
-		} else if err := json.Unmarshal(value, &shown); err != nil {
-			return nil, err
-		}
-		a.Kind, a.Value, a.Mixed = kindNames[value.Kind()], marked(shown, lineFeed), mixesAlphabets(a.Name) || mixesAlphabets(shown)
-		a.Phrased = inPhrases(shown)
-		all = append(all, a)
-	}
-	return all, nil
-}
-
-// maxArgumentRows is where a row each would only slow the page. Past it the arguments are one block, still in full.
-const maxArgumentRows = 1000
-
-func whole(params writv1.JSON) []argument {
-	shown := visible.Layout(params)
-	return []argument{{Name: "(all)", Kind: "JSON", Value: marked(shown, "\n"), Mixed: mixesAlphabets(shown), Phrased: inPhrases(shown)}}
-}
-
-// inPhrases reports whether s has a right-to-left phrase, and words or numbers outside it.
-func inPhrases(s string) bool {
-	before, phrase, after := visible.CutPhrase(s)
-	return phrase != "" && strings.ContainsFunc(before+after, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
-}
-
-func mixesAlphabets(s string) bool {
-	var latin, other bool
-	for _, r := range s {
-		if !unicode.IsLetter(r) {
-			latin, other = false, false
-		}
-		latin, other = latin || unicode.Is(unicode.Latin, r), other || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Cyrillic, unicode.Greek))
-		if latin && other {
-			return true
-		}
-	}
-	return false
-}
-
-// person shows an id and a name. Other attributes are the policy's business, and may be private.
-func person(attributes writv1.JSON) template.HTML {
-	var p struct {
-		ID   string `json:"id"`
-		Name any    `json:"name"`
-	}
-	_ = json.Unmarshal(attributes, &p) // The issuer has checked that it is an object with an id.
-	if name, _ := p.Name.(string); name != "" {
-		return text(p.ID) + " (" + text(name) + ")"
-	}
-	return text(p.ID)
+	return whole
 }
 
 // words turns a code such as action_denied into words.
-func words(code any) string { return strings.ReplaceAll(fmt.Sprint(code), "_", " ") }
+func words(code any) string { return strings.ReplaceAll(plain(code), "_", " ") }
 
 // sentence turns one of writ's own messages into a sentence.
 func sentence(message string) string {
-	if message == "" || message[0] < 'a' || message[0] > 'z' {
+	if sentenceCase(message) == message {
 		return message
 	}
-	return strings.ToUpper(message[:1]) + strings.TrimSuffix(message[1:], ".") + "."
+	return strings.TrimSuffix(sentenceCase(message), ".") + "."
+}
+
+func sentenceCase(s string) string {
+	if s == "" || s[0] < 'a' || s[0] > 'z' {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}
+
+// when leaves out the present year.
+func when(t writv1.Time) string {
+	if t.Std().Year() != writv1.Now().Std().Year() {
+		return t.Std().Format("Jan 2 2006, 15:04:05")
+	}
+	return t.Std().Format("Jan 2, 15:04:05")
 }
 
 // timeLeft is coarse, so that a live page does not change every second. The page's script counts the seconds.
@@ -178,3 +150,19 @@ func timeLeft(until writv1.Time) string {
 var english = message.NewPrinter(language.English)
 
 func count(n int64) string { return english.Sprintf("%d", n) }
+
+// atLeast is a count that may have stopped early.
+func atLeast(n int, more bool) string {
+	if more {
+		return count(int64(n)) + "+"
+	}
+	return count(int64(n))
+}
+
+// plural gives "1 call" or "2 calls".
+func plural(n any, noun string) string {
+	if plain(n) == "1" {
+		return "1 " + noun
+	}
+	return english.Sprintf("%v %ss", n, noun)
+}

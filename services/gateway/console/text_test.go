@@ -11,10 +11,10 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-var ownTags = strings.NewReplacer("<bdi>", "", "</bdi>", "", "<mark>", "", "</mark>", "")
+var ownTags = strings.NewReplacer("<bdi>", "", `<bdi dir="ltr">`, "", `<bdi dir="rtl">`, "", "</bdi>", "", "<mark>", "", "</mark>", "")
 
 func FuzzTextLosesNothingAndAddsNoMarkup(f *testing.F) {
-	for _, seed := range []string{"", "plain", "<b>&amp;</b>", "a\u202eb\x00\n\n\nc\r\n", "</mark><mark>", "\xff\xfe", "שלום 12", "مَرحبا، <b> ١٢ ٣٤. א"} {
+	for _, seed := range []string{"", "plain", "<b>&amp;</b>", "a\u202eb\x00\n\n\nc\r\n", "</mark><mark>", "\xff\xfe", "שלום 12", "שלח 1\ufe0f\u20e3 <b> می\u200cخواهم", "مَرحبا، <b> ١٢ ٣٤. א"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
@@ -42,9 +42,9 @@ func FuzzEveryArgumentIsShown(f *testing.F) {
 			if _, isText := object[a.Name].(string); isText {
 				continue
 			}
-			again, err := jsonvalue.ParseObject([]byte(`{"v":` + html.UnescapeString(ownTags.Replace(string(a.Value))) + `}`))
+			again, err := jsonvalue.ParseObject([]byte(`{"v":` + html.UnescapeString(ownTags.Replace(string(a.Value()))) + `}`))
 			if err != nil || jsonvalue.Digest(again["v"]) != jsonvalue.Digest(object[a.Name]) {
-				t.Errorf("%s is shown as %s: %v", a.Name, a.Value, err)
+				t.Errorf("%s is shown as %s: %v", a.Name, a.Value(), err)
 			}
 		}
 	})
@@ -56,23 +56,25 @@ func TestVeryManyArgumentsAreStillShownInFull(t *testing.T) {
 		object[strconv.Itoa(i)] = "<\u202e>"
 	}
 	shown, err := arguments(jsonvalue.Encode(object))
-	if err != nil || len(shown) != 1 || strings.Count(string(shown[0].Value), `&lt;<mark>\u202e</mark>&gt;`) != len(object) {
+	if err != nil || len(shown) != 1 || strings.Count(string(shown[0].Value()), `&lt;<mark>\u202e</mark>&gt;`) != len(object) {
 		t.Errorf("%.300v: %v", shown, err)
 	}
 }
 
 func TestAnInboxIsNotCalledEmptyBeforeItsLastPage(t *testing.T) {
 	var out strings.Builder
-	err := parsePages()["inbox"].ExecuteTemplate(&out, "live", &page{Session: &writv1.Session{}, Data: &writv1.ApprovalListReply{Cursor: "apr_1"}})
+	err := parsePages()["inbox"].ExecuteTemplate(&out, "main", &page{Session: &writv1.Session{}, Data: approvalRows{pager: pager{Next: "./?skip=apr_1"}}})
 	if err != nil || !strings.Contains(out.String(), "Nothing on this page") {
 		t.Errorf("%s: %v", &out, err)
 	}
 }
 
 func TestOnlyTextInSeveralPhrasesIsToldWhereToStart(t *testing.T) {
-	for s, want := range map[string]bool{"": false, "pay 100 to 200": false, "שלום, עולם!": false, "העבר 100 אל 200": true, "35 دولار": true} {
-		if got := inPhrases(s); got != want {
-			t.Errorf("%q: got %t", s, got)
+	for s, want := range map[string]string{
+		"": "", "pay 100 to 200": "", "שלום, עולם!": "", "35 دولار": "", "העבר 100 אל 200": "right", "א 12 34": "left", "/ב/7/ג": "left",
+	} {
+		if got := (argument{Kind: "text", shown: s}).StartsAt(); got != want {
+			t.Errorf("%q: got %q", s, got)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -42,8 +43,12 @@ type page struct {
 	template string
 	status   int
 	location string
-	// changed makes the template's "live" part follow the server. It returns once that part may be out of date.
+	// changed makes the page follow the server. It returns once the page may be out of date.
 	changed func(context.Context)
+	// download writes the whole response, in place of a template.
+	download func()
+	// undrawn is why the template failed.
+	undrawn error
 
 	Title string
 	// Section is the place in the navigation.
@@ -55,8 +60,8 @@ type page struct {
 	// Address is the page's own, relative to Root.
 	Root, Address string
 	Now           writv1.Time
-	// Live is the live part, and Version names its content.
-	Live    template.HTML
+	// Main is the drawn content. Version names it, if the page follows the server.
+	Main    template.HTML
 	Version string
 }
 
@@ -77,10 +82,12 @@ func call[Req, Rep proto.Message](v *visit, role writv1.Role, op api.Op[Req, Rep
 }
 
 const (
-	// versionHeader asks for a page's live part once it is no longer this version, and names the version sent.
+	// versionHeader asks for a page's content once it is no longer this version, and names the version sent.
 	versionHeader = "Writ-Version"
 	// followFor is short enough for proxies, and bounds how long lost news leaves a page stale.
 	followFor = 20 * time.Second
+	// failedVersion makes the page of a passing failure try again.
+	failedVersion = "failed"
 )
 
 func (v *visit) following() bool { return v.r.Header.Get(versionHeader) != "" }
@@ -93,7 +100,8 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) 
 
 	p := v.load(handle)
 	for p.changed != nil && p.Version == r.Header.Get(versionHeader) {
-		if p.changed(waiting); waiting.Err() != nil {
+		p.changed(waiting)
+		if waiting.Err() != nil {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
@@ -103,14 +111,18 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) 
 		http.Redirect(w, r, p.location, http.StatusSeeOther)
 		return
 	}
-	body := []byte(p.Live)
-	if !v.following() {
-		var err error
-		if body, err = v.render(p, "layout"); err != nil {
-			c.bus.Log.Error().Err(err).Msg("could not draw a console page")
-			http.Error(w, "The page could not be drawn; the gateway's log has the cause.", http.StatusInternalServerError)
-			return
-		}
+	if p.download != nil {
+		p.download()
+		return
+	}
+	body, err := []byte(p.Main), p.undrawn
+	if err == nil && !v.following() {
+		body, err = v.render(p, "layout")
+	}
+	if err != nil {
+		c.bus.Log.Error().Err(err).Str("page", r.Pattern).Msg("could not draw a console page")
+		http.Error(w, "The page could not be drawn; the gateway's log has the cause.", http.StatusInternalServerError)
+		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set(versionHeader, p.Version)
@@ -120,25 +132,48 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) 
 	_, _ = w.Write(body) // The browser has gone.
 }
 
-// load gives the handler's page with its live part drawn, or else a page that says what went wrong.
+// load gives the handler's page with its content drawn, or else a page that says what went wrong.
 func (v *visit) load(handle handler) *page {
 	p, err := handle(v)
-	if err == nil && p.location == "" && v.pages[p.template].Lookup("live") != nil {
-		var live []byte
-		live, err = v.render(p, "live")
-		sum := sha256.Sum256(live)
-		p.Live, p.Version = template.HTML(live), cookieEncoding.EncodeToString(sum[:12])
+	if err != nil {
+		p = v.failurePage(err)
 	}
-	if err == nil {
+	if p.template == "" {
 		return p
 	}
+	var content []byte
+	content, p.undrawn = v.render(p, "main")
+	p.Main = template.HTML(content)
+	if p.changed != nil {
+		sum := sha256.Sum256(content)
+		p.Version = cookieEncoding.EncodeToString(sum[:12])
+	}
+	return p
+}
+
+var failureTitles = map[writv1.Code]string{
+	writv1.Unauthenticated: "Not signed in", writv1.Forbidden: "Not allowed", writv1.NotFound: "Not found",
+	writv1.InvalidRequest: "That did not work", writv1.Unavailable: "Part of writ is not answering", writv1.Overloaded: "writ is busy",
+}
+
+func (v *visit) failurePage(err error) *page {
+	failure := v.failure(err)
+	p := &page{template: "failure", status: api.Status(failure.Code), Data: failure}
+	p.Title = cmp.Or(failureTitles[failure.Code], failureTitles[writv1.InvalidRequest])
+	if v.session != nil && v.r.Method == http.MethodGet && (failure.Code == writv1.Unavailable || failure.Code == writv1.Overloaded) {
+		p.Version = failedVersion
+	}
+	return p
+}
+
+// failure is what a person may know of an error.
+func (v *visit) failure(err error) *writv1.Failure {
 	failure, known := errors.AsType[*writv1.Failure](err)
 	if !known {
 		v.bus.Log.Error().Err(err).Str("page", v.r.Pattern).Msg("a console page failed")
 		failure = &writv1.Failure{Code: writv1.Unavailable, Message: "the gateway's log has the cause"}
 	}
-	status := api.Status(failure.Code)
-	return &page{template: "failure", status: status, Title: http.StatusText(status), Data: failure}
+	return failure
 }
 
 func (v *visit) render(p *page, name string) ([]byte, error) {
@@ -148,9 +183,6 @@ func (v *visit) render(p *page, name string) ([]byte, error) {
 	err := v.pages[p.template].ExecuteTemplate(&out, name, p)
 	return out.Bytes(), err
 }
-
-// Following reports whether the page's script should ask for changes.
-func (p *page) Following() bool { return p.changed != nil }
 
 func pause(ctx context.Context, d time.Duration) bool {
 	select {

@@ -1,7 +1,9 @@
-// Every page works without this script. It counts seconds down, keeps a page's live part current, and ignores an
-// answer that comes too soon.
+// Every page works without this script. It counts seconds down, keeps a page current, and ignores an answer that
+// comes too soon or twice.
 
-const live = document.getElementById("live");
+import { patch } from "./patch.js";
+
+const main = document.getElementById("main");
 const pulse = document.getElementById("pulse");
 const title = document.title;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -15,52 +17,8 @@ function tick() {
     const [hours, minutes, seconds] = [Math.floor(left / 3600), Math.floor(left / 60) % 60, left % 60];
     time.textContent = hours ? `${hours}h ${minutes}m` : `${minutes}m ${String(seconds).padStart(2, "0")}s`;
   }
-  const waiting = Number(document.querySelector("[data-count]")?.dataset.count);
+  const waiting = document.querySelector("[data-count]")?.dataset.count;
   document.title = waiting ? `(${waiting}) ${title}` : title;
-}
-
-function replace(html) {
-  const focused = live.contains(document.activeElement) && document.activeElement.getAttribute("href");
-  live.innerHTML = html; // The server drew it, and the page's policy would run no script in it.
-  [...live.querySelectorAll("a")].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
-  tick();
-}
-
-let paused = false;
-let request;
-
-function show(state) {
-  if (!pulse) return;
-  pulse.hidden = false;
-  pulse.textContent = pulse.dataset.state = paused ? "Paused" : state;
-}
-
-async function follow() {
-  for (; ; await sleep(500)) {
-    const selecting = !getSelection().isCollapsed && live.contains(getSelection().anchorNode);
-    if (paused || selecting) continue;
-    // A browser has few connections to one host, so a hidden tab asks now and then instead of holding one.
-    const headers = { "Writ-Version": document.hidden ? "none" : live.dataset.version };
-    request = new AbortController();
-    try {
-      // Through the cache, this request would make every other for the same address wait until it ends.
-      const response = await fetch(inSession(location), { headers, cache: "no-store", signal: request.signal });
-      if ([401, 403, 404].includes(response.status)) return location.reload();
-      if (!response.ok) throw new Error(response.statusText);
-      const version = response.headers.get("Writ-Version");
-      if (response.status === 200 && version !== live.dataset.version) {
-        replace(await response.text());
-        live.dataset.version = version;
-      }
-      show("Live");
-      if (document.getElementById("outcome")) return;
-    } catch (error) {
-      if (error.name === "AbortError") continue;
-      show("Reconnecting");
-      await sleep(2000);
-    }
-    for (let seconds = 0; document.hidden && seconds < 15; seconds++) await sleep(1000);
-  }
 }
 
 // Another page can bring an approval under the pointer between the two clicks of a double click.
@@ -71,25 +29,83 @@ function settle() {
   settling = setTimeout(() => delete document.body.dataset.settling, 500);
 }
 
-const tooSoon = document.getElementById("too-soon");
-if (tooSoon) {
+const findings = () => document.getElementById("findings")?.textContent;
+
+function update(html) {
+  const before = findings();
+  const fresh = document.createElement("template");
+  fresh.innerHTML = html; // The server drew it, and the page's policy would run no script in it.
+  patch(main, fresh.content);
+  if (findings() !== before) settle();
+  tick();
+}
+
+let paused = false;
+let request;
+
+function show(state) {
+  pulse.hidden = state === "Ended";
+  pulse.textContent = pulse.dataset.state = paused ? "Paused" : state;
+  document.getElementById("stale").hidden = pulse.dataset.state !== "Offline" || !!document.getElementById("failure");
+}
+
+// The server answers within 20 seconds, so a longer silence means that the connection is lost.
+const patience = 30_000;
+
+async function follow() {
+  for (; main.dataset.version; await sleep(500)) {
+    if (paused) continue;
+    // A browser has few connections to one host, so a hidden tab asks now and then instead of holding one.
+    const waits = !document.hidden && pulse.dataset.state !== "Offline";
+    const headers = { "Writ-Version": waits ? main.dataset.version : "none" };
+    request = new AbortController();
+    try {
+      // Through the cache, this request would make every other for the same address wait until it ends.
+      const signal = AbortSignal.any([request.signal, AbortSignal.timeout(patience)]);
+      const response = await fetch(inSession(location), { headers, cache: "no-store", signal });
+      const recovered = response.ok && document.getElementById("failure");
+      if (recovered || [401, 403, 404].includes(response.status)) return location.reload();
+      if (!response.ok) throw new Error(response.statusText);
+      const version = response.headers.get("Writ-Version") ?? "";
+      if (response.status === 200 && version !== main.dataset.version) {
+        update(await response.text());
+        main.dataset.version = version;
+      }
+      show(main.dataset.version ? "Live" : "Ended");
+    } catch (error) {
+      if (error.name === "AbortError") continue;
+      show("Offline");
+      await sleep(2000);
+    }
+    for (let seconds = 0; document.hidden && seconds < 15; seconds++) await sleep(1000);
+  }
+}
+
+if (document.getElementById("answer")) {
   for (const appears of ["focus", "visibilitychange", "pageshow"]) addEventListener(appears, settle);
   settle();
-  live.addEventListener("submit", (event) => {
-    tooSoon.hidden = !("settling" in document.body.dataset);
-    if (!tooSoon.hidden) event.preventDefault();
-  });
 }
+
+// The second submission of a double click would cancel the first one's answer.
+let sentAt = -Infinity;
+addEventListener("pageshow", () => (sentAt = -Infinity));
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  const early = !!event.target.closest("#answer") && "settling" in document.body.dataset;
+  document.getElementById("too-soon")?.toggleAttribute("hidden", !early);
+  if (early || performance.now() - sentAt < 2000) return event.preventDefault();
+  sentAt = performance.now();
+});
 
 tick();
 setInterval(tick, 1000);
-if (live?.dataset.version) {
+if (main.dataset.version) {
   document.addEventListener("visibilitychange", () => request?.abort());
-  pulse?.addEventListener("click", () => {
+  pulse.addEventListener("click", () => {
     paused = !paused;
     request?.abort();
     show("Live");
   });
-  show("Live");
+  show(document.getElementById("failure") ? "Offline" : "Live");
   follow();
 }

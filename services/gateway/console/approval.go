@@ -1,0 +1,133 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writ/writ/internal/domain/review"
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/proto/writv1"
+)
+
+func (v *visit) approvalID() writv1.ApprovalID { return writv1.ApprovalID(v.r.PathValue("id")) }
+
+type approvalView struct {
+	*writv1.Approval
+	Findings []review.Finding
+	Edits    []review.Edit
+	// MayAnswer is false for someone who only sees their own request.
+	MayAnswer, HasApproved, MayWithdraw bool
+	EndsThread, OffersMore              bool
+	// Late is set after a click that found the approval answered otherwise.
+	Late bool
+}
+
+func approvalPage(v *visit) (*page, error) {
+	if err := v.hearNews(); err != nil {
+		return nil, err
+	}
+	approval, mayAnswer, err := v.approval()
+	if err != nil {
+		return v.elsewhere(err)
+	}
+	me, pending := v.session.UserID, approval.State == writv1.ApprovalPending
+	view := approvalView{
+		Approval: approval, MayAnswer: mayAnswer, HasApproved: slices.Contains(approval.ApprovedBy, me),
+		EndsThread: review.EndsThread(approval), OffersMore: review.OffersMore(approval),
+	}
+	if !mayAnswer && !view.HasApproved && !v.requested(approval) {
+		return &page{template: "not_yours", status: http.StatusForbidden, Title: "Not yours to decide", Data: review.Deciders(approval)}, nil
+	}
+	view.Edits = review.Edits(approval.Params)
+	view.MayWithdraw = pending && !mayAnswer && v.isUser(approval) || review.Stands(approval) && (view.HasApproved || v.isUser(approval))
+	switch v.r.FormValue("late") {
+	case "approve": // A second click of the same answer is no failure.
+		view.Late = !view.HasApproved || approval.State == writv1.ApprovalRejected
+	case "reject":
+		view.Late = approval.State != writv1.ApprovalRejected || approval.ApproverID != me
+	}
+	if pending && mayAnswer {
+		view.Findings = review.Findings(approval, v.history())
+	}
+	p := &page{template: "approval", Title: "Approval", Section: "inbox", Data: view}
+	if !mayAnswer {
+		p.Section = "requests"
+	}
+	switch {
+	case pending:
+		p.changed = v.awaitNews
+	case review.Stands(approval):
+		p.changed = orPoll(v.awaitNews)
+	}
+	return p, nil
+}
+
+// approval gives the approval even to someone who may not answer it.
+func (v *visit) approval() (_ *writv1.Approval, mayAnswer bool, err error) {
+	approval, err := call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: v.approvalID(), Approver: v.session.Person})
+	if !errors.Is(err, writv1.Forbidden) {
+		return approval, true, err
+	}
+	approval, err = call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: v.approvalID()})
+	return approval, false, err
+}
+
+func (v *visit) isUser(a *writv1.Approval) bool {
+	return review.PersonOf(a.User).ID == v.session.UserID
+}
+
+func (v *visit) requested(a *writv1.Approval) bool {
+	return v.isUser(a) || review.PersonOf(a.Actor).ID == v.session.UserID
+}
+
+// history is nil if the log cannot be read, which must not keep a person from answering.
+func (v *visit) history() *writv1.ApprovalHistory {
+	var history panel[*writv1.ApprovalHistory]
+	loading := &panels{visit: v}
+	fill(loading, &history, func(v *visit) (*writv1.ApprovalHistory, error) {
+		return call(v, writv1.RoleApp, api.ApprovalHistory, &writv1.ApprovalHistoryRequest{ApprovalID: v.approvalID()})
+	})
+	loading.Wait()
+	return history.Value
+}
+
+func approve(v *visit) (*page, error) {
+	request := &writv1.ApprovalApproveRequest{ApprovalID: v.approvalID(), Approver: v.session.Person}
+	if v.r.PostForm.Has("uses") {
+		uses, usesErr := strconv.ParseUint(v.r.PostFormValue("uses"), 10, 16)
+		minutes, minutesErr := strconv.ParseUint(v.r.PostFormValue("minutes"), 10, 16)
+		if usesErr != nil || minutesErr != nil || uses == 0 || minutes == 0 {
+			return nil, writv1.InvalidRequest.Errorf("the calls and the minutes must be whole numbers from 1 to 65535")
+		}
+		request.More = &writv1.More{Uses: int64(uses), TTL: writv1.Duration(minutes) * writv1.Minute}
+	}
+	_, err := call(v, writv1.RoleApp, api.ApprovalApprove, request)
+	return v.answered("approve", err)
+}
+
+func reject(v *visit) (*page, error) {
+	_, err := call(v, writv1.RoleApp, api.ApprovalReject, &writv1.ApprovalRejectRequest{
+		ApprovalID: v.approvalID(), Approver: v.session.Person, Reason: strings.TrimSpace(v.r.PostFormValue("reason")),
+	})
+	return v.answered("reject", err)
+}
+
+func withdraw(v *visit) (*page, error) {
+	_, err := call(v, writv1.RoleApp, api.ApprovalWithdraw, &writv1.ApprovalWithdrawRequest{ApprovalID: v.approvalID(), Approver: v.session.Person})
+	return v.answered("withdraw", err)
+}
+
+func (v *visit) answered(answer string, err error) (*page, error) {
+	address := v.root + "approvals/" + url.PathEscape(string(v.approvalID()))
+	if errors.Is(err, writv1.AlreadyDecided) || errors.Is(err, writv1.Expired) {
+		return redirect(address + "?late=" + answer)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return redirect(address)
+}
