@@ -46,6 +46,7 @@ var parts = []part{
 	{"mcp", proxyWaits, true},
 	{"cluster", onCluster, true},
 	{"log", largeLog, true},
+	{"console", consolePages, true},
 }
 
 func main() {

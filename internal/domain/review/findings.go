@@ -96,12 +96,13 @@ func (r *reviewer) targets() {
 	firstWeight := Note
 	for i, t := range Targets(r.Approval) {
 		isNamed := i < mostCompared && words.namesValue(t)
+		isNamedLoosely := i < mostCompared && words.namesLoosely(t)
 		switch {
 		case r.Plan != nil && strings.Contains(string(t.Resource), "*"):
 			patterns = append(patterns, t.said())
 		case isNamed:
 			named = append(named, t.said())
-		case i < mostCompared && words.namesLoosely(t):
+		case isNamedLoosely:
 			loosely = append(loosely, t.said())
 		default:
 			unnamed = append(unnamed, t.said())
@@ -112,7 +113,7 @@ func (r *reviewer) targets() {
 		switch at, known := lastAllowed[t.Resource]; {
 		case at != 0:
 			familiar = append(familiar, Say("{}, last on {}", t.said(), at))
-		case known && !isNamed:
+		case known && !isNamed && !isNamedLoosely:
 			firstWeight = Caution
 			fallthrough
 		case known:

@@ -108,9 +108,9 @@ func twoTabsApproveOnce(d desk) {
 	}
 }
 
-func TestMarkupAndHiddenCharactersAreShownAsText(t *testing.T) {
+func markupAndHiddenCharactersAreShownAsText(d desk) {
 	const markup = `</pre></dd><script>window.ran=1</script><img src=x onerror='window.ran=1'><button id=approve>{{.}}&amp;`
-	d := newDesk(t)
+	t := d.t
 	person := client.Object{"id": "<i>sam</i>", "name": markup}
 	thread := d.Open(client.Task{User: person, Actor: client.Object{"id": "root\u202e"}, Request: markup})
 	call := mail(fmt.Sprintf(`"body":%q,%[1]q:{"deep":[%[1]q,"\u0061dmin\u200b"]},"file":"invoice\u202efdp.exe\u001b[2K","lines":"one\ntwo\n\n\n\nsix",

@@ -87,7 +87,7 @@ func (v *visit) recorded(e *writv1.Event) ([]review.Sentence, error) {
 			said = review.Say("{} rejected it on {}.", answer.ApproverID, answer.Time)
 		case answer.Tool == "":
 			said = review.Say("{} approved a plan that covers it, on {}.", answer.ApproverID, answer.Time)
-		case e.Decision == writv1.Allow && answer.CapID != "" && answer.CapID != e.CapID:
+		case e.Decision == writv1.Allow && answer.Kind == writv1.EventApprovalApproved && answer.CapID != e.CapID:
 			continue // One click issues a ticket for the call and one for more.
 		}
 		if answer.Comment != "" {
@@ -122,7 +122,7 @@ func (v *visit) answersTo(e *writv1.Event) ([]*writv1.Event, error) {
 		return nil, nil
 	}
 	var answers []*writv1.Event
-	for _, kind := range []writv1.EventKind{writv1.EventApprovalRejected, writv1.EventApprovalApproved} {
+	for _, kind := range []writv1.EventKind{writv1.EventApprovalRejected, writv1.EventApprovalApproved, writv1.EventApprovalSupported} {
 		some, err := v.latest(&writv1.AuditQueryRequest{ApprovalID: e.ApprovalID, Kind: kind}, mostAnswers)
 		if err != nil {
 			return nil, err
