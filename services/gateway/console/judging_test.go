@@ -174,7 +174,7 @@ func aPlanClosesTheRequestThatItCoversAndSaysWhenItLapses(d desk) {
 
 	writtest.Do(d.Writ, d.App(), api.ThreadUpdate, &writv1.ThreadUpdateRequest{ThreadID: d.threadOf(ticket), Marks: []writv1.Mark{"private"}})
 	b.open(d.askWith(ticket, refund("20")).path)
-	holds(d.t, b.text("#about"), "plan")
+	holds(d.t, b.text("#why"), "plan")
 	b.open(plan.path)
 	holds(d.t, b.text("#outcome"), "It covers nothing more")
 }
