@@ -137,6 +137,9 @@ func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, reques
 }
 
 func (s *Service) getThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (thread *writv1.Thread, err error) {
+	if request.Reason != "" {
+		return nil, writv1.InvalidRequest.Errorf("reason is for thread.end")
+	}
 	err = s.ledger.read(ctx, func(u *unit) (err error) {
 		thread, err = u.thread(caller.Scope, request.ThreadID)
 		return err
@@ -145,7 +148,22 @@ func (s *Service) getThread(ctx context.Context, caller writv1.Caller, request *
 }
 
 func (s *Service) endThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadRequest) (*writv1.Empty, error) {
-	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onThread(request.ThreadID).withOpenApprovals(), func(u *unit) error { return u.end(caller, request.ThreadID, "") })
+	return s.endThreadAs(ctx, caller, "", request)
+}
+
+// endThreadAs names a person who acts in the console.
+func (s *Service) endThreadAs(ctx context.Context, caller writv1.Caller, person writv1.UserID, request *writv1.ThreadRequest) (*writv1.Empty, error) {
+	why, err := newStated(person, request.Reason)
+	if err != nil {
+		return nil, err
+	}
+	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onThread(request.ThreadID).withOpenApprovals(), func(u *unit) error {
+		thread, err := u.Thread(caller.Scope, request.ThreadID)
+		if err == nil {
+			why.addTo(u.End(caller, thread, ""))
+		}
+		return err
+	})
 }
 
 func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *writv1.UserLogoutRequest) (*writv1.Empty, error) {

@@ -99,6 +99,15 @@ func (s *Service) handoff(ctx context.Context, caller writv1.Caller, request *wr
 }
 
 func (s *Service) revoke(ctx context.Context, caller writv1.Caller, request *writv1.TicketRevokeRequest) (*writv1.Empty, error) {
+	return s.revokeAs(ctx, caller, "", request)
+}
+
+// revokeAs names a person who acts in the console.
+func (s *Service) revokeAs(ctx context.Context, caller writv1.Caller, person writv1.UserID, request *writv1.TicketRevokeRequest) (*writv1.Empty, error) {
+	why, err := newStated(person, request.Reason)
+	if err != nil {
+		return nil, err
+	}
 	return &writv1.Empty{}, s.ledger.writeThreads(ctx, onTicket(request.CapID).withOpenApprovals(), func(u *unit) error {
 		agent := agentOf(caller)
 		chain, err := u.chain(caller.Scope, request.CapID)
@@ -111,7 +120,7 @@ func (s *Service) revoke(ctx context.Context, caller writv1.Caller, request *wri
 		if t := chain.Ticket(); agent != "" && ticket.User(t) != agent && t.DerivedBy != agent {
 			return refusal(chain, writv1.Forbidden.Errorf("an agent may revoke only a ticket that names it or that it derived"))
 		}
-		u.Revoke(caller, chain, "")
+		why.addTo(u.Revoke(caller, chain, ""))
 		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -22,7 +23,7 @@ type scopesView struct {
 
 // scopes lists those to which the person may switch.
 func (v *visit) scopes() ([]writv1.Scope, error) {
-	scopes := append(slices.Clone(v.session.Scopes), v.session.Scope)
+	scopes := append(slices.Clone(v.session.Scopes), v.session.Scope, cmp.Or(v.session.FirstScope, v.session.Scope))
 	if slices.Contains(scopes, writv1.AnyScope) {
 		all, err := bus.Call(v.ctx, v.bus, v.bus.As(v.session.Scope), api.ScopeList, &writv1.Empty{})
 		if err != nil {
