@@ -57,7 +57,7 @@ func consolePages(b *session) error {
 		{"the agent of every call", "agent?id=" + agent}, {"a user", "user?id=" + string(e.UserID)},
 		{"decisions", "decisions"}, {"decisions, halfway back", fmt.Sprint("decisions?before=", e.Index)},
 		{"search for a bare id", "decisions?q=" + orderID(b.tickets/2)}, {"search that matches every call", "decisions?q=Clerk"},
-		{"search that matches nothing", "decisions?q=nobody"}, {"search for an ending", "decisions?q=*" + orderID(b.tickets/2)[1:]},
+		{"search that matches nothing", "decisions?q=nobody"}, {"search for an ending", "decisions?q=*" + orderID(b.tickets / 2)[1:]},
 		{"export of a user's calls", "export?format=csv&user=" + string(e.UserID)},
 		{"a decision", "decisions/" + string(e.DecisionID)}, {"an event", "events/" + string(first.Events[0].EventID)}, {"alerts", "alerts"},
 		{"policy", "policy"}, {"policy changes", "policy/changes"},
