@@ -31,6 +31,8 @@ type app struct {
 	token                  string
 	json, shell            bool
 
+	// command is the one that is running, such as "writ approval list".
+	command string
 	// started is set once the command line has been understood; an error before that is one of usage.
 	started bool
 	// stdinTaken is set once a flag has read standard input.
@@ -67,7 +69,7 @@ New here? "writ demo" tells the whole story, and "writ up" starts a server that 
 			if err == nil && a.shell && a.json {
 				err = usagef("--shell and --json do not go together")
 			}
-			a.started = err == nil
+			a.command, a.started = cmd.CommandPath(), err == nil
 			return err
 		},
 	}

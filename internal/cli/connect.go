@@ -32,6 +32,7 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 	}
 	a.token = given // Standard input can be read only once.
 	url, token := a.server, writv1.Token(given)
+	anyScope := url == "" && token == "" && a.scope == ""
 	if url == "" {
 		local, admin, err := awaitLocal(a.data)
 		if errors.Is(err, stack.ErrNotRunning) {
@@ -42,7 +43,6 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 		}
 		if url = pick(local); token == "" {
 			token = admin
-			a.pointToProxies()
 		}
 	}
 	if token == "" {
@@ -52,7 +52,13 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 	if err != nil {
 		return nil, err
 	}
-	return client.Connect(url, token, client.WithScope(writv1.Scope(a.scope)), client.WithTLS(config))
+	dial := func(scope writv1.Scope) (*client.Client, error) {
+		return client.Connect(url, token, client.WithScope(scope), client.WithTLS(config))
+	}
+	if anyScope {
+		return a.connectLocally(dial)
+	}
+	return dial(writv1.Scope(a.scope))
 }
 
 // startPatience lets a command follow "writ up &" at once, as it does in a script or a pasted example.

@@ -3,91 +3,112 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/internal/domain/draft"
-	"github.com/writ/writ/internal/domain/visible"
+	"github.com/writ/writ/internal/mcp/mcpconfig"
 	"github.com/writ/writ/internal/mcp/mcpdesk"
-	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
-	"github.com/writ/writ/internal/platform/pathguard"
 	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/proto/writv1"
 )
 
-// mcpSetup is what `writ mcp init` reports.
+// mcpSetup is what `writ mcp init` reports of one server.
 type mcpSetup struct {
 	Policy  string                     `json:"policy"`
 	Task    string                     `json:"task"`
 	Scope   string                     `json:"scope"`
 	Tools   []draft.Proposal           `json:"tools"`
-	Servers map[string]mcpClientConfig `json:"mcpServers"`
-}
+	Servers map[string]mcpconfig.Proxy `json:"mcpServers"`
 
-type mcpClientConfig struct {
-	Command string   `json:"command"`
-	Args    []string `json:"args"`
+	name, prefix string
 }
 
 func (a *app) mcpInit() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "init [flags] -- SERVER [ARG...]", Short: "Draft a policy and a task from an MCP server's tools",
-		Long: `Start an MCP server, list its tools, and write a policy and a task for "writ mcp run". It calls no tool and
-overwrites no file. Whatever does not plainly only read will need your approval.
+		Use: "init [flags] [URL | -- SERVER [ARG...]]", Short: "Put writ in front of your MCP servers, with a drafted policy",
+		Long: `Find the servers in your MCP clients' configurations, list their tools, and draft one policy for each client.
+It then shows how the configuration would change, and changes it if you agree. Run it again to take in a server that
+you have added. "writ mcp undo" is the way back.
 
-The files go under mcp/NAME in the data folder, away from any project that an agent works in.`,
-		Example: "  writ mcp init -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
-		Args:    serverCommand,
+With a server's command or URL it drafts for that server alone, overwrites no file, and prints the entry to use.
+
+It calls no tool. Whatever does not plainly only read will need your approval. The files go under mcp/ in the data
+folder, away from any project that an agent works in.`,
+		Example: "  writ mcp init\n  writ mcp init --client cursor --yes\n  writ mcp init https://mcp.example.com/mcp\n" +
+			"  writ mcp init -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
+		Args: cobra.ArbitraryArgs,
 	}
 	var setup mcpSetup
-	server := draft.Source{}
+	var all adoption
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
-	flags.StringVar(&server.Name, "name", "", "a short `name` for the server (default from what it calls itself)")
-	flags.StringVar(&setup.Policy, "policy", "", "the `folder` to write the policy in")
-	flags.StringVar(&setup.Task, "task", "", "the task `file` to write (default task.yaml beside that folder)")
-	flags.StringVar(&server.Prefix, "prefix", "", prefixUsage)
+	clientFlag(cmd, &all.client)
+	flags.StringVar(&all.file, "config", "", "a client's configuration `file`, if it is not in the usual place")
+	flags.BoolVarP(&all.yes, "yes", "y", false, "change the configuration without asking")
+	flags.StringVar(&setup.name, "name", "", "for one server, a short `name` (default from what it calls itself)")
+	flags.StringVar(&setup.Policy, "policy", "", "for one server, the `folder` to write the policy in")
+	flags.StringVar(&setup.Task, "task", "", "for one server, the task `file` to write (default task.yaml beside that folder)")
+	flags.StringVar(&setup.prefix, "prefix", "", prefixUsage)
 
-	cmd.RunE = func(cmd *cobra.Command, command []string) error {
-		if server.Name != "" && !writv1.ValidName(server.Name) {
-			return usagef("--name may have only letters, digits, _ and -")
+	cmd.RunE = func(cmd *cobra.Command, server []string) error {
+		switch {
+		case len(server) > 0 && all != (adoption{}):
+			return usagef("--client, --config and --yes go without a server's command or URL")
+		case len(server) > 0:
+			return a.initOne(cmd.Context(), setup, server)
+		case setup.name+setup.Policy+setup.Task+setup.prefix != "":
+			return usagef("--name, --policy, --task and --prefix need a server's URL, or its command after --")
 		}
-		if err := cmp.Or(mcpproxy.CheckPrefix(server.Prefix), absolute(&setup.Policy, &setup.Task, &a.data), findServer(command)); err != nil {
-			return err
-		}
-		command = fromAnywhere(command)
-		if err := a.survey(cmd.Context(), command, &server); err != nil {
-			return err
-		}
-		made, err := draft.Make(draft.Plan{User: mcpdesk.LocalUser(), Sources: []draft.Source{server}})
-		if err != nil {
-			return err
-		}
-		if setup.Policy == "" && a.data == "" {
-			return usagef("there is no data folder: give --data or --policy")
-		}
-		setup.Policy = cmp.Or(setup.Policy, filepath.Join(a.data, "mcp", server.Name, "policy"))
-		setup.Task = cmp.Or(setup.Task, filepath.Join(filepath.Dir(setup.Policy), "task.yaml"))
-		if err := writeDraft(made, setup); err != nil {
-			return err
-		}
-		return a.reportSetup(setup, server, made, command)
+		return a.initClients(cmd.Context(), all)
 	}
 	return cmd
+}
+
+func (a *app) initOne(ctx context.Context, setup mcpSetup, words []string) error {
+	if setup.name != "" && !writv1.ValidName(setup.name) {
+		return usagef("--name may have only letters, digits, _ and -")
+	}
+	if setup.Policy == "" && a.data == "" {
+		return usagef("there is no data folder: give --data or --policy")
+	}
+	if err := cmp.Or(mcpproxy.CheckPrefix(setup.prefix), absolute(&setup.Policy, &setup.Task, &a.data)); err != nil {
+		return err
+	}
+	server, err := a.oneServer(words)
+	if err != nil {
+		return err
+	}
+	if server.Command != nil {
+		words = fromAnywhere(words)
+		server.Command = words
+	}
+	source, err := survey(ctx, a.attach(server, a.stderr))
+	if err != nil {
+		return err
+	}
+	source.Name, source.Prefix = cmp.Or(setup.name, source.Name), setup.prefix
+	made, err := draft.Make(draft.Plan{User: mcpdesk.LocalUser(), Sources: []draft.Source{source}})
+	if err != nil {
+		return err
+	}
+	setup.Policy = cmp.Or(setup.Policy, a.mcpFolder(source.Name, "policy"))
+	setup.Task = cmp.Or(setup.Task, filepath.Join(filepath.Dir(setup.Policy), "task.yaml"))
+	if err := writeDraft(made, setup); err != nil {
+		return err
+	}
+	setup.Tools = made.Tools
+	return a.reportSetup(setup, source, words)
 }
 
 // fromAnywhere makes a command independent of the working folder and of PATH, which a client chooses for itself.
@@ -101,33 +122,6 @@ func fromAnywhere(command []string) []string {
 		}
 	}
 	return command
-}
-
-func (a *app) survey(ctx context.Context, command []string, server *draft.Source) error {
-	link := mcplink.New(mcplink.Server{Command: command, Env: os.Environ(), Stderr: a.stderr}, zerolog.Nop(),
-		func() (*mcp.Client, string) { return mcplink.NewClient(mcp.ClientOptions{}), mcplink.Stateless })
-	defer link.Close()
-	conn, err := link.Conn(ctx)
-	var tools *mcplink.Tools
-	if err == nil {
-		tools, err = conn.Tools(ctx, true)
-	}
-	if err != nil {
-		return errors.New(mcplink.Detail(err))
-	}
-	if own := conn.Session.InitializeResult().ServerInfo; server.Name == "" {
-		server.Name = draft.Name(cmp.Or(own, &mcp.Implementation{}).Name)
-	}
-	for _, tool := range tools.All {
-		server.Tools = append(server.Tools, tool.Tool)
-	}
-	for _, folder := range pathguard.Served("", command) {
-		if folder, err = pathguard.Resolve(folder); err != nil {
-			return err
-		}
-		server.Folders = append(server.Folders, folder)
-	}
-	return nil
 }
 
 func writeDraft(made draft.Draft, setup mcpSetup) error {
@@ -146,46 +140,32 @@ func writeDraft(made draft.Draft, setup mcpSetup) error {
 	return writeFiles(filepath.Dir(setup.Task), map[string]string{filepath.Base(setup.Task): made.TaskFile}, 0o700)
 }
 
-func (a *app) reportSetup(setup mcpSetup, server draft.Source, made draft.Draft, command []string) error {
+// proxyCommand runs a proxy with these flags on this command's data folder and scope.
+func (a *app) proxyCommand(flags ...string) ([]string, error) {
 	self, err := os.Executable()
+	command := append([]string{self, "mcp", "run"}, flags...)
+	if a.data != stack.DefaultData() {
+		command = append(command, "--data", a.data)
+	}
+	if a.scope != "" {
+		command = append(command, "--scope", a.scope)
+	}
+	return command, err
+}
+
+func (a *app) reportSetup(setup mcpSetup, source draft.Source, server []string) error {
+	command, err := a.proxyCommand("--policy", setup.Policy, "--task", setup.Task)
 	if err != nil {
 		return err
 	}
-	args := []string{"mcp", "run", "--policy", setup.Policy, "--task", setup.Task}
-	if a.data != stack.DefaultData() {
-		args = append(args, "--data", a.data)
+	if source.Prefix != "" {
+		command = append(command, "--prefix", source.Prefix)
 	}
-	if server.Prefix != "" {
-		args = append(args, "--prefix", server.Prefix)
-	}
-	if a.scope != "" {
-		args = append(args, "--scope", a.scope)
-	}
-	a.scope = cmp.Or(a.scope, string(mcpdesk.Scope(setup.Policy)))
-	args = slices.Concat(args, []string{"--"}, command)
-	setup.Scope, setup.Tools, setup.Servers = a.scope, made.Tools, map[string]mcpClientConfig{server.Name: {self, args}}
-
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, tool := range made.Tools {
-		fate, detail := "allowed", strings.Join(tool.Resources, " ")
-		if tool.LeftOut != "" {
-			fate, detail = "left out", tool.LeftOut
-		} else if tool.Confirm {
-			fate = "asks you"
-		}
-		fmt.Fprintf(table, "  %.60s\t%s\t%s\n", visible.Line(tool.Name), fate, visible.Line(detail))
-	}
-	_ = table.Flush() // A builder never fails.
-	if len(server.Folders) > 0 && strings.Contains(made.TaskFile, `"file:`) {
-		fmt.Fprintf(&text, "\nFiles are limited to %s.\n", visible.Line(strings.Join(server.Folders, " and ")))
-	}
-	oneLine := func(value any) []byte {
-		line, _ := json.Marshal(value, jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true)) // Text always has a JSON form.
-		return line
-	}
-	fmt.Fprintf(&text, `
-This is a proposal from the tools' names and schemas. Read it before you rely on it:
+	command = slices.Concat(command, []string{"--"}, server)
+	setup.Scope = cmp.Or(a.scope, string(mcpdesk.Scope(setup.Policy)))
+	setup.Servers = map[string]mcpconfig.Proxy{source.Name: {Command: command[0], Args: command[1:]}}
+	return a.reportToCopy(setup, fmt.Sprintf(`%s
+This is a proposal from what the tools say of themselves. Read it before you rely on it:
 
   policy  %s
   task    %s
@@ -201,12 +181,19 @@ Put this in your MCP client's configuration, in place of the server's own entry.
   }
 }
 
-While the client is running:
+%s`, describeTools(source, setup.Tools), setup.Policy, setup.Task, spacedJSON(source.Name), spacedJSON(command[0]), spacedJSON(command[1:]), a.whileRunning(setup.Scope)))
+}
+
+func spacedJSON(value any) []byte {
+	line, _ := json.Marshal(value, json.Deterministic(true), jsontext.SpaceAfterComma(true), jsontext.SpaceAfterColon(true), jsontext.AllowInvalidUTF8(true))
+	return line // Text always has a JSON form.
+}
+
+func (a *app) whileRunning(scope string) string {
+	return fmt.Sprintf(`While the client is running:
 
   answer its calls     %s
   or in a browser      %s
   see what it did      %s
-`, setup.Policy, setup.Task, oneLine(server.Name), oneLine(self), oneLine(args),
-		a.inScope("approval watch", "--as", mcpdesk.LocalUser()), a.inScope("console"), a.inScope("audit query"))
-	return a.reportToCopy(setup, text.String())
+`, a.commandHere("approval watch", "--as", mcpdesk.LocalUser()), a.commandHere("console", "--scope", scope), a.commandHere("audit query", "--scope", scope))
 }

@@ -4,20 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ/writ/internal/mcp/mcpconfig"
 	"github.com/writ/writ/internal/mcp/mcpdesk"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/platform/desktop"
 	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
@@ -26,53 +28,129 @@ import (
 	"github.com/writ/writ/services/gateway/console"
 )
 
+// running is the settings of `writ mcp run`.
+type running struct {
+	desk             mcpdesk.Config
+	proxy            mcpproxy.Config
+	session, project string
+	prefix           string
+	timeout          time.Duration
+	notify           bool
+}
+
 func (a *app) mcpRun() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "run --policy DIR --task FILE -- SERVER [ARG...]", Short: "Stand between an MCP client and a server, on standard input and output",
-		Long: `Start an MCP server, and let a client call only those of its tools that the policy and the task allow.
-An MCP client runs this command; "writ mcp init" writes the files and prints the client's configuration.
+		Use:   "run (--servers FILE | --policy DIR --task TASK (URL | -- SERVER [ARG...]))",
+		Short: "Stand between an MCP client and its servers, on standard input and output",
+		Long: `Start MCP servers, and let a client call only those of their tools that the policy and the task allow.
+An MCP client runs this command; "writ mcp init" writes the files and the client's configuration.
 
 It uses the writ of the data folder, or starts one that stops with the last proxy. Each policy folder has a scope
 of its own there, unless --scope names one. It logs to standard error.`,
 		Example: "  writ mcp run --policy ./policy --task ./task.yaml -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
-		Args:    serverCommand, DisableFlagsInUseLine: true,
+		Args:    cobra.ArbitraryArgs, DisableFlagsInUseLine: true,
 	}
-	var desk mcpdesk.Config
-	config := mcpproxy.Config{Wait: mcpproxy.DefaultWait, Server: mcplink.Server{Timeout: mcplink.DefaultTimeout}}
+	r := running{proxy: mcpproxy.Config{Wait: mcpproxy.DefaultWait, ClientTimeout: mcpproxy.DefaultClientTimeout}, timeout: mcplink.DefaultTimeout}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
-	flags.StringVar(&desk.Policy, "policy", "", "the policy `folder`, which is followed for changes")
-	flags.StringVar(&desk.TaskFile, "task", "", "the task `file`")
-	flags.Var((*duration)(&config.Wait), "wait", "how long a call waits for a person before it is reported as pending")
-	flags.Var((*duration)(&config.Server.Timeout), "timeout", "how long the server may give neither an answer nor progress")
-	flags.StringVar(&config.Prefix, "prefix", "", prefixUsage)
+	flags.StringVar(&r.session, "servers", "", "the `file` of a session's servers")
+	flags.StringVar(&r.project, "project", "", "the `folder` whose own servers are served too")
+	flags.StringVar(&r.desk.Policy, "policy", "", "the policy `folder`, which is followed for changes (default policy beside --servers)")
+	flags.StringVar(&r.desk.TaskFile, "task", "", "the `name` of one of the policy's tasks, or a task file (default "+sessionTask+" with --servers)")
+	flags.Var((*duration)(&r.proxy.Wait), "wait", "how long a call waits for a person before it is reported as pending")
+	flags.Var((*duration)(&r.timeout), "timeout", "how long a server may give neither an answer nor progress")
+	flags.Var((*duration)(&r.proxy.ClientTimeout), "client-timeout", "how long the client waits for a call")
+	flags.BoolVar(&r.desk.ClientAnswers, "ask-in-client", false, "let the client approve calls for you, in a form")
+	flags.BoolVar(&r.notify, "notify", true, "show a notification when a call waits for you")
+	flags.StringVar(&r.prefix, "prefix", "", prefixUsage)
 	logger := a.logFlags(cmd)
 	fromEnvironment(flags)
-	_, _ = cmd.MarkFlagRequired("policy"), cmd.MarkFlagRequired("task") // They fail only for an unknown flag.
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if config.Log, err = logger(); err != nil {
+		if r.proxy.Log, err = logger(); err != nil {
 			return err
 		}
 		// Nothing but the protocol may reach standard output, not even a failure with --json.
 		protocol := a.stdout
 		a.stdout = a.stderr
-		if err := cmp.Or(mcpproxy.CheckPrefix(config.Prefix), absolute(&desk.Policy, &desk.TaskFile, &a.data), findServer(args)); err != nil {
+		if err := a.prepare(&r, args); err != nil {
 			return err
 		}
 		// A client that has gone must not end this process before its thread is ended.
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGPIPE, syscall.SIGHUP)
 		defer stop()
-		a.scope = cmp.Or(a.scope, string(mcpdesk.Scope(desk.Policy)))
-		desk.Data, desk.Command, desk.Log, desk.Advice = a.data, args, config.Log, a.approvalAdvice
-		config.Server.Command, config.Server.Env, config.Server.Stderr = args, os.Environ(), a.stderr
-		return a.proxy(ctx, desk, config, mcplink.ServeLines(a.stdin, protocol.(*os.File), api.MaxMessageBytes))
+		return a.proxy(ctx, r.desk, r.proxy, mcplink.ServeLines(a.stdin, protocol.(*os.File), api.MaxMessageBytes))
 	}
 	return cmd
 }
 
-const prefixUsage = "`text` such as \"files.\" that the policy puts before the names of this server's tools"
+// prepare completes the settings.
+func (a *app) prepare(r *running, server []string) (err error) {
+	if err := cmp.Or(mcpproxy.CheckPrefix(r.prefix), absolute(&r.desk.Policy, &r.session, &r.project, &a.data)); err != nil {
+		return err
+	}
+	switch {
+	case (r.session == "") == (len(server) == 0):
+		return usagef("give either --servers, or one MCP server's URL or its command after --")
+	case r.session != "":
+		err = a.addSession(r)
+	case r.desk.Policy == "" || r.desk.TaskFile == "":
+		return usagef("one server needs --policy and --task")
+	default:
+		err = a.addServer(r, server)
+	}
+	if err != nil {
+		return err
+	}
+	for i := range r.proxy.Servers {
+		link := &r.proxy.Servers[i].Link
+		*link = a.attach(*link, a.stderr)
+		link.Timeout = r.timeout
+	}
+	r.desk.Task = writv1.TaskName(cmp.Or(r.desk.TaskFile, sessionTask))
+	r.desk.Data, r.desk.Log, r.desk.Advice = a.data, r.proxy.Log, a.approvalAdvice
+	if r.notify {
+		r.desk.Notify = func(tool writv1.ToolName, advice string) {
+			_ = desktop.Notify(fmt.Sprintf("%s is waiting for your approval", tool), advice) // Not every machine has a desktop.
+		}
+	}
+	a.scope = cmp.Or(a.scope, string(mcpdesk.Scope(r.desk.Policy)))
+	return absolute(&r.desk.TaskFile)
+}
+
+func (a *app) addServer(r *running, words []string) error {
+	link, err := a.oneServer(words)
+	r.proxy.Servers, r.desk.Servers = []mcpproxy.Server{{Prefix: r.prefix, Link: link}}, "MCP server "+filepath.Base(words[0])
+	if address, unfit := url.Parse(link.URL); link.URL != "" && unfit == nil {
+		r.desk.Servers = "MCP server " + address.Host // The rest may hold a key.
+	}
+	return err
+}
+
+// addSession leaves out a server whose entry is wrong, so that the others are still served.
+func (a *app) addSession(r *running) error {
+	session, err := mcpconfig.ReadSession(r.session)
+	if err != nil {
+		return err
+	}
+	names := session.In(r.project)
+	for _, name := range names {
+		if link, err := session.Link(name, a.tokenFolder()); err != nil {
+			r.proxy.Log.Error().Str("server", name).Msg("left out: " + err.Error())
+		} else {
+			r.proxy.Servers = append(r.proxy.Servers, mcpproxy.Server{Name: name, Prefix: name + ".", Link: link})
+		}
+	}
+	if r.proxy.Servers == nil {
+		return fmt.Errorf("%s has no server to serve here", r.session)
+	}
+	r.desk.Policy = cmp.Or(r.desk.Policy, session.Policy())
+	r.desk.Servers, r.desk.Private = "MCP servers "+strings.Join(names, ", "), session.Files(r.project)
+	return nil
+}
+
+const prefixUsage = "for one server, `text` such as \"files.\" that the policy puts before the names of its tools"
 
 func (a *app) proxy(ctx context.Context, config mcpdesk.Config, proxying mcpproxy.Config, lines *mcplink.Lines) error {
 	self, err := os.Executable()
@@ -126,52 +204,22 @@ func (a *app) mcpHost() *cobra.Command {
 	return cmd
 }
 
-// pointToProxies is for someone who looks for a proxy's approvals or events in the default scope, and finds none.
-func (a *app) pointToProxies() {
-	if a.scope != "" {
-		return
-	}
-	if scopes := local.RunningScopes(a.data); scopes != nil && !slices.Contains(scopes, string(writv1.DefaultScope)) {
-		fmt.Fprintf(a.stderr, "This is the scope %s. For a running MCP proxy, add --scope %s\n", writv1.DefaultScope, strings.Join(scopes, " or --scope "))
-	}
-}
-
 func (a *app) approvalAdvice(user string) string {
-	return fmt.Sprintf("To answer in a terminal, run: %s. To sign in to the console, run: %s", a.inScope("approval watch", "--as", user), a.inScope("console", "--as", user))
+	watch := []string{"--as", user}
+	if a.server != "" {
+		watch = append(watch, "--scope", a.scope)
+	}
+	return fmt.Sprintf("To answer in a terminal, run `%s`. To sign in to the console, run `%s`.",
+		a.commandHere("approval watch", watch...), a.commandHere("console", "--as", user, "--scope", a.scope))
 }
 
-// inScope writes a command that reaches the same writ and scope as this one.
-func (a *app) inScope(command string, words ...string) string {
-	words = append([]string{"--scope", a.scope}, words...)
+// commandHere writes a command that reaches the same data folder as this one.
+func (a *app) commandHere(command string, words ...string) string {
 	if a.server == "" && a.data != stack.DefaultData() {
 		words = append(words, "--data", a.data)
 	}
-	for i, word := range words {
-		words[i] = shellWord(word)
+	for _, word := range words {
+		command += " " + shellWord(word)
 	}
-	return "writ " + command + " " + strings.Join(words, " ")
-}
-
-func serverCommand(_ *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return usagef("give the MCP server's command after --")
-	}
-	return nil
-}
-
-func findServer(command []string) error {
-	if _, err := exec.LookPath(command[0]); err != nil {
-		return fmt.Errorf("the MCP server's command: %w", err)
-	}
-	return nil
-}
-
-// absolute leaves an empty path empty.
-func absolute(paths ...*string) (err error) {
-	for _, path := range paths {
-		if *path != "" && err == nil {
-			*path, err = filepath.Abs(*path)
-		}
-	}
-	return err
+	return "writ " + command
 }

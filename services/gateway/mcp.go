@@ -147,11 +147,11 @@ func (u *upstream) Admit(ctx context.Context) (*mcpproxy.Standing, error) {
 	}, err
 }
 
-func holdCarried(_ context.Context, carried client.Ticket) (client.Ticket, func(), error) {
+func holdCarried(_ context.Context, carried client.Ticket) (client.Ticket, error) {
 	if carried.ID == "" || carried.Token() == "" {
-		return carried, nil, writv1.InvalidRequest.Errorf("send a ticket in the headers Writ-Cap-Id and Writ-Cap-Token, or in _meta as writ/cap_id and writ/cap_token")
+		return carried, writv1.InvalidRequest.Errorf("send a ticket in the headers Writ-Cap-Id and Writ-Cap-Token, or in _meta as writ/cap_id and writ/cap_token")
 	}
-	return carried, func() {}, nil
+	return carried, nil
 }
 
 func (u *upstream) look(ctx context.Context, agent writv1.AgentName, held client.Ticket) (*writv1.Ticket, error) {

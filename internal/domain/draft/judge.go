@@ -206,7 +206,7 @@ func (j *judge) mark(v *verdict, t Tool, given hints) {
 	case j.browser || slices.Contains(name, "browser"):
 		outside = true
 	case !reads:
-		outside = v.fetches && fetchingWords.among(name)
+		outside = v.fetches && (fetchingWords.among(name) || given.openWorld)
 	case v.fetches || given.openWorld || outsideWords.among(name):
 		outside = true
 	case given.closedWorld:

@@ -3,9 +3,9 @@
 package mcpdesk
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
@@ -29,31 +30,44 @@ import (
 
 // Config is what a desk needs. Its paths are absolute.
 type Config struct {
-	Policy, TaskFile, Data string
-	Command                []string
+	Policy, Data string
+	// Task names one of the policy's tasks. If it has none such, TaskFile is read.
+	Task     writv1.TaskName
+	TaskFile string
+	// Servers says, for the log, what the task is about.
+	Servers string
+	// Private are more files that no call may reach.
+	Private []string
 	// Connect reaches writ as an admin in the desk's scope. It is called again if the bus is lost.
 	Connect func(context.Context) (_ *client.Client, console string, _ error)
 	// Advice tells the task's user how to answer a call that waits for them.
 	Advice func(user string) string
-	Log    zerolog.Logger
+	// Notify, if set, tells them that one does, once for each approval.
+	Notify func(tool writv1.ToolName, advice string)
+	// ClientAnswers lets the client approve calls for the user.
+	ClientAnswers bool
+	Log           zerolog.Logger
 }
 
 // Desk is an open task.
 type Desk struct {
 	config Config
+	// task has only a name in its Terms if it is the policy's.
 	task   Task
 	files  map[string]string
 	thread writv1.ThreadID
+	// announced holds the approvals of which the user has been notified.
+	announced sync.Map
 
 	// standing is replaced when the policy or the connection is, under changing.
 	standing atomic.Pointer[mcpproxy.Standing]
 	changing sync.Mutex
 
-	// holding is held for reading from before a verify until its answer, so that uses are counted while none is spent.
-	holding sync.RWMutex
+	// holding guards the rest.
+	holding sync.Mutex
 	ticket  client.Ticket
-	// final is set once the ticket has been revoked.
-	final bool
+	// renewAt is zero once the ticket has been revoked.
+	renewAt time.Time
 }
 
 var unfitForScope = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -72,9 +86,6 @@ func Scope(policyDir string) writv1.Scope {
 // so that a mistake in them starts nothing.
 func Open(ctx context.Context, config Config) (_ *Desk, err error) {
 	d := &Desk{config: config}
-	if d.task, err = ReadTask(config.TaskFile); err != nil {
-		return nil, err
-	}
 	if d.files, err = policydir.Read(config.Policy); err != nil {
 		return nil, err
 	}
@@ -82,16 +93,18 @@ func Open(ctx context.Context, config Config) (_ *Desk, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the policy in %s does not load:\n%w", config.Policy, err)
 	}
-	d.task.resolvePatterns(bundle.Types())
+	if err := d.findTask(bundle); err != nil {
+		return nil, err
+	}
 	writ, console, err := config.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.standing.Store(&mcpproxy.Standing{
-		Writ: writ, Console: console, Advice: config.Advice(fmt.Sprint(d.task.User["id"])),
-		Agent: d.task.Terms.Agent, Purposes: d.task.Terms.Purposes, Hold: d.hold, Look: d.look,
-		Uncounted: d.task.Terms.Uses == nil && len(d.task.Budgets) == 0,
-	})
+	standing := &mcpproxy.Standing{Writ: writ, Console: console, Announce: d.announce, Hold: d.hold, Look: d.look}
+	if config.ClientAnswers {
+		standing.ClientAnswersFor = d.task.User
+	}
+	d.standing.Store(standing)
 	if err := d.begin(ctx, writ); err != nil {
 		d.Close()
 		return nil, err
@@ -99,28 +112,71 @@ func Open(ctx context.Context, config Config) (_ *Desk, err error) {
 	return d, nil
 }
 
+func (d *Desk) findTask(bundle *policy.Bundle) (err error) {
+	switch {
+	case bundle.Task(d.config.Task) != nil:
+		d.config.TaskFile = ""
+		d.task = Task{Terms: client.Terms{Task: d.config.Task}, User: jsonvalue.Object{"id": LocalUser()}}
+	case d.config.TaskFile == "":
+		return fmt.Errorf("the policy in %s has no task %q", d.config.Policy, d.config.Task)
+	default:
+		d.task, err = ReadTask(d.config.TaskFile)
+		d.task.resolvePatterns(bundle.Types())
+	}
+	return err
+}
+
 func (d *Desk) begin(ctx context.Context, writ *client.Client) error {
 	if err := d.activate(ctx, d.files); err != nil {
 		return err
 	}
-	thread, err := writ.OpenThread(ctx, client.Task{
-		User: d.task.User, Request: "MCP server " + filepath.Base(d.config.Command[0]) + ", task " + d.config.TaskFile,
+	about := cmp.Or(d.config.TaskFile, string(d.config.Task))
+	task := client.Task{
+		Name: d.task.Terms.Task, User: d.task.User, Request: d.config.Servers + ", task " + about,
 		Budgets: d.task.Budgets, TTL: ticket.MaxThreadTTL.Std(), OnReject: writv1.RejectDeniesCall,
-	})
-	if d.thread = thread.ID; err == nil {
-		d.ticket, err = thread.Issue(ctx, d.task.Terms)
 	}
+	thread, issued, err := d.start(ctx, writ, task)
+	d.thread = thread.ID
 	if err != nil {
-		return fmt.Errorf("%s: %w", d.config.TaskFile, err)
+		return fmt.Errorf("%s: %w", about, err)
 	}
-	d.config.Log.Info().Str("scope", string(writ.Caller().Scope)).Str("thread_id", string(d.thread)).Msg("writ is in front of the MCP server")
+	d.keep(issued)
+	d.config.Log.Info().Str("scope", string(writ.Caller().Scope)).Str("thread_id", string(d.thread)).Msg("writ is in front of " + d.config.Servers)
 	return nil
+}
+
+func (d *Desk) start(ctx context.Context, writ *client.Client, task client.Task) (client.Thread, client.Ticket, error) {
+	if task.Name != "" {
+		return writ.Start(ctx, task)
+	}
+	thread, err := writ.OpenThread(ctx, task)
+	if err != nil {
+		return thread, client.Ticket{}, err
+	}
+	issued, err := thread.Issue(ctx, d.task.Terms)
+	return thread, issued, err
+}
+
+func (d *Desk) announce(tool writv1.ToolName, id writv1.ApprovalID) string {
+	advice := d.config.Advice(fmt.Sprint(d.task.User["id"]))
+	if _, before := d.announced.LoadOrStore(id, true); !before && d.config.Notify != nil {
+		go d.config.Notify(tool, advice)
+	}
+	return advice
 }
 
 func (d *Desk) activate(ctx context.Context, files map[string]string) error {
 	bundle, err := policy.Load(files)
 	if err != nil {
 		return err
+	}
+	agent, purposes := d.task.Terms.Agent, d.task.Terms.Purposes
+	if name := d.task.Terms.Task; name != "" {
+		task := bundle.Task(name)
+		if task == nil || task.Agent == writv1.AnyAgent {
+			return fmt.Errorf("the policy needs the task %q, with a named agent", name)
+		}
+		agent, purposes = task.Agent, task.Purposes
 	}
 	if _, err := d.Admit(ctx); err != nil {
 		return err
@@ -131,17 +187,20 @@ func (d *Desk) activate(ctx context.Context, files map[string]string) error {
 	if _, err := client.Do(ctx, next.Writ, api.PolicyPush, &writv1.PolicyPushRequest{Files: files}); err != nil {
 		return err
 	}
-	next.Bundle, next.Guard = bundle, d.guard(files)
+	next.Bundle, next.Guard, next.Agent, next.Purposes = bundle, d.guard(files), agent, purposes
 	d.standing.Store(&next)
 	return nil
 }
 
 func (d *Desk) guard(files map[string]string) *pathguard.Guard {
+	given := func(paths ...string) []string {
+		return slices.Compact(slices.DeleteFunc(paths, func(path string) bool { return path == "" }))
+	}
 	return &pathguard.Guard{
 		// Another writ of this user's keeps its admin token in the default folder.
-		Secret: slices.Compact(slices.DeleteFunc([]string{d.config.Data, stack.DefaultData()}, func(dir string) bool { return dir == "" })),
-		Fixed:  append(pathguard.PolicyPlaces(d.config.Policy, files), d.config.TaskFile),
-		Roots:  pathguard.Roots("", d.config.Command),
+		Secret:  given(d.config.Data, stack.DefaultData()),
+		Fixed:   append(pathguard.PolicyPlaces(d.config.Policy, files), given(d.config.TaskFile)...),
+		Private: d.config.Private,
 	}
 }
 
@@ -149,6 +208,9 @@ func (d *Desk) guard(files map[string]string) *pathguard.Guard {
 func (d *Desk) Follow(ctx context.Context, changed func()) {
 	policydir.Follow(ctx, d.config.Policy, d.files, d.config.Log, func(files map[string]string) error {
 		err := d.activate(ctx, files)
+		if err == nil {
+			err = d.followTask(ctx)
+		}
 		if err == nil {
 			d.config.Log.Info().Str("folder", d.config.Policy).Msg("policy reloaded")
 			changed()
@@ -175,63 +237,6 @@ func (d *Desk) Admit(ctx context.Context) (*mcpproxy.Standing, error) {
 		d.standing.Store(&next)
 	}
 	return &next, nil
-}
-
-// hold reissues a ticket near its end. It goes by the wall clock, which runs on while a laptop sleeps.
-func (d *Desk) hold(ctx context.Context, _ client.Ticket) (client.Ticket, func(), error) {
-	due := func() bool {
-		return !d.final && time.Until(d.ticket.ExpiresAt.Round(0)) < min(d.task.Terms.TTL/2, time.Minute)
-	}
-	d.holding.RLock()
-	if due() {
-		d.holding.RUnlock()
-		d.holding.Lock()
-		var err error
-		if due() {
-			err = d.reissue(context.WithoutCancel(ctx))
-		}
-		d.holding.Unlock()
-		if err != nil {
-			return client.Ticket{}, nil, err
-		}
-		d.holding.RLock()
-	}
-	return d.ticket, d.holding.RUnlock, nil
-}
-
-// reissue gives the next ticket the uses that the last has left. That one is left to expire, with its token
-// forgotten: revoking it would also withdraw the approvals that it asked for.
-func (d *Desk) reissue(ctx context.Context) error {
-	writ := d.standing.Load().Writ
-	last, err := client.Do(ctx, writ, api.TicketGet, &writv1.TicketRequest{CapID: d.ticket.ID})
-	if err != nil {
-		return err
-	}
-	// Whoever revoked the ticket meant the task, and a task with no uses left needs no other.
-	if d.final = last.State == writv1.TicketRevoked || last.State == writv1.TicketExhausted; d.final {
-		return nil
-	}
-	terms := d.task.Terms
-	terms.Uses = last.UsesLeft
-	next, err := writ.Thread(d.thread).Issue(ctx, terms)
-	if errors.Is(err, writv1.Expired) {
-		return writv1.Expired.Errorf("the task has lasted %s, which is the limit: restart this MCP server to begin another", ticket.MaxThreadTTL)
-	} else if err != nil {
-		return err
-	}
-	check, err := client.Do(ctx, writ, api.TicketCheck, &writv1.TicketRequest{CapID: d.ticket.ID})
-	if d.final = check.GetState() == writv1.TicketRevoked; err == nil && !d.final {
-		d.ticket = next
-	}
-	return err
-}
-
-func (d *Desk) look(ctx context.Context, held client.Ticket) (*writv1.Ticket, error) {
-	shown, err := client.Do(ctx, d.standing.Load().Writ, api.TicketGet, &writv1.TicketRequest{CapID: held.ID})
-	if err != nil || shown.State != writv1.TicketLive {
-		return nil, err
-	}
-	return shown, nil
 }
 
 // Close ends the thread.

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -42,7 +44,7 @@ type Lines struct {
 
 // ServeLines is for a client. A line that is no message, a batch included, is answered with an error.
 func ServeLines(in io.Reader, out io.WriteCloser, limit int) *Lines {
-	l := newLines(out, nil)
+	l := newLines(out)
 	l.unreadable = func(line []byte, why error) error {
 		failure := &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: why.Error()}
 		if !errors.Is(why, errTooLong) && !jsontext.Value(line).IsValid(AsWritten) {
@@ -54,8 +56,8 @@ func ServeLines(in io.Reader, out io.WriteCloser, limit int) *Lines {
 	return l
 }
 
-func newLines(out io.WriteCloser, unreadable func([]byte, error) error) *Lines {
-	l := &Lines{out: out, unreadable: unreadable, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), closed: make(chan struct{})}
+func newLines(out io.WriteCloser) *Lines {
+	l := &Lines{out: out, incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1), closed: make(chan struct{})}
 	l.close = sync.OnceValue(func() error {
 		close(l.closed)
 		return out.Close()
@@ -99,6 +101,9 @@ const kept = 512
 func readLine(reader *bufio.Reader, limit int) (line []byte, over bool, _ error) {
 	for {
 		piece, err := reader.ReadSlice('\n')
+		if len(line)+len(piece) > cap(line) { // By itself, append would copy a long line five times over.
+			line = slices.Grow(line, len(piece)+3*len(line))
+		}
 		line = append(line, piece...)
 		if over = over || len(line) > limit; over && len(line) > 2*kept {
 			line = append(line[:kept], line[len(line)-kept:]...)
@@ -119,37 +124,78 @@ func idWithin(line []byte) jsonrpc.ID {
 	return id
 }
 
-func decode(line []byte) (jsonrpc.Message, error) {
-	var wire struct {
-		Version string         `json:"jsonrpc"`
-		ID      any            `json:"id"`
-		Method  string         `json:"method"`
-		Params  jsontext.Value `json:"params"`
-		Result  jsontext.Value `json:"result"`
-		Error   *struct {
-			Code    int64          `json:"code"`
-			Message string         `json:"message"`
-			Data    jsontext.Value `json:"data"`
-		} `json:"error"`
+func idOf(text jsontext.Value) (jsonrpc.ID, error) {
+	var id any
+	if text != nil {
+		_ = json.Unmarshal(text, &id, AsWritten) // A number past float64 leaves no id.
 	}
+	return jsonrpc.MakeID(id)
+}
+
+// liftedKey names a call's arguments among the values that the SDK carries to a request's handler.
+const liftedKey = "writ/arguments"
+
+// Arguments gives those of a call, which Lines hands over beside the request.
+func Arguments(r *mcp.CallToolRequest) jsontext.Value {
+	if r.Extra != nil && r.Extra.TokenInfo != nil {
+		if lifted, ok := r.Extra.TokenInfo.Extra[liftedKey].(jsontext.Value); ok {
+			return lifted
+		}
+	}
+	return jsontext.Value(r.Params.Arguments)
+}
+
+func decode(line []byte) (jsonrpc.Message, error) {
 	if line[0] == '[' {
 		return nil, errors.New("a batch is not taken: send one message a line")
 	}
-	if err := json.Unmarshal(line, &wire, AsWritten); err != nil || wire.Version != "2.0" {
+	envelope, err := Open(line)
+	wire := envelope.Members
+	var failure *struct {
+		Code    int64          `json:"code"`
+		Message string         `json:"message"`
+		Data    jsontext.Value `json:"data"`
+	}
+	if wire["error"] != nil {
+		err = json.Unmarshal(wire["error"], &failure, AsWritten)
+	}
+	if err != nil || wire.Text("jsonrpc") != "2.0" {
 		return nil, errors.New("the line is not a JSON-RPC 2.0 message")
 	}
-	id, err := jsonrpc.MakeID(wire.ID)
-	switch {
+	id, err := idOf(wire["id"])
+	switch method := wire.Text("method"); {
 	case err != nil:
 		return nil, errors.New("an id must be text or a number")
-	case wire.Method != "":
-		return &jsonrpc.Request{ID: id, Method: wire.Method, Params: []byte(wire.Params)}, nil
-	case !id.IsValid(), wire.Error == nil && wire.Result == nil:
+	case method != "":
+		request := &jsonrpc.Request{ID: id, Method: method}
+		if arguments := envelope.LiftArguments(); arguments != nil {
+			request.Extra = &mcp.RequestExtra{TokenInfo: &auth.TokenInfo{Extra: map[string]any{liftedKey: arguments}}}
+		}
+		request.Params = []byte(wire["params"])
+		return request, nil
+	case !id.IsValid(), failure == nil && wire["result"] == nil:
 		return nil, errors.New("the message is neither a request nor an answer to one")
-	case wire.Error != nil:
-		return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: wire.Error.Code, Message: wire.Error.Message, Data: []byte(wire.Error.Data)}}, nil
+	case failure != nil:
+		return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: failure.Code, Message: failure.Message, Data: []byte(failure.Data)}}, nil
 	}
-	return &jsonrpc.Response{ID: id, Result: []byte(wire.Result)}, nil
+	return &jsonrpc.Response{ID: id, Result: []byte(wire["result"])}, nil
+}
+
+// errUnreadable stands in for an answer that is not valid JSON-RPC, so that its call does not wait for another.
+var errUnreadable = &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the answer is not valid JSON-RPC"}
+
+// answerUnreadable fails the request that a server's unreadable line answers, if there is one.
+func (l *Lines) answerUnreadable(line []byte) bool {
+	text, isRequest := scanID(line)
+	id, _ := idOf(text)
+	if isRequest || !id.IsValid() || !bytes.Contains(line, []byte(`"jsonrpc"`)) {
+		return false
+	}
+	select {
+	case l.incoming <- &jsonrpc.Response{ID: id, Error: errUnreadable}:
+	case <-l.closed:
+	}
+	return true
 }
 
 // encode does not read params and results again: the SDK has just written them, without line breaks.

@@ -47,7 +47,8 @@ func TestNoPartOfALineThatIsTooLongIsTakenAsAMessage(t *testing.T) {
 	for _, input := range []string{ping + "\n" + long, strings.Repeat(" ", 2<<20) + "\n" + ping} {
 		var methods []string
 		refused := 0
-		lines := newLines(nil, func([]byte, error) error { refused++; return nil })
+		lines := newLines(nil)
+		lines.unreadable = func([]byte, error) error { refused++; return nil }
 		go lines.read(strings.NewReader(input), 1<<20)
 		for message := range lines.incoming {
 			methods = append(methods, message.(*jsonrpc.Request).Method)

@@ -117,11 +117,16 @@ func isClosed(c <-chan struct{}) bool {
 
 func (l *Link) connect() (*Conn, error) {
 	client, revision := l.client()
+	if l.server.SSE {
+		revision = Stateful
+	}
 	conn, err := l.open(client, revision)
-	if err != nil && revision >= Stateless {
+	switch outage, failed := errors.AsType[*Outage](err); {
+	case !failed || outage.final:
+	case revision >= Stateless:
 		// Some older servers exit or fall silent when the first request is not initialize.
 		conn, err = l.open(client, Stateful)
-	} else if outage, ok := errors.AsType[*Outage](err); ok && errors.As(outage.Cause, new(*jsonrpc.Error)) {
+	case errors.As(outage.Cause, new(*jsonrpc.Error)):
 		// One that refuses initialize may have only the stateless revision.
 		if later, failed := l.open(client, Stateless); failed == nil {
 			conn, err = later, nil
@@ -142,7 +147,7 @@ func (l *Link) open(client *mcp.Client, revision string) (_ *Conn, err error) {
 	ctx, cancel := context.WithTimeout(l.life, patience)
 	defer cancel()
 	c := &Conn{link: l, gone: make(chan struct{})}
-	c.tap = &tap{changed: c.tools.expire, byID: map[jsonrpc.ID]*exchange{}, byToken: map[string]*exchange{}}
+	c.tap = &tap{overHTTP: l.server.URL != "", changed: c.tools.expire, byID: map[jsonrpc.ID]*exchange{}, byToken: map[string]*exchange{}}
 	var agreed atomic.Pointer[string]
 	agreed.Store(new(""))
 	client.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
@@ -158,16 +163,20 @@ func (l *Link) open(client *mcp.Client, revision string) (_ *Conn, err error) {
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case l.server.URL != "":
-		c.tap.line, err = l.server.dial(ctx, func() string { return *agreed.Load() })
+		c.tap.line, err = l.server.dial(ctx, func() string { return *agreed.Load() }, func() { c.tap.fault.Store(&mcp.ErrSessionMissing) })
 	default:
 		c.tap.line, err = l.server.start(l.log)
 	}
-	if err != nil {
+	if outage, named := errors.AsType[*Outage](err); named {
+		return nil, outage
+	} else if err != nil {
 		return nil, &Outage{What: "could not be started", Cause: err}
 	}
 	if c.Session, err = client.Connect(ctx, c.tap, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
 		ended := c.tap.stop()
-		switch {
+		switch outage, named := errors.AsType[*Outage](err); {
+		case named:
+			return nil, outage
 		case ctx.Err() != nil:
 			return nil, &Outage{What: fmt.Sprintf("did not answer within %s of starting", patience)}
 		case l.server.URL != "":
@@ -217,7 +226,12 @@ type Outage struct {
 	Cause error
 	// Reached is set if the server may have had the request.
 	Reached bool
-	silent  bool
+	// Stale is set if it certainly did not, because the connection had ended. A new one may do.
+	Stale bool
+	// AwaitsSignIn is set while the person is signing in.
+	AwaitsSignIn bool
+	// silent is set for a server that hangs, and final where another revision would fare no better.
+	silent, final bool
 }
 
 func (o *Outage) Error() string { return "the MCP server " + o.What }

@@ -1,10 +1,11 @@
 package mcplink
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"time"
 
@@ -19,8 +20,25 @@ type Request func(ctx context.Context, session *mcp.ClientSession, token string)
 // Send gives a request's result as the server wrote it, after all its progress. The error is the server's own
 // *jsonrpc.Error, an [*Outage], or the context's. A request that is given up on is cancelled at the server.
 func (c *Conn) Send(ctx context.Context, request Request, progress func(*mcp.ProgressNotificationParams)) (jsontext.Value, error) {
-	x := &exchange{token: "writ-" + strconv.FormatInt(c.tokens.Add(1), 10), progress: make(chan *mcp.ProgressNotificationParams, 64)}
-	return c.exchange(ctx, x, request, progress)
+	return c.exchange(ctx, c.newExchange(), request, progress)
+}
+
+func (c *Conn) newExchange() *exchange {
+	return &exchange{token: "writ-" + strconv.FormatInt(c.tokens.Add(1), 10), progress: make(chan *mcp.ProgressNotificationParams, 64)}
+}
+
+// Call is Send for a tool. Its arguments are valid JSON, and params has a Meta.
+func (c *Conn) Call(ctx context.Context, params mcp.CallToolParams, arguments jsontext.Value, progress func(*mcp.ProgressNotificationParams)) (jsontext.Value, error) {
+	x := c.newExchange()
+	params.Meta["progressToken"], params.Arguments = x.token, json.RawMessage(arguments)
+	// The SDK reads what it encodes. That is needed only to make headers of arguments, or one line of several.
+	if !c.tap.overHTTP && bytes.IndexByte(arguments, '\n') < 0 && bytes.IndexByte(arguments, '\r') < 0 {
+		x.arguments, params.Arguments = arguments, json.RawMessage(argumentsMark)
+	}
+	return c.exchange(ctx, x, func(ctx context.Context, session *mcp.ClientSession, _ string) error {
+		_, err := session.CallTool(ctx, &params)
+		return err
+	}, progress)
 }
 
 func (c *Conn) exchange(ctx context.Context, x *exchange, request Request, progress func(*mcp.ProgressNotificationParams)) (jsontext.Value, error) {
@@ -65,14 +83,18 @@ func (c *Conn) outcome(x *exchange, err error) (jsontext.Value, error) {
 	if answer != nil && answer.Error == nil {
 		return jsontext.Value(answer.Result), nil
 	}
+	if answer != nil && answer.Error == error(errUnreadable) { //nolint:errorlint // Is goes by the code, which a server may use too.
+		return nil, &Outage{What: "sent an answer that is not valid JSON-RPC, such as one with NaN in it", Reached: true}
+	}
+	if outage, named := errors.AsType[*Outage](err); named {
+		return nil, &Outage{What: outage.What, Cause: outage.Cause, Reached: x.sent.Load()}
+	}
 	// The SDK wraps one of its own in a failure to send, with a code outside those that servers use.
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && (answer != nil || isServers(refusal.Code)) {
 		return nil, refusal
 	}
 	outage := &Outage{What: "could not be reached, or broke off", Cause: err, Reached: x.sent.Load()}
-	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" || errors.Is(err, mcp.ErrSessionMissing) {
-		outage.Reached = false
-	}
+	outage.Stale = !outage.Reached && c.lost()
 	if fault := c.tap.fault.Load(); fault != nil && errors.Is(*fault, errTooLong) {
 		outage.What = "was stopped: " + (*fault).Error()
 	} else if c.link.server.URL == "" {

@@ -1,16 +1,14 @@
 package mcplink
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
+	"github.com/writ/writ/internal/mcp/mcpauth"
 	"github.com/writ/writ/internal/platform/process"
 )
 
@@ -32,11 +31,17 @@ const DefaultTimeout = 55 * time.Second
 type Server struct {
 	Command []string
 	// Env is the command's whole environment. What belongs to writ is taken out of it.
-	Env    []string
+	Env []string
+	// Dir is where it starts, if not in the working folder.
+	Dir    string
 	Stderr io.Writer
 
 	URL    string
 	Header http.Header
+	// SSE is set for the transport of revision 2024-11-05.
+	SSE bool
+	// Account, if set, answers the server's demand for a sign-in.
+	Account *mcpauth.Account
 
 	// Timeout is how long the server may be silent about a request. Progress starts it afresh.
 	Timeout time.Duration
@@ -64,8 +69,8 @@ type line struct {
 const grace = 700 * time.Millisecond
 
 func (s Server) start(log zerolog.Logger) (line, error) {
-	cmd := exec.Command(s.Command[0], s.Command[1:]...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = WithoutWrit(s.Env), s.Stderr, grace
+	cmd := exec.Command(s.program(), s.Command[1:]...)
+	cmd.Env, cmd.Dir, cmd.Stderr, cmd.WaitDelay = WithoutWrit(s.Env), s.Dir, s.Stderr, grace
 	process.Detach(cmd)
 	in, err := cmd.StdinPipe()
 	if err != nil {
@@ -88,13 +93,16 @@ func (s Server) start(log zerolog.Logger) (line, error) {
 		close(exited)
 		time.AfterFunc(grace, func() { _ = out.Close() })
 	}()
-	lines := newLines(in, func(text []byte, why error) error {
+	lines := newLines(in)
+	lines.unreadable = func(text []byte, why error) error {
 		if errors.Is(why, errTooLong) {
 			return why
 		}
-		log.Warn().Msgf("the MCP server printed what is no message: %.200s", text)
+		if !lines.answerUnreadable(text) {
+			log.Warn().Msgf("the MCP server printed what is no message: %.200s", text)
+		}
 		return nil
-	})
+	}
 	go lines.read(out, MaxResultBytes)
 	return line{lines, sync.OnceValue(func() error {
 		_ = lines.Close()
@@ -110,46 +118,24 @@ func (s Server) start(log zerolog.Logger) (line, error) {
 	})}, nil
 }
 
-func (s Server) dial(ctx context.Context, revision func() string) (line, error) {
+// program finds the command as clients do, on the server's own PATH.
+func (s Server) program() string {
+	name, search := s.Command[0], ""
+	for _, variable := range s.Env {
+		if value, isPath := strings.CutPrefix(variable, "PATH="); isPath {
+			search = value
+		}
+	}
+	for _, folder := range filepath.SplitList(search) {
+		if found, err := exec.LookPath(filepath.Join(folder, name)); err == nil && filepath.IsAbs(folder) && filepath.Base(name) == name {
+			return found
+		}
+	}
+	return name
+}
+
+// SharesDisk reports whether the server runs on this machine.
+func (s Server) SharesDisk() bool {
 	address, err := url.Parse(s.URL)
-	if err != nil {
-		return line{}, errors.Unwrap(err) // Without the URL.
-	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second}
-	// Errors quote the endpoint, and many servers take their key in the rest of the URL.
-	connection, err := (&mcp.StreamableClientTransport{Endpoint: address.Scheme + "://" + address.Host, MaxEventSize: MaxResultBytes, HTTPClient: &http.Client{
-		Transport: withSecrets{transport, address, s.Header, revision},
-		// A redirect would carry the server's credential to wherever it points.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}).Connect(ctx)
-	return line{connection, sync.OnceValue(func() error {
-		_ = connection.Close()
-		transport.CloseIdleConnections()
-		return errors.New("the connection was lost")
-	})}, err
-}
-
-// withSecrets adds the server's whole URL and its headers, and the revision, which the SDK tells only its own connections.
-type withSecrets struct {
-	next     http.RoundTripper
-	address  *url.URL
-	header   http.Header
-	revision func() string
-}
-
-func (h withSecrets) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	if request.URL = h.address; h.address.User != nil {
-		password, _ := h.address.User.Password()
-		request.SetBasicAuth(h.address.User.Username(), password)
-	}
-	maps.Copy(request.Header, h.header)
-	if revision := cmp.Or(request.Header.Get(HeaderRevision), h.revision()); revision != "" {
-		request.Header.Set(HeaderRevision, revision)
-	}
-	response, err := h.next.RoundTrip(request)
-	if err == nil && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		response.Body = http.MaxBytesReader(nil, response.Body, MaxResultBytes)
-	}
-	return response, err
+	return s.URL == "" || err == nil && mcpauth.OnLoopback(address)
 }

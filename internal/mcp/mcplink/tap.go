@@ -1,7 +1,9 @@
 package mcplink
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"sync"
 	"sync/atomic"
 
@@ -16,18 +18,25 @@ type exchange struct {
 	// token is the progress token that the server is given, since two clients may have chosen the same.
 	token    string
 	progress chan *mcp.ProgressNotificationParams
-	sent     atomic.Bool
-	answer   atomic.Pointer[jsonrpc.Response]
+	// arguments, if set, take the place of argumentsMark in the request.
+	arguments jsontext.Value
+	// sent is set while the server may have acted on the request.
+	sent   atomic.Bool
+	answer atomic.Pointer[jsonrpc.Response]
 	// id is guarded by the tap's lock.
 	id jsonrpc.ID
 }
 
 type exchangeKey struct{}
 
+// argumentsMark is what the SDK encodes in the place of a call's arguments. No client can know it.
+var argumentsMark = []byte(`"` + rand.Text() + `"`)
+
 // tap sits under the SDK's client and takes results before the client decodes them, which would round their
 // numbers and drop what it does not know. It also sees notifications in order with the results.
 type tap struct {
 	line
+	overHTTP bool
 	// changed is called when the server says that its tools have changed.
 	changed func()
 	// fault is why reading ended.
@@ -46,7 +55,10 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 		t.mu.Lock()
 		x.id, t.byID[request.ID], t.byToken[x.token] = request.ID, x, x
 		t.mu.Unlock()
-		x.sent.Store(true)
+		x.sent.Store(!t.overHTTP) // There, route knows better.
+		if x.arguments != nil {
+			message = &jsonrpc.Request{ID: request.ID, Method: request.Method, Params: bytes.Replace(request.Params, argumentsMark, x.arguments, 1)}
+		}
 	}
 	return t.line.Write(ctx, message)
 }
@@ -62,7 +74,7 @@ func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
 		message, err := t.line.Read(ctx)
 		if err != nil {
-			t.fault.Store(&err)
+			t.fault.CompareAndSwap(nil, &err)
 		}
 		switch m := message.(type) {
 		case *jsonrpc.Response:

@@ -2,12 +2,13 @@ package mcpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
-	"sync"
+	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,11 +22,15 @@ import (
 
 // toolCall is one tools/call.
 type toolCall struct {
-	*Proxy
+	// backend is the server that the tool's name leads to. For a name that leads to none it is any, and entry is nil.
+	*backend
 	*asker
-	params   *mcp.CallToolParamsRaw
-	standing *Standing
-	// entry is nil for a tool that the catalog lacks.
+	params    *mcp.CallToolParamsRaw
+	arguments writv1.JSON
+	began     time.Time
+	standing  *Standing
+	// own is the server's name for the tool, and entry is nil if the catalog lacks it.
+	own   string
 	entry *policy.Tool
 	// conn and access are set once the call has passed inspect.
 	conn   *mcplink.Conn
@@ -40,7 +45,13 @@ type outcome struct {
 }
 
 func (p *Proxy) call(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, error) {
-	c := &toolCall{Proxy: p, asker: askerOf(ctx, r), params: r.Params}
+	c := &toolCall{backend: p.backends[0], asker: askerOf(ctx, r), params: r.Params, arguments: writv1.JSON(mcplink.Arguments(r)), began: time.Now()}
+	if c.visit != nil && c.visit.arguments != nil {
+		c.arguments = writv1.JSON(c.visit.arguments)
+	}
+	if string(c.arguments) == "null" {
+		c.arguments = nil
+	}
 	o := outcome{err: c.checkCarried()}
 	if o.err == nil {
 		o = c.try(ctx)
@@ -64,24 +75,16 @@ type veto struct {
 	why    string
 }
 
-// vetoed is an intent that no call can have, since an action's name holds no space. Declaring it has the verifier
-// deny the call, so that the audit log has the proxy's refusals too, with the cause as the intent's description.
-const vetoed writv1.Action = "refused by the MCP proxy"
-
 // try checks everything afresh, and runs the call if it is allowed.
 func (c *toolCall) try(ctx context.Context) outcome {
 	var err error
 	if c.standing, err = c.Authority.Admit(ctx); err != nil {
 		return outcome{err: err}
 	}
-	name := c.policyName(c.params.Name)
-	c.entry = c.standing.Bundle.Tool(name)
+	name := c.find()
 	request := &writv1.VerifyRequest{
-		Agent: c.standing.Agent, Tool: name, Params: writv1.JSON(c.params.Arguments),
+		Agent: c.standing.Agent, Tool: name, Params: c.arguments,
 		Purpose: c.purpose(), IdempotencyKey: writv1.IdempotencyKey(c.carried("idempotency_key")),
-	}
-	if string(request.Params) == "null" {
-		request.Params = nil
 	}
 	var refusal *veto
 	if c.entry == nil {
@@ -90,26 +93,24 @@ func (c *toolCall) try(ctx context.Context) outcome {
 		return outcome{err: err}
 	}
 	if refusal != nil {
-		request.Intent = &writv1.Intent{Action: vetoed, Description: refusal.why}
+		request.Refusal = cmp.Or(refusal.why, "the MCP proxy has no such tool")
 	}
 
-	ticket, release, err := c.standing.Hold(ctx, c.ticket())
+	ticket, err := c.standing.Hold(ctx, c.ticket())
 	if err != nil {
 		return outcome{err: err}
 	}
-	request.CapID, request.CapToken, release = ticket.ID, ticket.Token(), sync.OnceFunc(release)
-	execute := c.standing.Writ.Execute
-	if c.standing.Uncounted {
-		execute = c.standing.Writ.ExecuteOnce
-	}
+	request.CapID, request.CapToken = ticket.ID, ticket.Token()
 	// The client has its answer as soon as the server gives it, while the call is being settled.
 	answer := make(chan outcome, 2)
 	c.calls.RLock()
 	go func() {
 		defer c.calls.RUnlock()
-		defer release()
-		decision, err := execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
-			release()
+		decision, err := c.standing.Writ.Execute(ctx, request, func(ctx context.Context, allowed *writv1.VerifyReply) error {
+			if refusal != nil { // A verifier that does not know the field has allowed it.
+				answer <- outcome{result: toolError(refusal.reason, refusal.why)}
+				return client.NotReached(errors.New(request.Refusal))
+			}
 			if refused := c.inspectConstrained(request.Params, allowed.Params); refused != nil {
 				answer <- outcome{result: toolError(writv1.ReasonResourceDenied, refused.Error())}
 				return client.NotReached(refused)
@@ -123,13 +124,26 @@ func (c *toolCall) try(ctx context.Context) outcome {
 			answer <- outcome{err: err}
 		case decision.Decision == writv1.Confirm:
 			answer <- outcome{approval: decision.ApprovalID}
-		case refusal != nil && decision.Reason == writv1.ReasonIntentMismatch:
+		case refusal != nil && decision.Reason == writv1.ReasonHostRefused:
 			answer <- outcome{result: toolError(refusal.reason, refusal.why)}
 		case decision.Decision != writv1.Allow:
-			answer <- outcome{result: toolError(decision.Reason, decision.Hint)}
+			answer <- outcome{result: toolError(decision.Reason, cmp.Or(decision.Hint, decision.Detail))}
 		}
 	}()
 	return <-answer
+}
+
+// find looks the tool up, and gives the policy's name for it.
+func (c *toolCall) find() writv1.ToolName {
+	owner, own := c.toolOwner(c.standing.Bundle, c.params.Name)
+	if owner == nil {
+		return writv1.ToolName(own)
+	}
+	if c.own == "" {
+		c.backend, c.own = owner, own
+	}
+	c.entry = c.standing.Bundle.Tool(c.policyName(c.own))
+	return c.policyName(c.own)
 }
 
 // inspect does what only the proxy can: it compares the tool with its pin, and the paths with the disk. It comes
@@ -141,11 +155,13 @@ func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (
 	} else if err != nil {
 		return nil, err
 	}
-	tool := tools.Get(c.params.Name)
+	tool := tools.Get(c.own)
 	if why := c.withheld(c.entry, tool); why != "" {
 		return &veto{writv1.ReasonUnknownTool, why}, nil
 	}
-	if c.conn = conn; c.standing.Guard == nil {
+	c.conn = conn
+	guard := c.guard(c.standing)
+	if guard == nil {
 		return nil, nil
 	}
 	params, err := jsonvalue.ParseObject(request.Params)
@@ -153,7 +169,7 @@ func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (
 		return nil, err
 	}
 	c.access = pathguard.AccessOf(tool.Tool)
-	params, changed, refused := c.standing.Guard.Check(c.entry, params, c.access)
+	params, changed, refused := guard.Check(c.entry, params, c.access)
 	if refused != nil {
 		return &veto{writv1.ReasonResourceDenied, refused.Error()}, nil //nolint:nilerr // A refusal is no failure.
 	}
@@ -165,14 +181,15 @@ func (c *toolCall) inspect(ctx context.Context, request *writv1.VerifyRequest) (
 
 // inspectConstrained looks at the disk again if a constraint changed the arguments, since a prefix makes another path.
 func (c *toolCall) inspectConstrained(asked, allowed writv1.JSON) error {
-	if c.standing.Guard == nil || bytes.Equal(asked, allowed) {
+	guard := c.guard(c.standing)
+	if guard == nil || bytes.Equal(asked, allowed) {
 		return nil
 	}
 	params, err := jsonvalue.ParseObject(allowed)
 	if err != nil {
 		return err
 	}
-	return c.standing.Guard.CheckAsIs(c.entry, params, c.access)
+	return guard.CheckAsIs(c.entry, params, c.access)
 }
 
 // purpose is the declared one, or else the first of the standing's for which the tool has an allow rule.
@@ -184,15 +201,43 @@ func (c *toolCall) purpose() writv1.Purpose {
 	return s.Purposes[max(0, slices.IndexFunc(s.Purposes, func(p writv1.Purpose) bool { return s.Bundle.HasAllowRule(c.entry, s.Agent, p) }))]
 }
 
-// run sends the server the allowed arguments and nothing else of the client's, but for answers to its own questions.
+// run sends the call again, under the same decision, if it certainly did not run because its session had ended.
 func (c *toolCall) run(ctx context.Context, allowed *writv1.VerifyReply) outcome {
-	params := &mcp.CallToolParams{Name: c.params.Name, Arguments: json.RawMessage(allowed.Params), Meta: c.outgoingMeta(c.asker, c.standing, c.conn)}
+	start := time.Now()
+	text, err := c.send(ctx, allowed)
+	if isStale(err) {
+		if err = c.reconnect(ctx); err == nil {
+			text, err = c.send(ctx, allowed)
+		}
+	}
+	if before, known := c.longest.Load(c.own); !known || time.Since(start) > before.(time.Duration) {
+		c.longest.Store(c.own, time.Since(start))
+	}
+	r, err := c.received(c.asker, c.standing, text, err)
+	return outcome{result: r, err: err}
+}
+
+// reconnect checks the pin again, since the server that came back may be another version.
+func (c *toolCall) reconnect(ctx context.Context) error {
+	conn, tools, err := c.tools(ctx, false)
+	if err != nil {
+		return &mcplink.Outage{What: "lost its session, and gave no other", Cause: err}
+	}
+	if why := c.withheld(c.entry, tools.Get(c.own)); why != "" {
+		return &mcplink.Outage{What: "has restarted, and " + why}
+	}
+	c.conn = conn
+	return nil
+}
+
+// send gives the server the allowed arguments and nothing else of the client's, but for answers to its own questions.
+func (c *toolCall) send(ctx context.Context, allowed *writv1.VerifyReply) (jsontext.Value, error) {
+	params := mcp.CallToolParams{Name: c.own, Meta: c.outgoingMeta(c.asker, c.standing, c.conn)}
 	if allowed.CallToken != "" {
 		params.Meta["writ/call_token"] = allowed.CallToken.Reveal()
 	}
 	params.InputResponses, params.RequestState = c.openAnswers(c.standing, c.params.InputResponses, c.params.RequestState)
-	r, err := send(ctx, c.Proxy, c.asker, c.standing, c.conn, params, (*mcp.ClientSession).CallTool)
-	return outcome{result: r, err: err}
+	return c.conn.Call(ctx, params, jsontext.Value(allowed.Params), c.progress(ctx))
 }
 
 // settlement is the error from which Execute takes the outcome.

@@ -122,7 +122,7 @@ func TestAToolThatChangesIsWithheldAndReported(t *testing.T) {
 		eventually(t, "it is reported", func() bool { return strings.Contains(r.stderr.String(), `"new_pin":"v1:`) })
 		eventually(t, "the refusal is in the log", func() bool {
 			return slices.ContainsFunc(r.events(writv1.EventDecision, 3), func(e *writv1.Event) bool {
-				return e.Decision == writv1.Deny && strings.Contains(e.Intent.GetDescription(), "pinned")
+				return e.Decision == writv1.Deny && e.Reason == writv1.ReasonHostRefused && strings.Contains(e.Detail, "pinned")
 			})
 		})
 	})

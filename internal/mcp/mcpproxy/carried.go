@@ -19,6 +19,8 @@ type asker struct {
 	visit        *visit
 	stateless    bool
 	capabilities *mcp.ClientCapabilities
+	// progressed is how far the proxy's own progress has counted. A server's is added to it, since progress must rise.
+	progressed float64
 }
 
 func askerOf[T any, P interface {
@@ -62,9 +64,19 @@ func (a *asker) opensURLs() bool {
 	return a.capabilities.Elicitation != nil && a.capabilities.Elicitation.URL != nil
 }
 
+// showsForms reports whether the client has form elicitation, which is meant where it names no mode.
+func (a *asker) showsForms() bool {
+	has := a.capabilities.Elicitation
+	return has != nil && (has.Form != nil || has.URL == nil)
+}
+
 // progress passes the server's progress on under the client's own token.
 func (a *asker) progress(ctx context.Context) func(*mcp.ProgressNotificationParams) {
 	return func(note *mcp.ProgressNotificationParams) {
+		note.Progress += a.progressed
+		if note.Total > 0 {
+			note.Total += a.progressed
+		}
 		if note.ProgressToken = a.meta["progressToken"]; note.ProgressToken != nil {
 			_ = a.session.NotifyProgress(ctx, note) // The client has gone.
 		}
@@ -73,10 +85,9 @@ func (a *asker) progress(ctx context.Context) func(*mcp.ProgressNotificationPara
 
 // look describes the request's ticket, or gives nil if it could call nothing.
 func (a *asker) look(ctx context.Context, s *Standing) (*writv1.Ticket, error) {
-	held, release, err := s.Hold(ctx, a.ticket())
+	held, err := s.Hold(ctx, a.ticket())
 	if err != nil {
 		return nil, err
 	}
-	defer release()
 	return s.Look(ctx, held)
 }

@@ -26,7 +26,7 @@ const (
 	briefTask = "agent: assistant\nttl: 2s\n"
 )
 
-func TestAReissuedTicketKeepsUsesBudgetsMarksAndPendingApprovals(t *testing.T) {
+func TestARenewedTicketKeepsUsesBudgetsMarksAndPendingApprovals(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).plan(briefTask+"uses: 5\nbudgets: {usd: 10.5}"+shopGrants, "--wait", "50ms")
 	r.up()
@@ -44,10 +44,10 @@ func TestAReissuedTicketKeepsUsesBudgetsMarksAndPendingApprovals(t *testing.T) {
 	s.expect("echo", `{}`, "!exhausted")
 	time.Sleep(briefLife)
 	s.expect("echo", `{}`, "!exhausted")
-	r.events(writv1.EventTicketIssued, 2)
+	r.events(writv1.EventTicketRenewed, 1)
 }
 
-func TestUsesAreCountedExactlyWhileCallsRaceWithReissues(t *testing.T) {
+func TestUsesAreCountedExactlyWhileCallsRaceWithRenewals(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).plan(briefTask + "uses: 120" + shopGrants)
 	r.up()
@@ -66,10 +66,10 @@ func TestUsesAreCountedExactlyWhileCallsRaceWithReissues(t *testing.T) {
 	if callers.Wait(); allowed.Load() != 120 {
 		t.Errorf("%d calls were allowed", allowed.Load())
 	}
-	r.events(writv1.EventTicketIssued, 3)
+	r.events(writv1.EventTicketRenewed, 2)
 }
 
-func TestARevokedTicketIsNotReissued(t *testing.T) {
+func TestARevokedTicketIsNotRenewed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).plan(briefTask + shopGrants)
 	r.up()
@@ -96,7 +96,7 @@ func TestProxiesShareAWritThatOutlivesTheFirstAndStopsAfterTheLast(t *testing.T)
 	}
 	a.expect("echo", `{}`, `{}`)
 	b.expect("echo", `{}`, "!policy_denied")
-	if first.writ("approval", "list"); !strings.Contains(first.stderr.String(), "--scope "+string(second.scope)) {
+	if first.writ("audit", "query"); !strings.Contains(first.stderr.String(), "--scope "+string(second.scope)) {
 		t.Error("a command without a scope does not name the proxies'")
 	}
 	before, _, _ := stack.Find(first.path("data"))

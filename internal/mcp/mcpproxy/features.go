@@ -1,9 +1,13 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"regexp"
+	"slices"
+	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -11,120 +15,156 @@ import (
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/platform/pathguard"
+	"github.com/writ/writ/proto/writv1"
 )
 
-func (p *Proxy) opens(s *Standing, feature policy.Feature) bool {
-	return s.Bundle.Agent(s.Agent).Opens(p.Prefix, feature)
+func (b *backend) opens(s *Standing, feature policy.Feature) bool {
+	return s.Bundle.Agent(s.Agent).Opens(b.Prefix, feature)
 }
 
 // closed logs the cause once, since the SDK words this error itself.
-func (p *Proxy) closed(feature policy.Feature) error {
-	if _, said := p.reported.LoadOrStore(feature, true); !said {
-		p.Log.Info().Msgf("a request was refused: %s%s is not in the agent's mcp list in the policy", p.Prefix, feature)
+func (b *backend) closed(feature policy.Feature) error {
+	if _, said := b.reported.LoadOrStore(policy.Feature(b.Prefix)+feature, true); !said {
+		b.log.Info().Msgf("a request was refused: %s%s is not in the agent's mcp list in the policy", b.Prefix, feature)
 	}
 	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found"}
 }
 
-// offer is what both the server has and the agent may use.
+// offer is what both some server has and the agent may use.
 func (p *Proxy) offer(ctx context.Context, stateless bool) (*mcp.ServerCapabilities, string, error) {
 	s, err := p.Authority.Admit(ctx)
 	if err != nil {
 		return nil, "", p.protocolError(err)
 	}
-	conn, err := p.link.Conn(ctx)
+	// The handshake does not wait for a named server that offers only tools.
+	open := slices.DeleteFunc(slices.Clone(p.backends), func(b *backend) bool {
+		return b.Name != "" && !slices.ContainsFunc(offeredFeatures, func(f policy.Feature) bool { return b.opens(s, f) })
+	})
+	conns, err := gather(ctx, p, open, func(ctx context.Context, b *backend) (*mcplink.Conn, error) { return b.link.Conn(ctx) })
 	if err != nil {
 		return nil, "", p.protocolError(err)
 	}
-	hello, alone := conn.Session.InitializeResult(), p.peer.Load() != nil
 	// Over HTTP the earlier revisions hear of changes only in a session.
-	has, news := orEmpty(hello.Capabilities), alone || stateless
-	offered, instructions := &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: news}}, ""
-	if has.Resources != nil && p.opens(s, policy.FeatureResources) {
-		offered.Resources = &mcp.ResourceCapabilities{ListChanged: news && has.Resources.ListChanged, Subscribe: alone && has.Resources.Subscribe}
+	alone := p.peer.Load() != nil
+	offered := &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: alone || stateless}}
+	var instructions []string
+	for i, conn := range conns {
+		if conn == nil {
+			continue
+		}
+		hello := conn.Session.InitializeResult()
+		open[i].addOffer(offered, s, orEmpty(hello.Capabilities), alone)
+		if open[i].opens(s, policy.FeatureInstructions) && hello.Instructions != "" && !p.suspended(ctx, s) {
+			instructions = append(instructions, hello.Instructions)
+		}
 	}
-	if has.Prompts != nil && p.opens(s, policy.FeaturePrompts) {
-		offered.Prompts = &mcp.PromptCapabilities{ListChanged: news && has.Prompts.ListChanged}
-	}
-	if p.opens(s, policy.FeatureCompletions) {
-		offered.Completions = has.Completions
-	}
-	if alone && p.opens(s, policy.FeatureLogging) {
-		offered.Logging = has.Logging //nolint:staticcheck // Earlier revisions have it.
-	}
-	if p.opens(s, policy.FeatureInstructions) {
-		instructions = hello.Instructions
-	}
-	return offered, instructions, nil
+	return offered, strings.Join(instructions, "\n\n"), nil
 }
 
-// enter admits a request for a feature: the policy must open it, the ticket be live, and no text lead into
+// suspended reports what can be known in a handshake, which in the gateway need not carry a ticket.
+func (p *Proxy) suspended(ctx context.Context, s *Standing) bool {
+	visit, _ := ctx.Value(visitKey{}).(*visit)
+	ticket, _ := (&asker{visit: visit}).look(ctx, s)
+	return ticket.GetSuspended()
+}
+
+var offeredFeatures = []policy.Feature{
+	policy.FeatureResources, policy.FeaturePrompts, policy.FeatureCompletions, policy.FeatureLogging, policy.FeatureInstructions,
+}
+
+//nolint:staticcheck // Earlier revisions have logging.
+func (b *backend) addOffer(offered *mcp.ServerCapabilities, s *Standing, has *mcp.ServerCapabilities, alone bool) {
+	news := offered.Tools.ListChanged
+	if has.Resources != nil && b.opens(s, policy.FeatureResources) {
+		others := orEmpty(offered.Resources)
+		offered.Resources = &mcp.ResourceCapabilities{
+			ListChanged: others.ListChanged || news && has.Resources.ListChanged, Subscribe: others.Subscribe || alone && has.Resources.Subscribe,
+		}
+	}
+	if has.Prompts != nil && b.opens(s, policy.FeaturePrompts) {
+		offered.Prompts = &mcp.PromptCapabilities{ListChanged: orEmpty(offered.Prompts).ListChanged || news && has.Prompts.ListChanged}
+	}
+	if b.opens(s, policy.FeatureCompletions) {
+		offered.Completions = cmp.Or(offered.Completions, has.Completions)
+	}
+	if alone && b.opens(s, policy.FeatureLogging) {
+		offered.Logging = cmp.Or(offered.Logging, has.Logging)
+	}
+}
+
+// enter admits a request for a feature: the policy must open it, the ticket be live and not suspended, and no text lead into
 // writ's own files.
-func (p *Proxy) enter(ctx context.Context, a *asker, feature policy.Feature, params mcp.Params) (*Standing, *mcplink.Conn, error) {
-	s, err := p.Authority.Admit(ctx)
+func (b *backend) enter(ctx context.Context, a *asker, feature policy.Feature, params mcp.Params) (*Standing, *mcplink.Conn, error) {
+	s, err := b.Authority.Admit(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !p.opens(s, feature) {
-		return nil, nil, p.closed(feature)
+	if !b.opens(s, feature) {
+		return nil, nil, b.closed(feature)
 	}
 	if ticket, err := a.look(ctx, s); err != nil {
 		return nil, nil, err
 	} else if ticket == nil {
 		return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "the ticket is not live, or is not this agent's"}
+	} else if ticket.Suspended {
+		return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: string(writv1.ReasonSuspended)}
 	}
-	if s.Guard != nil {
+	if guard := b.guard(s); guard != nil {
 		texts, err := jsonvalue.ParseObject(jsonvalue.Encode(params))
 		if err == nil {
-			err = s.Guard.CheckAsIs(nil, texts, pathguard.Read)
+			err = guard.CheckAsIs(nil, texts, pathguard.Read)
 		}
 		if err != nil {
 			return nil, nil, invalid(err.Error())
 		}
 	}
-	conn, err := p.link.Conn(ctx)
+	conn, err := b.link.Conn(ctx)
 	return s, conn, err
 }
 
-// forward passes on a request of an opened feature.
-func forward[T, R any, P interface {
-	*T
-	mcp.Params
-}](ctx context.Context, p *Proxy, feature policy.Feature, r *mcp.ServerRequest[P], params P, method func(*mcp.ClientSession, context.Context, P) (R, error)) (mcp.Result, error) {
-	a := askerOf(ctx, r)
+// forward passes on a request of an opened feature. Its error is for the client.
+func forward[P mcp.Params, R any](ctx context.Context, b *backend, a *asker, feature policy.Feature, params P, method func(*mcp.ClientSession, context.Context, P) (R, error)) (*result, error) {
 	params.SetMeta(nil)
-	s, conn, err := p.enter(ctx, a, feature, params)
+	s, conn, err := b.enter(ctx, a, feature, params)
 	if err != nil {
-		return nil, p.protocolError(err)
+		return nil, b.protocolError(err)
 	}
-	params.SetMeta(p.outgoingMeta(a, s, conn))
+	params.SetMeta(b.outgoingMeta(a, s, conn))
 	cacheable := feature != policy.FeatureCompletions
 	switch params := any(params).(type) {
 	case *mcp.GetPromptParams:
-		params.InputResponses, params.RequestState = p.openAnswers(s, params.InputResponses, params.RequestState)
+		params.InputResponses, params.RequestState = b.openAnswers(s, params.InputResponses, params.RequestState)
 		cacheable = false
 	case *mcp.ReadResourceParams:
-		params.InputResponses, params.RequestState = p.openAnswers(s, params.InputResponses, params.RequestState)
+		params.InputResponses, params.RequestState = b.openAnswers(s, params.InputResponses, params.RequestState)
 	}
-	answer, err := send(ctx, p, a, s, conn, params, method)
+	// Progress tells a slow server from one that hangs, so it is always asked for.
+	request := func(ctx context.Context, session *mcp.ClientSession, token string) error {
+		params.GetMeta()["progressToken"] = token
+		_, err := method(session, ctx, params)
+		return err
+	}
+	text, err := conn.Send(ctx, request, a.progress(ctx))
+	if isStale(err) {
+		if conn, err = b.link.Conn(ctx); err == nil {
+			text, err = conn.Send(ctx, request, a.progress(ctx))
+		}
+	}
+	answer, err := b.received(a, s, text, err)
 	if err != nil {
-		return nil, p.protocolError(err)
+		return nil, b.protocolError(err)
 	}
 	answer.cacheable = cacheable
 	return answer, nil
 }
 
-// send always asks for progress, which tells a slow server from one that hangs.
-func send[P mcp.Params, R any](ctx context.Context, p *Proxy, a *asker, s *Standing, conn *mcplink.Conn, params P, method func(*mcp.ClientSession, context.Context, P) (R, error)) (*result, error) {
-	text, err := conn.Send(ctx, func(ctx context.Context, session *mcp.ClientSession, token string) error {
-		params.GetMeta()["progressToken"] = token
-		_, err := method(session, ctx, params)
-		return err
-	}, a.progress(ctx))
+// received gives as much of a server's answer as the client may have.
+func (b *backend) received(a *asker, s *Standing, text jsontext.Value, err error) (*result, error) {
 	var answer *result
 	if err == nil {
 		answer, err = readResult(text)
 	}
-	if !p.mayAsk(a, s, answer, err) {
+	if !b.mayAsk(a, s, answer, err) {
 		return nil, &mcplink.Outage{What: "asked the client for input that the policy does not open, or that the client's revision cannot carry", Reached: true}
 	}
 	return answer, err
@@ -133,7 +173,7 @@ func send[P mcp.Params, R any](ctx context.Context, p *Proxy, a *asker, s *Stand
 // outgoingMeta is all of a client's _meta that the server gets: the trace, and the capabilities that are open.
 //
 //nolint:staticcheck // Logging is deprecated, and still in use.
-func (p *Proxy) outgoingMeta(a *asker, s *Standing, conn *mcplink.Conn) mcp.Meta {
+func (b *backend) outgoingMeta(a *asker, s *Standing, conn *mcplink.Conn) mcp.Meta {
 	meta := mcp.Meta{}
 	if trace, ok := a.meta["traceparent"].(string); ok && traceForm.MatchString(trace) {
 		meta["traceparent"] = trace
@@ -142,12 +182,12 @@ func (p *Proxy) outgoingMeta(a *asker, s *Standing, conn *mcplink.Conn) mcp.Meta
 		has, _ := a.meta[mcp.MetaKeyClientCapabilities].(map[string]any)
 		open := map[string]any{}
 		for _, feature := range questionFeatures {
-			if capability := has[string(feature)]; capability != nil && p.opens(s, feature) {
+			if capability := has[string(feature)]; capability != nil && b.opens(s, feature) {
 				open[string(feature)] = capability
 			}
 		}
 		meta[mcp.MetaKeyClientCapabilities] = open
-		if level, ok := a.meta[mcp.MetaKeyLogLevel].(string); ok && a.visit == nil && p.opens(s, policy.FeatureLogging) {
+		if level, ok := a.meta[mcp.MetaKeyLogLevel].(string); ok && a.visit == nil && b.opens(s, policy.FeatureLogging) {
 			meta[mcp.MetaKeyLogLevel] = level
 		}
 	}

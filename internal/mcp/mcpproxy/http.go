@@ -22,18 +22,19 @@ type visit struct {
 	// ctx ends when the client hangs up or cancels.
 	ctx    context.Context
 	header http.Header
+	// arguments are those of a tool call, if they were taken out of the body.
+	arguments jsontext.Value
 }
 
 type visitKey struct{}
 
 // The gateway keeps no sessions. A client of an earlier revision is still given a session id, which tells its
 // requests from another's of the same agent, and which remembers for the gateway whether it opens URLs.
-const (
-	headerSession = "Mcp-Session-Id"
-	sessionURLs   = "-url"
-)
+const sessionURLs = "-url"
 
-func (v *visit) opensURLs() bool { return strings.HasSuffix(v.header.Get(headerSession), sessionURLs) }
+func (v *visit) opensURLs() bool {
+	return strings.HasSuffix(v.header.Get(mcplink.HeaderSession), sessionURLs)
+}
 
 // whileAdmitted also ends, with that as its cause, once an HTTP request's credential is refused.
 func (p *Proxy) whileAdmitted(ctx context.Context) context.Context {
@@ -52,31 +53,29 @@ type requestKey struct {
 	session, id string
 }
 
+func newSession(capabilities jsontext.Value) string {
+	var has mcp.ClientCapabilities
+	_ = json.Unmarshal(capabilities, &has, mcplink.AsWritten) // The SDK reports what is wrong with them.
+	if orEmpty(has.Elicitation).URL != nil {
+		return rand.Text() + sessionURLs
+	}
+	return rand.Text()
+}
+
 // Answer serves one request of Streamable HTTP, whose caller and Origin have been checked and whose body has been read.
 func (p *Proxy) Answer(w http.ResponseWriter, r *http.Request, caller writv1.Caller, body []byte) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
+	v := &visit{ctx: ctx, header: r.Header}
+	message, _ := mcplink.Open(body) // The SDK reports what is wrong with it.
 	if r.Header.Get(mcplink.HeaderRevision) < mcplink.Stateless {
-		var message struct {
-			ID     jsontext.Value `json:"id"`
-			Method string         `json:"method"`
-			Params struct {
-				RequestID    jsontext.Value         `json:"requestId"`
-				Capabilities mcp.ClientCapabilities `json:"capabilities"`
-			} `json:"params"`
-		}
-		_ = json.Unmarshal(body, &message, mcplink.AsWritten) // The SDK reports what is wrong with it.
-		key := requestKey{caller, r.Header.Get(headerSession), string(message.ID)}
-		switch {
-		case message.Method == "initialize":
-			session := rand.Text()
-			if orEmpty(message.Params.Capabilities.Elicitation).URL != nil {
-				session += sessionURLs
-			}
-			w.Header().Set(headerSession, session)
+		key := requestKey{caller, r.Header.Get(mcplink.HeaderSession), string(message.Members["id"])}
+		switch method := message.Members.Text("method"); {
+		case method == "initialize":
+			w.Header().Set(mcplink.HeaderSession, newSession(message.Params["capabilities"]))
 		case key.session == "":
-		case message.Method == "notifications/cancelled":
-			key.id = string(message.Params.RequestID)
+		case method == "notifications/cancelled":
+			key.id = string(message.Params["requestId"])
 			if stop, ok := p.running.Load(key); ok {
 				stop.(context.CancelFunc)()
 			}
@@ -85,7 +84,14 @@ func (p *Proxy) Answer(w http.ResponseWriter, r *http.Request, caller writv1.Cal
 			defer p.running.Delete(key)
 		}
 	}
-	r = r.WithContext(context.WithValue(r.Context(), visitKey{}, &visit{ctx, r.Header}))
+	// The SDK needs the arguments only to compare them with the headers that repeat them.
+	if _, mirrored := p.mirrored.Load(message.Params.Text("name")); !mirrored {
+		v.arguments = message.LiftArguments().Clone() // A call can outlast its request's body.
+		if v.arguments != nil {
+			body = message.Members.Join()
+		}
+	}
+	r = r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return p.server }, &mcp.StreamableHTTPOptions{
 		Stateless: true, MaxRequestBodyBytes: -1,

@@ -13,31 +13,31 @@ import (
 
 // client makes the client that faces the server. Anyone may hear that a list has changed. The server's other news
 // and its own requests name no caller, so they are passed on only where there is one client, and as the policy opens.
-func (p *Proxy) client() (*mcp.Client, string) {
+func (b *backend) client() (*mcp.Client, string) {
 	options := mcp.ClientOptions{
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { p.ToolsChanged() },
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { b.ToolsChanged() },
 		PromptListChangedHandler: func(context.Context, *mcp.PromptListChangedRequest) {
-			if p.peer.Load() == nil || p.peerFor(policy.FeaturePrompts) != nil {
-				p.server.AddPrompt(&mcp.Prompt{Name: "changed"}, nil)
+			if b.peer.Load() == nil || b.peerFor(policy.FeaturePrompts) != nil {
+				b.server.AddPrompt(&mcp.Prompt{Name: "changed"}, nil)
 			}
 		},
 		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) {
-			if p.peer.Load() == nil || p.peerFor(policy.FeatureResources) != nil {
-				p.server.AddResource(&mcp.Resource{URI: "writ:changed"}, nil)
+			if b.peer.Load() == nil || b.peerFor(policy.FeatureResources) != nil {
+				b.server.AddResource(&mcp.Resource{URI: "writ:changed"}, nil)
 			}
 		},
 	}
-	peer := p.peer.Load()
+	peer := b.peer.Load()
 	if peer == nil {
 		return mcplink.NewClient(options), mcplink.Stateless
 	}
 	options.ResourceUpdatedHandler = func(ctx context.Context, r *mcp.ResourceUpdatedNotificationRequest) {
-		if r.Params != nil && p.peerFor(policy.FeatureResources) != nil {
-			_ = p.server.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: r.Params.URI}) // It never fails.
+		if r.Params != nil && b.peerFor(policy.FeatureResources) != nil {
+			_ = b.server.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: r.Params.URI}) // It never fails.
 		}
 	}
 	options.LoggingMessageHandler = func(ctx context.Context, r *mcp.LoggingMessageRequest) {
-		if peer := p.peerFor(policy.FeatureLogging); peer != nil {
+		if peer := b.peerFor(policy.FeatureLogging); peer != nil {
 			_ = peer.Log(ctx, r.Params) // The client has gone.
 		}
 	}
@@ -48,25 +48,25 @@ func (p *Proxy) client() (*mcp.Client, string) {
 	// The server is spoken to in the client's era, in which it asks its questions as requests.
 	has := orEmpty(hello.Capabilities)
 	options.Capabilities = &mcp.ClientCapabilities{}
-	if p.peerFor(policy.FeatureElicitation) != nil {
+	if b.peerFor(policy.FeatureElicitation) != nil {
 		options.Capabilities.Elicitation = has.Elicitation
 	}
-	if p.peerFor(policy.FeatureSampling) != nil {
+	if b.peerFor(policy.FeatureSampling) != nil {
 		options.Capabilities.Sampling = has.Sampling
 	}
-	if p.peerFor(policy.FeatureRoots) != nil && has.RootsV2 != nil {
+	if b.peerFor(policy.FeatureRoots) != nil && has.RootsV2 != nil {
 		options.Capabilities.RootsV2 = &mcp.RootCapabilities{}
 	}
 	client := mcplink.NewClient(options)
-	client.AddReceivingMiddleware(p.relayQuestions)
+	client.AddReceivingMiddleware(b.relayQuestions)
 	return client, mcplink.Stateful
 }
 
 // peerFor is the one client, if the policy opens the feature to it now and its ticket is live.
-func (p *Proxy) peerFor(feature policy.Feature) *mcp.ServerSession {
-	if peer := p.peer.Load(); peer != nil {
-		if s, err := p.Authority.Admit(p.life); err == nil && p.opens(s, feature) {
-			if ticket, _ := new(asker).look(p.life, s); ticket != nil {
+func (b *backend) peerFor(feature policy.Feature) *mcp.ServerSession {
+	if peer := b.peer.Load(); peer != nil {
+		if s, err := b.Authority.Admit(b.life); err == nil && b.opens(s, feature) {
+			if ticket, _ := new(asker).look(b.life, s); ticket != nil && !ticket.Suspended {
 				return peer
 			}
 		}
@@ -77,13 +77,10 @@ func (p *Proxy) peerFor(feature policy.Feature) *mcp.ServerSession {
 var errShared = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the server is shared, so its logs and its updates of resources are not passed on"}
 
 // alone is enter for what changes the state of the server's session.
-func (p *Proxy) alone(ctx context.Context, a *asker, feature policy.Feature, params mcp.Params, do func(context.Context, *mcp.ClientSession) error) error {
-	if a.visit != nil {
-		return errShared
-	}
-	_, conn, err := p.enter(ctx, a, feature, params)
+func (b *backend) alone(ctx context.Context, a *asker, feature policy.Feature, params mcp.Params, do func(context.Context, *mcp.ClientSession) error) error {
+	_, conn, err := b.enter(ctx, a, feature, params)
 	if err != nil {
-		return p.protocolError(err)
+		return b.protocolError(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, mcplink.DefaultTimeout)
 	defer cancel()
@@ -91,19 +88,42 @@ func (p *Proxy) alone(ctx context.Context, a *asker, feature policy.Feature, par
 }
 
 func (p *Proxy) setLevel(ctx context.Context, r *mcp.ServerRequest[*mcp.SetLoggingLevelParams]) error {
-	params := &mcp.SetLoggingLevelParams{Level: r.Params.Level}
-	return p.alone(ctx, askerOf(ctx, r), policy.FeatureLogging, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.SetLoggingLevel(ctx, params) })
+	a, params := askerOf(ctx, r), &mcp.SetLoggingLevelParams{Level: r.Params.Level}
+	if a.visit != nil {
+		return errShared
+	}
+	open, err := p.opened(ctx, policy.FeatureLogging)
+	if err != nil {
+		return err
+	}
+	_, err = gather(ctx, p, open, func(ctx context.Context, b *backend) (none struct{}, _ error) {
+		return none, b.alone(ctx, a, policy.FeatureLogging, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.SetLoggingLevel(ctx, params) })
+	})
+	return err
+}
+
+// aboutResource is alone for the server that has a resource.
+func (p *Proxy) aboutResource(ctx context.Context, a *asker, uri string, do func(context.Context, *mcp.ClientSession) error) error {
+	if a.visit != nil {
+		return errShared
+	}
+	b, err := p.resourceOwner(ctx, a, uri)
+	if err != nil {
+		return err
+	}
+	return b.alone(ctx, a, policy.FeatureResources, &mcp.SubscribeParams{URI: uri}, do)
 }
 
 func (p *Proxy) subscribe(ctx context.Context, r *mcp.SubscribeRequest) error {
 	params := &mcp.SubscribeParams{URI: r.Params.URI}
-	return p.alone(ctx, askerOf(ctx, r), policy.FeatureResources, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.Subscribe(ctx, params) })
+	return p.aboutResource(ctx, askerOf(ctx, r), params.URI, func(ctx context.Context, s *mcp.ClientSession) error { return s.Subscribe(ctx, params) })
 }
 
 func (p *Proxy) unsubscribe(ctx context.Context, r *mcp.UnsubscribeRequest) error {
 	params := &mcp.UnsubscribeParams{URI: r.Params.URI}
 	// A stateless client unsubscribes by cancelling its request.
-	return p.alone(context.WithoutCancel(ctx), askerOf(ctx, r), policy.FeatureResources, params, func(ctx context.Context, s *mcp.ClientSession) error { return s.Unsubscribe(ctx, params) })
+	ctx = context.WithoutCancel(ctx)
+	return p.aboutResource(ctx, askerOf(ctx, r), params.URI, func(ctx context.Context, s *mcp.ClientSession) error { return s.Unsubscribe(ctx, params) })
 }
 
 // narrowListening drops what the agent may not hear of.

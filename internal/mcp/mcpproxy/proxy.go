@@ -1,5 +1,5 @@
-// Package mcpproxy puts writ in front of one MCP server, for a desktop client on stdio and for the gateway's
-// Streamable HTTP alike.
+// Package mcpproxy puts writ in front of one MCP server or several, for a desktop client on stdio and for the gateway's
+// Streamable HTTP alike. The calls to all of a proxy's servers are made with one ticket, so they share a thread and its marks.
 //
 // Nothing is relayed: each request to the server is built afresh from what was allowed. So a method, a field or a
 // header that the proxy does not know never reaches the server.
@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/platform/pathguard"
@@ -37,19 +38,19 @@ type Standing struct {
 	Writ   *client.Client
 	Bundle *policy.Bundle
 	Agent  writv1.AgentName
-	// Guard is nil if the server does not share writ's disk.
+	// Guard names writ's files, for the servers that share its disk. Their roots are the proxy's to fill in.
 	Guard *pathguard.Guard
-	// Console is the gateway's address as a browser reaches it, and Advice tells a person how to answer a call.
-	// A model is told neither, since one with a shell could follow them.
-	Console, Advice string
+	// Console is the gateway's address as a browser reaches it.
+	Console string
+	// Announce, if set, tells the person that a call waits for them, and gives sentences on how else they can answer.
+	Announce func(writv1.ToolName, writv1.ApprovalID) string
+	// ClientAnswersFor, if set, is the user who lets their client on stdio approve calls in a form.
+	ClientAnswersFor jsonvalue.Object
 
-	// Hold gives the ticket to verify with, given the one that the request carries. It stays the one in use
-	// until release is called.
-	Hold func(ctx context.Context, carried client.Ticket) (held client.Ticket, release func(), err error)
+	// Hold gives the ticket to verify with, given the one that the request carries.
+	Hold func(ctx context.Context, carried client.Ticket) (client.Ticket, error)
 	// Look describes a ticket that Hold gave. It is nil unless the ticket is live and serves the agent.
 	Look func(ctx context.Context, held client.Ticket) (*writv1.Ticket, error)
-	// Uncounted is set if the ticket is known to have no uses or budgets that a lost answer could waste.
-	Uncounted bool
 	// Purposes are those from which the proxy picks for a call that declares none.
 	Purposes []writv1.Purpose
 }
@@ -57,22 +58,28 @@ type Standing struct {
 // DefaultWait leaves time to say that a call is pending before most clients give up, after a minute.
 const DefaultWait = 45 * time.Second
 
+// DefaultClientTimeout is that of the official clients.
+const DefaultClientTimeout = time.Minute
+
 // Config is what a proxy needs.
 type Config struct {
-	Server    mcplink.Server
+	// Servers is one without a name, or at least one with.
+	Servers   []Server
 	Authority Authority
-	// Prefix goes before the server's names of its tools to make the policy's.
-	Prefix string
 	// Wait is how long a call waits for a person.
 	Wait time.Duration
-	Log  zerolog.Logger
+	// ClientTimeout is how long the client is taken to wait for a call.
+	ClientTimeout time.Duration
+	// Straggle is how long a list waits for a named server.
+	Straggle time.Duration
+	Log      zerolog.Logger
 }
 
-// Proxy is writ in front of one server.
+// Proxy is writ in front of its servers.
 type Proxy struct {
 	Config
-	link   *mcplink.Link
-	server *mcp.Server
+	backends []*backend
+	server   *mcp.Server
 
 	// peer is the one client on stdio, to which alone the server's own requests and news can be attributed.
 	peer atomic.Pointer[mcp.ServerSession]
@@ -88,12 +95,16 @@ type Proxy struct {
 	calls sync.RWMutex
 }
 
-// New does not start the server yet.
+// New does not start the servers yet.
 func New(config Config) *Proxy {
 	config.Wait = cmp.Or(config.Wait, DefaultWait)
+	config.ClientTimeout = cmp.Or(config.ClientTimeout, DefaultClientTimeout)
+	config.Straggle = cmp.Or(config.Straggle, DefaultStraggle)
 	p := &Proxy{Config: config}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.link = mcplink.New(config.Server, config.Log, p.client)
+	for _, server := range config.Servers {
+		p.backends = append(p.backends, p.newBackend(server))
+	}
 	p.server = mcp.NewServer(mcplink.Self, &mcp.ServerOptions{
 		// Each client is told only of those that it may use.
 		Capabilities: &mcp.ServerCapabilities{
@@ -132,10 +143,14 @@ func (p *Proxy) Serve(ctx context.Context, transport mcp.Transport) error {
 	return nil
 }
 
-// Close cancels the calls under way, and stops the server once they are settled.
+// Close cancels the calls under way, and stops the servers once they are settled.
 func (p *Proxy) Close() {
 	p.Settle()
-	p.link.Close()
+	var closing sync.WaitGroup
+	for _, b := range p.backends {
+		closing.Go(b.link.Close)
+	}
+	closing.Wait()
 }
 
 // Settle is the first half of Close, after which writ is no longer needed.
@@ -153,20 +168,17 @@ func (p *Proxy) route(ctx context.Context, method string, request mcp.Request, n
 	case *mcp.ListToolsRequest:
 		return p.listTools(ctx, r)
 	case *mcp.ListResourcesRequest:
-		return forward(ctx, p, policy.FeatureResources, r, &mcp.ListResourcesParams{Cursor: orEmpty(r.Params).Cursor}, (*mcp.ClientSession).ListResources)
+		return answered(p.list(ctx, askerOf(ctx, r), resourceList, orEmpty(r.Params).Cursor))
 	case *mcp.ServerRequest[*mcp.ListResourceTemplatesParams]:
-		return forward(ctx, p, policy.FeatureResources, r, &mcp.ListResourceTemplatesParams{Cursor: orEmpty(r.Params).Cursor}, (*mcp.ClientSession).ListResourceTemplates)
-	case *mcp.ReadResourceRequest:
-		params := *r.Params
-		return forward(ctx, p, policy.FeatureResources, r, &params, (*mcp.ClientSession).ReadResource)
+		return answered(p.list(ctx, askerOf(ctx, r), templateList, orEmpty(r.Params).Cursor))
 	case *mcp.ListPromptsRequest:
-		return forward(ctx, p, policy.FeaturePrompts, r, &mcp.ListPromptsParams{Cursor: orEmpty(r.Params).Cursor}, (*mcp.ClientSession).ListPrompts)
+		return answered(p.list(ctx, askerOf(ctx, r), promptList, orEmpty(r.Params).Cursor))
+	case *mcp.ReadResourceRequest:
+		return answered(p.readResource(ctx, r))
 	case *mcp.GetPromptRequest:
-		params := *r.Params
-		return forward(ctx, p, policy.FeaturePrompts, r, &params, (*mcp.ClientSession).GetPrompt)
+		return answered(p.getPrompt(ctx, r))
 	case *mcp.CompleteRequest:
-		params := *r.Params
-		return forward(ctx, p, policy.FeatureCompletions, r, &params, (*mcp.ClientSession).Complete)
+		return answered(p.complete(ctx, r))
 	case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]: //nolint:staticcheck // Earlier revisions have it.
 		if err := p.setLevel(ctx, r); err != nil {
 			return nil, err
@@ -190,6 +202,14 @@ func (p *Proxy) route(ctx context.Context, method string, request mcp.Request, n
 		hello.Cacheable = mcp.Cacheable{CacheScope: "private"}
 	}
 	return result, err
+}
+
+// answered keeps a nil result from becoming an interface that is not nil.
+func answered(r *result, err error) (mcp.Result, error) {
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 func orEmpty[T any](params *T) *T { return cmp.Or(params, new(T)) }

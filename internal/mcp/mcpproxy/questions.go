@@ -22,14 +22,14 @@ var questionFeatures = map[string]policy.Feature{
 }
 
 // asksQuestions reports whether the server may put any question to the client.
-func (p *Proxy) asksQuestions(s *Standing) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(questionFeatures)), func(f policy.Feature) bool { return p.opens(s, f) })
+func (b *backend) asksQuestions(s *Standing) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(questionFeatures)), func(f policy.Feature) bool { return b.opens(s, f) })
 }
 
 // mayAsk reports whether each question in the server's result or error may go to the client.
-func (p *Proxy) mayAsk(a *asker, s *Standing, answer *result, err error) bool {
+func (b *backend) mayAsk(a *asker, s *Standing, answer *result, err error) bool {
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code == mcp.CodeURLElicitationRequired {
-		return p.opens(s, policy.FeatureElicitation)
+		return b.opens(s, policy.FeatureElicitation)
 	}
 	if err != nil || !answer.needsInput() {
 		return true
@@ -38,17 +38,17 @@ func (p *Proxy) mayAsk(a *asker, s *Standing, answer *result, err error) bool {
 		Method string `json:"method"`
 	}
 	asked := answer.members["inputRequests"]
-	permitted := a.stateless && p.asksQuestions(s) && (asked == nil || json.Unmarshal(asked, &questions) == nil)
+	permitted := a.stateless && b.asksQuestions(s) && (asked == nil || json.Unmarshal(asked, &questions) == nil)
 	for _, question := range questions {
 		feature, known := questionFeatures[question.Method]
-		permitted = permitted && known && p.opens(s, feature)
+		permitted = permitted && known && b.opens(s, feature)
 	}
 	return permitted
 }
 
 // openAnswers drops what answers a closed question or the proxy's own. A server may take a client's roots unasked.
-func (p *Proxy) openAnswers(s *Standing, answers mcp.InputResponseMap, state string) (mcp.InputResponseMap, string) {
-	if state == approvalKey || len(answers) == 0 && state == "" || !p.asksQuestions(s) {
+func (b *backend) openAnswers(s *Standing, answers mcp.InputResponseMap, state string) (mcp.InputResponseMap, string) {
+	if isOwnState(state) || len(answers) == 0 && state == "" || !b.asksQuestions(s) {
 		return nil, ""
 	}
 	open := mcp.InputResponseMap{}
@@ -60,7 +60,7 @@ func (p *Proxy) openAnswers(s *Standing, answers mcp.InputResponseMap, state str
 		case *mcp.ListRootsResult:
 			feature = policy.FeatureRoots
 		}
-		if name != approvalKey && p.opens(s, feature) {
+		if name != approvalKey && b.opens(s, feature) {
 			open[name] = answer
 		}
 	}
@@ -68,15 +68,15 @@ func (p *Proxy) openAnswers(s *Standing, answers mcp.InputResponseMap, state str
 }
 
 // relayQuestions passes on the server's own requests.
-func (p *Proxy) relayQuestions(next mcp.MethodHandler) mcp.MethodHandler {
+func (b *backend) relayQuestions(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		feature, isQuestion := questionFeatures[method]
 		if !isQuestion {
 			return next(ctx, method, request)
 		}
-		peer := p.peerFor(feature)
+		peer := b.peerFor(feature)
 		if peer == nil {
-			return nil, p.closed(feature)
+			return nil, b.closed(feature)
 		}
 		switch params := request.GetParams().(type) {
 		case *mcp.ElicitParams:

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -20,21 +18,21 @@ import (
 // result keeps each member as it was written. The SDK's own types round numbers and drop what they do not know.
 type result struct {
 	mcp.ResultBase
-	members map[string]jsontext.Value
+	members mcplink.Members
 	// cacheable is set for the results that must say how long they may be kept.
 	cacheable bool
 }
 
 func readResult(text jsontext.Value) (*result, error) {
-	r := &result{}
-	if err := json.Unmarshal(text, &r.members, mcplink.AsWritten); err != nil || r.members == nil {
+	members, err := mcplink.Split(text)
+	if err != nil {
 		return nil, &mcplink.Outage{What: "sent a result that is not an object", Reached: true}
 	}
-	return r, nil
+	return &result{members: members}, nil
 }
 
 func newResult(members jsonvalue.Object) *result {
-	r := &result{members: map[string]jsontext.Value{}}
+	r := &result{members: mcplink.Members{}}
 	for name, value := range members {
 		r.members[name] = jsontext.Value(jsonvalue.Encode(value))
 	}
@@ -43,12 +41,8 @@ func newResult(members jsonvalue.Object) *result {
 
 // needsInput goes by the questions too, since clients answer those whatever the result calls itself.
 func (r *result) needsInput() bool {
-	var kind string
-	if text := r.members["resultType"]; text != nil {
-		_ = json.Unmarshal(text, &kind) // What is not text is no such kind.
-	}
 	asked := r.members["inputRequests"]
-	return kind == "input_required" || asked != nil && asked.Kind() != 'n'
+	return r.members.Text("resultType") == "input_required" || asked != nil && asked.Kind() != 'n'
 }
 
 // MarshalJSON adds what the stateless revision requires, which the SDK signals by giving the result a Meta.
@@ -59,12 +53,12 @@ func (r *result) MarshalJSON() ([]byte, error) {
 		delete(members, "cacheScope")
 	}
 	if r.Meta != nil {
-		var meta map[string]jsontext.Value
-		if json.Unmarshal(members["_meta"], &meta, mcplink.AsWritten) != nil || meta == nil {
-			meta = map[string]jsontext.Value{}
+		meta, err := mcplink.Split(members["_meta"])
+		if err != nil {
+			meta = mcplink.Members{}
 		}
 		meta[mcp.MetaKeyServerInfo] = serverInfo
-		members["_meta"] = join(meta)
+		members["_meta"] = meta.Join()
 		if members["resultType"] == nil {
 			members["resultType"] = jsontext.Value(`"complete"`)
 		}
@@ -72,21 +66,10 @@ func (r *result) MarshalJSON() ([]byte, error) {
 			members["ttlMs"], members["cacheScope"] = jsontext.Value("0"), jsontext.Value(`"private"`)
 		}
 	}
-	return join(members), nil
+	return members.Join(), nil
 }
 
 var serverInfo = jsontext.Value(jsonvalue.Encode(mcplink.Self))
-
-func join(members map[string]jsontext.Value) jsontext.Value {
-	text := append(make([]byte, 0, 256), '{')
-	for i, name := range slices.Sorted(maps.Keys(members)) {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = append(append(append(text, jsonvalue.Encode(name)...), ':'), members[name]...)
-	}
-	return append(text, '}')
-}
 
 // toolError is all that a model is told of a call that did not run, or did not finish.
 func toolError[Code ~string](code Code, hint string) *result {

@@ -232,7 +232,7 @@ func (r *rig) transport() mcp.Transport {
 		return &mcp.StreamableClientTransport{Endpoint: r.url, HTTPClient: &http.Client{Transport: r}}
 	}
 	cmd := exec.Command(r.command[0], r.command[1:]...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WRIT_LOG_LEVEL=info", "COPIED=writ1...admin.root.SECRET", "SHOP_KEY=kept"), &r.stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "WRIT_LOG_LEVEL=info", "WRIT_NOTIFY=false", "COPIED=writ1...admin.root.SECRET", "SHOP_KEY=kept"), &r.stderr
 	return &mcp.CommandTransport{Command: cmd, TerminateDuration: 20 * time.Second}
 }
 

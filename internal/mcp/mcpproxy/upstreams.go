@@ -43,12 +43,13 @@ func ReadUpstreams(path string, secret, fixed []string) ([]Upstream, error) {
 	for _, entry := range file.Need("upstreams").Entries() {
 		u := readUpstream(entry)
 		for _, other := range upstreams {
-			if other.Scope == u.Scope && (strings.HasPrefix(u.Prefix, other.Prefix) || strings.HasPrefix(other.Prefix, u.Prefix)) {
+			prefix, taken := u.Servers[0].Prefix, other.Servers[0].Prefix
+			if other.Scope == u.Scope && (strings.HasPrefix(prefix, taken) || strings.HasPrefix(taken, prefix)) {
 				entry.Key.Errorf("%s and %s share the scope %s, so each needs a prefix of its own, such as %q: otherwise a ticket for one's tool would call the other's of that name", other.Name, u.Name, u.Scope, u.Name+".")
 			}
 		}
-		if u.Server.Command != nil {
-			u.Guard = &pathguard.Guard{Secret: secret, Fixed: fixed, Roots: pathguard.Roots("", u.Server.Command)}
+		if u.Servers[0].Link.Command != nil {
+			u.Guard = &pathguard.Guard{Secret: secret, Fixed: fixed}
 		}
 		upstreams = append(upstreams, u)
 	}
@@ -81,20 +82,21 @@ func readUpstream(entry yamldoc.Entry) Upstream {
 	if !writv1.ValidName(u.Name) {
 		entry.Key.Errorf("an upstream's name has only letters, digits, _ and -")
 	}
+	var server Server
 	var err error
 	if scope := fields.Get("scope"); scope.Present() {
 		if u.Scope, err = writv1.ParseScope(scope.Text()); err != nil {
 			scope.Errorf("%s", writv1.AsFailure(err).Message)
 		}
 	}
-	u.Prefix = fields.Get("prefix").Text()
-	if err := CheckPrefix(u.Prefix); err != nil {
+	server.Prefix = fields.Get("prefix").Text()
+	if err := CheckPrefix(server.Prefix); err != nil {
 		fields.Get("prefix").Errorf("%v", err)
 	}
 	var timeout, wait writv1.Duration
 	fields.Get("timeout").Into(&timeout)
 	fields.Get("wait").Into(&wait)
-	u.Server.Timeout, u.Wait = timeout.Std(), wait.Std()
+	server.Link.Timeout, u.Wait = timeout.Std(), wait.Std()
 
 	switch command, address := fields.Get("command"), fields.Get("url"); {
 	case command.Present() == address.Present():
@@ -102,21 +104,21 @@ func readUpstream(entry yamldoc.Entry) Upstream {
 	case command.Present():
 		fields.Get("headers").Errorf("headers go with a url; a command has env")
 		for _, word := range command.SomeItems() {
-			u.Server.Command = append(u.Server.Command, expand(word))
+			server.Link.Command = append(server.Link.Command, expand(word))
 		}
 		for _, name := range inherited {
 			if value, set := os.LookupEnv(name); set {
-				u.Server.Env = append(u.Server.Env, name+"="+value)
+				server.Link.Env = append(server.Link.Env, name+"="+value)
 			}
 		}
 		for _, variable := range fields.Get("env").Entries() {
-			u.Server.Env = append(u.Server.Env, variable.Name+"="+expand(variable.Value))
+			server.Link.Env = append(server.Link.Env, variable.Name+"="+expand(variable.Value))
 		}
-		u.Server.Stderr = os.Stderr
+		server.Link.Stderr = os.Stderr
 	default:
 		fields.Get("env").Errorf("env goes with a command; a url has headers")
-		u.Server.URL, u.Server.Header = expand(address), http.Header{}
-		if parsed, err := url.Parse(u.Server.URL); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		server.Link.URL, server.Link.Header = expand(address), http.Header{}
+		if parsed, err := url.Parse(server.Link.URL); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 			address.Errorf("a url begins with http:// or https:// and a host")
 		}
 		for _, header := range fields.Get("headers").Entries() {
@@ -124,9 +126,10 @@ func readUpstream(entry yamldoc.Entry) Upstream {
 			if !httpguts.ValidHeaderFieldName(header.Name) || !httpguts.ValidHeaderFieldValue(value) {
 				header.Key.Errorf("this header's name or value holds a character that HTTP does not allow")
 			}
-			u.Server.Header.Set(header.Name, value)
+			server.Link.Header.Set(header.Name, value)
 		}
 	}
+	u.Servers = []Server{server}
 	return u
 }
 

@@ -26,6 +26,8 @@ type Guard struct {
 	Secret []string
 	// Fixed may be neither read nor changed, and a folder above it may be read.
 	Fixed []string
+	// Private may be neither read nor changed, whatever is done to a folder above it.
+	Private []string
 	// Roots are the folders from which the tool might take a relative path.
 	Roots []string
 }
@@ -191,7 +193,7 @@ func (c *check) place(path string, access Access) error {
 		return nil
 	}
 	if c.own == nil {
-		c.own = append(survey(c.Secret, List), survey(c.Fixed, Read)...)
+		c.own = slices.Concat(survey(c.Secret, List), survey(c.Fixed, Read), survey(c.Private, Change))
 	}
 	itself, _ := os.Stat(path)
 	folders := foldersAbove(path)
