@@ -42,6 +42,7 @@ var parts = []part{
 	{"tasks", wholeTasks, false},
 	{"scale", scale, false},
 	{"list", longList, false},
+	{"hook", hookWaits, false},
 	{"waits", waits, true},
 	{"mcp", proxyWaits, true},
 	{"cluster", onCluster, true},

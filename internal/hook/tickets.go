@@ -107,7 +107,7 @@ func (r *run) ticket(ctx context.Context, s *session, agentID string, doubt bool
 	if held := s.Tickets[agentID]; held != nil {
 		return held, renew(held)
 	}
-	derived, err := client.Do(ctx, r.app, api.TicketDerive, &writv1.TicketDeriveRequest{CapID: s.Tickets[""].ID, CapToken: writv1.Token(s.Tickets[""].Token), Agent: subagentName})
+	derived, err := client.Do(ctx, r.app, api.TicketDelegate, &writv1.TicketDelegateRequest{CapID: s.Tickets[""].ID, Agent: subagentName})
 	if err != nil {
 		return nil, fmt.Errorf("deriving a ticket for the agent %s: %w", subagentName, err)
 	}

@@ -12,6 +12,9 @@ import (
 // call judges a simple command.
 func (in *inspection) call(c *syntax.CallExpr, s state, p *pipe) outcome {
 	args := in.words(c.Args, s)
+	if substitutes(c) { // The commands inside could take from the pipe, or add to it.
+		p = &pipe{}
+	}
 	inner := s
 	for _, a := range c.Assigns {
 		value := in.assigned(a, inner)
@@ -37,6 +40,16 @@ func (in *inspection) call(c *syntax.CallExpr, s state, p *pipe) outcome {
 		in.unknown("a variable is set for the builtin %s", args[0].text)
 	}
 	return result
+}
+
+func substitutes(c *syntax.CallExpr) bool {
+	for node := range syntax.Preorder(c) {
+		switch node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			return true
+		}
+	}
+	return false
 }
 
 // builtin judges the commands that change the shell itself, or whose arguments no catalog entry can describe.

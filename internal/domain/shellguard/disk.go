@@ -100,11 +100,15 @@ func (s SecretFiles) MatchName(name string) (secret bool) {
 	name = strings.ToLower(name)
 	for _, pattern := range s {
 		pattern, exception := strings.CutPrefix(pattern, "!")
-		if matched, _ := path.Match(pattern, name); matched && exception {
-			return false
-		} else if matched {
-			secret = true
+		// This runs for every name in a tree, and the last byte rules out most patterns.
+		if last := pattern[max(len(pattern)-1, 0):]; !strings.HasSuffix(name, last) && last != "*" && last != "?" && last != "]" {
+			continue
 		}
+		matched, _ := path.Match(pattern, name)
+		if matched && exception {
+			return false
+		}
+		secret = secret || matched
 	}
 	return secret
 }

@@ -22,10 +22,14 @@ func (p place) target() string { return p.paths[len(p.paths)-1] }
 func (p place) exists() bool { return p.kind == File || p.kind == Folder }
 
 var (
-	streams = regexp.MustCompile(`^/dev/(null|zero|u?random|stdin|stdout|stderr|fd/\d+)$`)
+	streams = regexp.MustCompile(`^/dev/(null|zero|u?random|stdin|stdout|stderr|fd/([012]|63))$`)
+	sinks   = []string{"/dev/null", "/dev/stdout", "/dev/stderr", substitutedFile}
 	// throughProcess finds a path that enters /proc or /dev and leaves again. Their links lead elsewhere for each process.
 	throughProcess = regexp.MustCompile(`/(proc|dev)/(.*/)?\.\.(/|$)`)
 )
+
+// substitutedFile stands for the pipe of a process substitution.
+const substitutedFile = "/dev/fd/63"
 
 func isStream(path string) bool { return streams.MatchString(path) }
 
@@ -103,6 +107,10 @@ func (v *invocation) file(r role, text string) {
 	}
 	if actionOf(r) == Write && strings.HasPrefix(path.Base(written), "-") && path.Base(written) != "-" {
 		v.unknown("a glob would turn the file %.60q into an option", text)
+	}
+	// Writing to /dev/stdin opens whichever file is being read, and removing a device is no mere write.
+	if isStream(written) && actionOf(r) == Write && (r != roleWrite || !slices.Contains(sinks, written)) {
+		v.unknown("%s would change %s", v.name, written)
 	}
 	switch r {
 	case roleDirectory:

@@ -26,6 +26,7 @@ var (
 
 func (v *invocation) find(args []word) {
 	f := found{dir: v.state.dir, question: Question{Links: true}}
+	oddRoot := false
 	for len(args) > 0 && (args[0].kind != literal || args[0].text != "" && !strings.ContainsAny(args[0].text[:1], "-(!")) {
 		root := args[0]
 		args = args[1:]
@@ -36,12 +37,10 @@ func (v *invocation) find(args []word) {
 		for _, text := range append(root.names, root.text) {
 			if written, ok := v.absolute(text); ok && text != "" {
 				f.roots = append(f.roots, written)
-				f.question.Plain = f.question.Plain || strings.ContainsAny(text, " \t\n'\"\\")
+				oddRoot = oddRoot || strings.ContainsAny(text, " \t\n'\"\\")
 			}
 		}
 	}
-	oddRoot := f.question.Plain
-	f.question.Plain = false
 	if len(f.roots) == 0 {
 		if here, ok := v.absolute("."); ok {
 			f.roots = []string{here}
@@ -49,6 +48,7 @@ func (v *invocation) find(args []word) {
 	}
 	for _, root := range f.roots {
 		v.touch(List, root, true)
+		v.require(!isStream(root), root)
 	}
 	if v.expression(args, &f) && (f.terminated || !oddRoot) {
 		v.pipe.output = &f
@@ -191,7 +191,7 @@ func (v *invocation) applyFound(r role, f *found) {
 			}
 			v.readTree(root, q)
 			v.sources = append(v.sources, ".")
-		case roleWrite, roleWriteTree:
+		case roleWrite, roleRemove, roleWriteTree:
 			v.writeFound(r, root, q)
 		default:
 			v.unknown("what %s does with the files that find gives it cannot be known", v.name)

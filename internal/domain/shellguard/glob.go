@@ -26,7 +26,7 @@ func (in *inspection) glob(text, pattern string, s state) word {
 		dir = "/"
 	}
 	// Shells differ on **, on classes such as [[:alpha:]], and on whether .* matches the parent.
-	if in.command.Disk == nil || dir == "" || malformed != nil || slices.Contains(segments, "**") ||
+	if in.command.Disk == nil || dir == "" || malformed != nil || slices.Contains(segments, "**") || strings.Contains(wide, "***") ||
 		strings.Contains(strings.ReplaceAll(wide, `\[`, ""), "[") || slices.ContainsFunc(segments, reachesParent) {
 		return word{kind: split}
 	}

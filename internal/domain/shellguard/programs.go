@@ -225,6 +225,9 @@ func (v *invocation) operands(expected []operand, given []word, fallback string)
 				v.unknown("an operand of %s may be several words", v.name)
 			}
 			v.apply(r, given[0])
+			if r == roleSed && given[0].text == "" && len(given) > 1 {
+				v.apply(r, given[1]) // For BSD's sed -i, the empty word is a suffix and this is the script.
+			}
 			given = given[1:]
 		case each.startsCode():
 			v.unknown("%s has no program to run, so it reads one from its input or prints its environment", v.name)

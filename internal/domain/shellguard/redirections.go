@@ -11,6 +11,10 @@ func (in *inspection) redirect(r *syntax.Redirect, s state) {
 		in.opaque(r, s) // {name}> sets a variable.
 		return
 	}
+	// A file that is open for reading under another number could be opened again for writing, as /dev/stdout.
+	if r.N != nil && r.N.Value != "0" && (r.Op == syntax.RdrIn || r.Op == syntax.DplIn) {
+		in.opaque(r, s)
+	}
 	role := roleWrite
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
@@ -20,17 +24,21 @@ func (in *inspection) redirect(r *syntax.Redirect, s state) {
 		in.single(r.Word, s)
 		return
 	case syntax.DplIn, syntax.DplOut:
-		if target := r.Word.Lit(); target == "-" || isNumber(target) {
+		if target := r.Word.Lit(); target == "-" || target == "1" || target == "2" {
 			return
 		}
 	case syntax.RdrIn:
 		role = roleRead
 	}
+	duplicates := r.Op == syntax.DplIn || r.Op == syntax.DplOut
 	use := &invocation{inspection: in, name: "a redirection", state: s}
 	for _, target := range in.words([]*syntax.Word{r.Word}, s) {
 		if target.kind == literal && target.text == "-" {
 			target.text = "./-"
 		}
+		// zsh reads >! as an operator, and after >& any number is a descriptor.
+		odd := strings.HasPrefix(target.text, "!") || duplicates && isNumber(target.text)
+		use.require(!odd, target.text)
 		use.apply(role, target)
 	}
 }

@@ -17,12 +17,14 @@ type role string
 const (
 	roleText     role = "text"
 	roleWord     role = "word"
+	roleFormat   role = "format"
 	roleArgument role = "argument"
 	roleUnknown  role = "unknown"
 
 	roleList        role = "list"
 	roleRead        role = "read"
 	roleWrite       role = "write"
+	roleRemove      role = "remove"
 	roleReadTree    role = "read_tree"
 	roleFollowTree  role = "follow_tree"
 	roleSearch      role = "search"
@@ -60,7 +62,7 @@ var roles = []role{
 	roleText, roleWord, roleArgument, roleUnknown, roleList, roleRead, roleWrite, roleReadTree, roleFollowTree, roleSearch, roleWriteTree,
 	roleMove, roleDestination, roleDirectory, roleInclude, roleExclude, roleSkip, roleScript, roleShell, roleCommand, roleAssignments,
 	roleSetting, roleSed, roleAwk, roleJq, roleFetch, roleDownload, roleSend, roleRemote, rolePackage, roleTarget, roleBranch, roleRevision,
-	roleDiscard, rolePathspec,
+	roleDiscard, rolePathspec, roleRemove, roleFormat,
 }
 
 var (
@@ -68,6 +70,8 @@ var (
 	publishing   = regexp.MustCompile(`(?i)(^|[-_:])(publish|deploy|release|upload)`)
 	remoteName   = regexp.MustCompile(`^\w[\w-]*$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// onlyBash finds syntax that a plain sh reads as something else.
+	onlyBash = regexp.MustCompile(`&>|\[\[|(^|[^$])\(\(|\$['"\[]|\{\S*(,|\.\.)`)
 	// plainGlob is a pattern for names that every program reads alike.
 	plainGlob = regexp.MustCompile(`^[\w.*?-]+$`)
 )
@@ -97,6 +101,8 @@ func (v *invocation) applyText(r role, text string) {
 	switch r {
 	case roleWord:
 		v.require(plainWord.MatchString(text) && !strings.Contains(text, ".."), text)
+	case roleFormat:
+		v.require(strings.HasPrefix(text, "+"), text) // Given anything else, date sets the clock.
 	case roleSetting:
 		v.require(slices.Contains(harmlessSettings, text), text)
 	case roleSed:
@@ -119,6 +125,7 @@ func (v *invocation) applyText(r role, text string) {
 	case roleScript:
 		v.runScript(text)
 	case roleShell:
+		v.require(v.name == "bash" || v.name == "zsh" || !onlyBash.MatchString(text), text)
 		v.script(text, state{dir: v.state.dir, unlisted: v.state.unlisted})
 	case roleFetch, roleDownload, roleSend:
 		v.contact(r, text)
@@ -165,7 +172,7 @@ func (v *invocation) contact(r role, address string) {
 		address = "http://" + address
 	}
 	parsed, err := url.Parse(address)
-	if _, hostErr := resource.ParseHost(address, ""); err != nil || hostErr != nil || strings.ContainsAny(parsed.Path, "{[") {
+	if _, hostErr := resource.ParseHost(address, ""); err != nil || hostErr != nil || strings.ContainsAny(parsed.Path+parsed.RawQuery+parsed.Fragment, "{[") {
 		v.require(false, address)
 		return
 	}
@@ -210,10 +217,12 @@ func (v *invocation) runScript(text string) {
 	if !ok {
 		return
 	}
-	script := v.touch(Read, written, false).target()
-	if text == "-" || isStream(script) {
+	script := v.touch(Read, written, false)
+	if text == "-" || isStream(script.target()) {
 		v.unknown("%s reads its code from its input", v.name)
 	}
+	// To a shell, +x is an option. To go run, a name with @ is a module to download.
+	v.require(!strings.HasPrefix(text, "+") && (script.exists() || !strings.Contains(text, "@")), text)
 }
 
 // actionOf is what a role for files does to them.
@@ -221,7 +230,7 @@ func actionOf(r role) writv1.Action {
 	switch r {
 	case roleList, roleDirectory:
 		return List
-	case roleWrite, roleWriteTree, roleMove, roleDestination:
+	case roleWrite, roleRemove, roleWriteTree, roleMove, roleDestination:
 		return Write
 	}
 	return Read

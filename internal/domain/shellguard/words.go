@@ -188,8 +188,31 @@ func (in *inspection) field(w *syntax.Word, s state) *field {
 		f.kind = max(f.kind, computed)
 		f.text.Reset()
 	}
+	if zshExpansion.MatchString(in.ownText(w)) {
+		f.kind = split
+	}
 	return f
 }
+
+// ownText is a word as it was written, without its single-quoted parts and substitutions.
+func (in *inspection) ownText(w *syntax.Word) string {
+	var text strings.Builder
+	syntax.Walk(w, func(node syntax.Node) bool {
+		switch part := node.(type) {
+		case *syntax.Lit:
+			text.WriteString(part.Value)
+		case *syntax.ParamExp:
+			text.WriteString(in.textOf(part))
+		case *syntax.Word, *syntax.DblQuoted:
+			return true
+		}
+		return false
+	})
+	return text.String()
+}
+
+// zshExpansion finds what zsh expands and bash leaves as text, such as $file:h and $=words.
+var zshExpansion = regexp.MustCompile(`\$(\w+(:[a-zA-Z&]|\[)|[=~^+]+[\w{])`)
 
 func (f *field) unquoted(text string) {
 	for {
@@ -250,7 +273,7 @@ func (in *inspection) parts(f *field, parts []syntax.WordPart, s state, quoted b
 			f.insert(word{kind: number}, quoted)
 		case *syntax.ProcSubst:
 			in.list(p.Stmts, []state{s})
-			f.write("/dev/fd/63", true)
+			f.write(substitutedFile, true)
 		default:
 			in.opaque(part, s)
 			f.kind = split
@@ -267,55 +290,6 @@ func (in *inspection) substitution(c *syntax.CmdSubst, s state) word {
 	in.list(c.Stmts, []state{s})
 	if (text == "$(pwd)" || text == "`pwd`") && s.dir != "" {
 		return word{text: s.dir}
-	}
-	return word{kind: computed}
-}
-
-// plainOperand is the text after an operator, as in ${name%.txt}, that expands to nothing else.
-var plainOperand = regexp.MustCompile(`^[\w./*?=,+-]*$`)
-
-func (in *inspection) parameter(p *syntax.ParamExp, s state) word {
-	if p.Param == nil || p.Excl || p.Index != nil || p.Slice != nil || p.Repl != nil || p.Names != 0 || p.Exp != nil && !harmless(p.Exp) {
-		in.opaque(p, s) // These can assign, or evaluate a variable's text as code.
-		return word{kind: split}
-	}
-	value := in.variable(p.Param.Value, s)
-	switch {
-	case p.Length:
-		return word{kind: number}
-	case p.Exp == nil || value.kind == split:
-		return value
-	case value.kind == literal:
-		config := &expand.Config{Env: expand.ListEnviron(p.Param.Value + "=" + value.text)}
-		if text, err := expand.Literal(config, &syntax.Word{Parts: []syntax.WordPart{p}}); err == nil && len(value.text) < MaxPaths {
-			return word{text: text}
-		}
-	}
-	return word{kind: computed}
-}
-
-func harmless(e *syntax.Expansion) bool {
-	switch e.Op {
-	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AlternateUnset, syntax.AlternateUnsetOrNull,
-		syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
-		return e.Word == nil || e.Word.Lit() != "" && plainOperand.MatchString(e.Word.Lit())
-	}
-	return false
-}
-
-func (in *inspection) variable(name string, s state) word {
-	if value, set := s.variables[name]; set {
-		return value
-	}
-	switch {
-	case name == "HOME" && in.command.Home != "":
-		return word{text: in.command.Home}
-	case name == "PWD" && s.dir != "":
-		return word{text: s.dir}
-	case name == "?" || name == "#" || name == "$":
-		return word{kind: number}
-	case name == "@":
-		return word{kind: split}
 	}
 	return word{kind: computed}
 }

@@ -35,7 +35,8 @@ rules:
     effect: confirm
     actions: [file.write]
     when:
-      - resources.exists(r, r.matches(r"/\.(git|githooks|husky|pre-commit-config\.yaml|claude|codex|gemini|mcp\.json|vscode)(/|$)"))
+      # With a file named HEAD, git takes any folder for a repository, and obeys its config.
+      - resources.exists(r, r.matches(r"/\.(git|githooks|husky|pre-commit-config\.yaml|claude|codex|gemini|mcp\.json|vscode)(/|$)|/HEAD$"))
 
   - id: history
     description: It discards work or rewrites history.

@@ -32,7 +32,9 @@ agents:
 tasks:
   coding:
     description: One session of a coding agent
-    agent: coder
+    # Only coder may use the ticket, and it can derive one for a sub-agent.
+    agent: "*"
+    holder: coder
     grants:
       - actions: *actions
         resources: ["program:*", "file:/**", "host:*", "tool:*"]

@@ -2,7 +2,7 @@
 
 test_defaults:
   context: {project: /project}
-  ticket: {task: coding}
+  task: coding
 
 tests:
   - name: everyday work needs no question

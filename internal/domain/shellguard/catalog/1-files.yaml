@@ -13,7 +13,7 @@ shell:
     whoami id uname nproc hostname uptime wait: {flags: -a -m -n -r -s -u -g}
     which type: {operands: [text...], flags: -a -p -t}
     command: {options: {-v -V: {operands: [text...]}}}
-    date: {operands: [text], flags: -u -R -I= --utc --iso-8601=, options: {-d --date: text, -r: list}}
+    date: {operands: [format], flags: -u -R -I= --utc --iso-8601=, options: {-d --date: text, -r: list}}
     tr: {operands: [text...], flags: -c -d -s -t}
 
     ls:
@@ -36,7 +36,7 @@ shell:
     base64: {operands: [read], flags: -d --decode, options: {-w: text}}
     od: {operands: [read...], flags: -a -b -c -x, options: {-A -t -N -j: text}}
     hexdump: {operands: [read...], flags: -C -c, options: {-n -s: text}}
-    xxd: {operands: [read, write], flags: -p, options: {-l -s -c: text}}
+    xxd: {operands: [read, write], flags: -p}
     cut: {operands: [read...], flags: -s --complement, options: {-b -c -d -f: text}}
     paste: {operands: [read...], flags: -s, options: {-d: text}}
     column: {operands: [read...], flags: -t, options: {-s: text}}
@@ -85,7 +85,7 @@ shell:
       flags: -n -E -r -s -u -z --quiet --regexp-extended
       options:
         -e --expression: {value: sed, operands: [read...]}
-        -i --in-place: {changes: {read: write}}
+        -i= --in-place=: {value: unknown, changes: {read: write}}
     awk gawk mawk: {operands: [awk, read...], options: {-F -v: text}}
     jq: {operands: [jq, read...], flags: -a -c -C -e -j -M -n -r -R -s -S --compact-output --raw-output --slurp --sort-keys --tab}
 
@@ -95,14 +95,14 @@ shell:
     tee: {operands: [write...], flags: -a --append, ignores_environment: true}
     truncate: {operands: [write...], options: {-s: text}}
     rm:
-      operands: [write...]
+      operands: [remove...]
       flags: -d -f -v --force --verbose
-      options: {-r -R --recursive: {changes: {write: write_tree}}}
+      options: {-r -R --recursive: {changes: {remove: write_tree}}}
     cp: {operands: [follow_tree..., destination], flags: -a -f -n -p -r -R -u -v --archive --force --recursive}
     mv: {operands: [move..., destination], flags: -f -n -u -v --force}
     chmod: {operands: [text, write_tree...], flags: -R -v}
 
-    env: {operands: [env_command], options: {-u --unset: text}}
+    env: {operands: [env_command]}
     timeout: {operands: [text, command], flags: --foreground --preserve-status, options: {-k -s --kill-after --signal: text}}
     nice: {operands: [command], options: {-n: text}}
     stdbuf: {operands: [command], options: {-i -o -e: text}}

@@ -41,6 +41,7 @@ shell:
       operands: [script, argument...]
       options: {-v --version: {operands: []}}
     npm pnpm yarn:
+      does: [shell.run]
       flags: -s -v --silent --version
       commands:
         run run-script:
@@ -63,13 +64,15 @@ shell:
         publish unpublish: *publishes
     # npx installs whatever it does not find, so only the usual tools are listed.
     npx:
+      does: [shell.unknown]
       flags: --no-install
       commands: {jest vitest mocha eslint prettier tsc: *runner}
     go:
       commands:
         version: {}
         env: {operands: [word...], flags: -json}
-        build test vet run list fmt generate doc:
+        run: {operands: [script, argument...], flags: -race, options: {-tags: text}}
+        build test vet list fmt generate doc:
           does: [shell.run]
           operands: [argument...]
           flags: -a -all -benchmem -cover -deps -failfast -json -m -race -short -trimpath -v -x
