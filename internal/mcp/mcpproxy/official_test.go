@@ -96,7 +96,7 @@ func drive(t *testing.T, prepare func(r *rig) (server []string), edit func(r *ri
 				}
 			}
 			plan["revision"] = revision
-			check("TypeScript", strings.Split(node.Run([]string{"PLAN=" + string(must(json.Marshal(plan)))}, "drive.js"), "\n"))
+			check("TypeScript", strings.Split(node.Run(append(r.environment(), "PLAN="+string(must(json.Marshal(plan)))), "drive.js"), "\n"))
 			check("Go", driveInGo(r, revision, steps(r)))
 		}
 	}

@@ -31,9 +31,11 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// The test binary is also the commands writ and shop.
+// The test binary is also writ, the servers and the desktop's programs.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"writ": func() { os.Exit(cli.Main()) }, "shop": runServer})
+	testscript.Main(m, map[string]func(){
+		"writ": func() { os.Exit(cli.Main()) }, "shop": runServer, "post": runPost, "sloppy": runSloppy, "browser": browse, "notify-send": notifySend,
+	})
 }
 
 var revisions = []string{mcplink.Stateless, mcplink.Stateful, "2025-06-18", "2025-03-26", "2024-11-05"}
@@ -176,10 +178,19 @@ func (r *rig) bearer(role writv1.Role, name string) string {
 	return "Bearer " + must(client.Do(r.t.Context(), r.admin(), api.CredentialCreate, &writv1.CredentialCreateRequest{Role: role, Name: name})).Token.Reveal()
 }
 
+// environment keeps a command away from the home folder, the clients and the desktop of whoever runs the tests.
+func (r *rig) environment() []string {
+	env := append(os.Environ(), "BROWSER=browser", "WRIT_NOTIFY=false", "NOTICES="+r.path("notices"))
+	for _, name := range []string{"HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR"} {
+		env = append(env, name+"="+r.path("home"))
+	}
+	return env
+}
+
 // writ runs a command on the rig's data folder, and gives its output.
 func (r *rig) writ(args ...string) string {
 	cmd := exec.Command("writ", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WRIT_DATA="+r.path("data")), &r.stderr
+	cmd.Env, cmd.Dir, cmd.Stderr = append(r.environment(), "WRIT_DATA="+r.path("data")), r.root, &r.stderr
 	out, err := cmd.Output()
 	if err != nil {
 		r.t.Fatalf("%s: %v", cmd, err)
@@ -232,7 +243,7 @@ func (r *rig) transport() mcp.Transport {
 		return &mcp.StreamableClientTransport{Endpoint: r.url, HTTPClient: &http.Client{Transport: r}}
 	}
 	cmd := exec.Command(r.command[0], r.command[1:]...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WRIT_LOG_LEVEL=info", "WRIT_NOTIFY=false", "COPIED=writ1...admin.root.SECRET", "SHOP_KEY=kept"), &r.stderr
+	cmd.Env, cmd.Stderr = append(r.environment(), "WRIT_LOG_LEVEL=info", "COPIED=writ1...admin.root.SECRET", "SHOP_KEY=kept"), &r.stderr
 	return &mcp.CommandTransport{Command: cmd, TerminateDuration: 20 * time.Second}
 }
 

@@ -14,7 +14,7 @@ const { Client, StdioClientTransport, StreamableHTTPClientTransport } = stateles
 
 const transport = plan.url
   ? new StreamableHTTPClientTransport(new URL(plan.url), { requestInit: { headers: plan.headers } })
-  : new StdioClientTransport({ command: plan.command[0], args: plan.command.slice(1) });
+  : new StdioClientTransport({ command: plan.command[0], args: plan.command.slice(1), env: { WRIT_NOTIFY: "false" } });
 
 let revision;
 if (!stateless) {

@@ -1,0 +1,3 @@
+package mcpproxy
+
+var TooLate = tooLate
