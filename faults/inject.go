@@ -26,31 +26,35 @@ type fault struct {
 	inject  func(ctx context.Context, instance int) (heal func() error, err error)
 }
 
+// killAndPause gives the two faults that any process can have.
+func killAndPause(name, target string, longestPause time.Duration, find func(context.Context, int) (*cluster.Process, error)) []fault {
+	return []fault{{"kill " + name, target, 3 * time.Second, func(ctx context.Context, instance int) (func() error, error) {
+		process, err := find(ctx, instance)
+		if err != nil {
+			return nil, err
+		}
+		process.Kill()
+		return func() error { return process.Start(ctx) }, nil
+	}}, {"pause " + name, target, longestPause, func(ctx context.Context, instance int) (func() error, error) {
+		process, err := find(ctx, instance)
+		if err != nil {
+			return nil, err
+		}
+		process.Pause()
+		return always(process.Resume), nil
+	}}}
+}
+
 func catalog(c *cluster.Cluster, b *bus.Bus) (all []fault) {
-	both := func(name, target string, longestPause time.Duration, find func(context.Context, int) (*cluster.Process, error)) {
-		all = append(all, fault{"kill " + name, target, 3 * time.Second, func(ctx context.Context, instance int) (func() error, error) {
-			process, err := find(ctx, instance)
-			if err != nil {
-				return nil, err
-			}
-			process.Kill()
-			return func() error { return process.Start(ctx) }, nil
-		}}, fault{"pause " + name, target, longestPause, func(ctx context.Context, instance int) (func() error, error) {
-			process, err := find(ctx, instance)
-			if err != nil {
-				return nil, err
-			}
-			process.Pause()
-			return always(process.Resume), nil
-		}})
-	}
 	for _, name := range stack.Services() {
-		both(string(name), string(name), 14*time.Second, func(_ context.Context, instance int) (*cluster.Process, error) {
+		all = append(all, killAndPause(string(name), string(name), 14*time.Second, func(_ context.Context, instance int) (*cluster.Process, error) {
 			return c.Services[name][instance], nil
-		})
+		})...)
 	}
-	for _, stream := range [][2]string{{"journal", journal.Stream}, {"view", "KV_" + invalidation.Bucket}} {
-		both("NATS "+stream[0]+" leader", "nats", 22*time.Second, func(ctx context.Context, _ int) (*cluster.Process, error) { return leader(ctx, c, b, stream[1]) })
+	for _, stream := range [][2]string{{"journal", journal.Stream}, {"invalidation", "KV_" + invalidation.Bucket}} {
+		all = append(all, killAndPause("NATS "+stream[0]+" leader", "nats", 22*time.Second, func(ctx context.Context, _ int) (*cluster.Process, error) {
+			return leader(ctx, c, b, stream[1])
+		})...)
 	}
 	return append(all,
 		fault{"kill database", "database", 3 * time.Second, func(context.Context, int) (func() error, error) {
@@ -65,7 +69,7 @@ func catalog(c *cluster.Cluster, b *bus.Bus) (all []fault) {
 			c.Links[instance].Cut()
 			return always(c.Links[instance].Mend), nil
 		}},
-		fault{"delete view bucket", "view", time.Second, func(ctx context.Context, _ int) (func() error, error) {
+		fault{"delete invalidation bucket", "bucket", time.Second, func(ctx context.Context, _ int) (func() error, error) {
 			ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
 			defer cancel()
 			return always(func() {}), b.JetStream.DeleteKeyValue(ctx, invalidation.Bucket)

@@ -1,4 +1,4 @@
-// Command faults runs a cluster of real processes on loopback, breaks it, and checks that every promise held.
+// Command faults runs writ as real processes on loopback, breaks them, and checks that every promise held.
 // docs/faults.md describes it.
 package main
 
@@ -22,6 +22,7 @@ type options struct {
 	rate     int
 	slow     time.Duration
 	only     string
+	target   string
 	keep     bool
 	programs string
 	command  []string
@@ -35,7 +36,7 @@ type mode struct {
 
 var modes = []mode{
 	{"run", "inject faults under load and check the history", options.run},
-	{"mutants", "show that the checker catches builds that lack a protection", options.mutants},
+	{"mutants", "show that the checker or the tests catch builds that lack a protection", options.mutants},
 	{"rolling", "restart every process in turn", options.rolling},
 	{"rotation", "replace the bus secret and the admin token", options.rotation},
 	{"auditor", "stop the audit service until the journal is full", options.auditor},
@@ -49,10 +50,11 @@ var modes = []mode{
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses the tasks and the faults")
-	flag.DurationVar(&o.duration, "for", 80*time.Second, "how long to go on")
+	flag.DurationVar(&o.duration, "for", time.Minute, "how long to go on, for each target")
 	flag.IntVar(&o.rate, "rate", 600, "the most requests to offer each second")
 	flag.DurationVar(&o.slow, "slow", 150*time.Millisecond, "offer fewer while answers take longer than this")
-	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject")
+	flag.StringVar(&o.only, "only", "", "a regular expression for the faults to inject, or for the weakened builds to try")
+	flag.StringVar(&o.target, "target", "", "cluster or up; both by default")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.StringVar(&o.programs, "programs", "", "a folder that holds writ and nats-server, to test in place of a fresh build")
 	flag.Usage = func() {
@@ -66,13 +68,15 @@ func main() {
 	if chosen >= 0 {
 		_ = flag.CommandLine.Parse(os.Args[2:]) // It exits on an error.
 	}
-	if o.command = flag.Args(); chosen < 0 || o.rate < 1 {
+	o.command = flag.Args()
+	if chosen < 0 || o.rate < 1 || len(o.targets()) == 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := modes[chosen].run(o, ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "faults:", err)
 		os.Exit(1)
 	}

@@ -3,15 +3,25 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestEveryPatchStillApplies(t *testing.T) {
+func holds(path, wanted string) bool {
+	text, _ := os.ReadFile(path) // A file that is missing holds nothing.
+	return strings.Contains(string(text), wanted)
+}
+
+func TestEveryPatchStillAppliesAndItsTestsExist(t *testing.T) {
 	for _, m := range mutants {
-		for _, patch := range m.patches {
-			if text, err := os.ReadFile(filepath.Join("..", patch.File)); !strings.Contains(string(text), patch.Old) {
-				t.Errorf("to take out %s, %s must hold %q (%v)", m.without, patch.File, patch.Old, err)
+		if !holds(filepath.Join("..", m.patch.File), m.patch.Old) {
+			t.Errorf("%s: %s must hold %q", m, m.patch.File, m.patch.Old)
+		}
+		for _, test := range m.tests {
+			files, _ := filepath.Glob(filepath.Join("..", test.Package, "*_test.go"))
+			if !slices.ContainsFunc(files, func(path string) bool { return holds(path, "func "+test.Name+"(") }) {
+				t.Errorf("%s: %s has no %s", m, test.Package, test.Name)
 			}
 		}
 	}

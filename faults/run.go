@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -46,56 +47,70 @@ func (o options) checked(ctx context.Context, at cluster.Entrance, scenario func
 		events, err = l.Finish(ctx)
 	}
 	violations := l.Violations()
+	fmt.Println(strings.Join(l.Decisions(), "\n"))
 	fmt.Printf("%d requests answered, %d not %s\n%d tasks checked, of which %d counted ones are linearizable and %d undecided; %d events in the log\n%d violations\n",
 		l.Answered.Load(), l.Failed.Load(), l.Failures(), l.Tasks.Load(), l.Ordered.Load(), l.Inconclusive.Load(), events, len(violations))
 	shown := map[history.Promise]int{}
 	for _, violation := range violations {
-		if shown[violation.Promise]++; shown[violation.Promise] <= 2 {
+		shown[violation.Promise]++
+		if shown[violation.Promise] <= 2 {
 			err = errors.Join(err, violation)
 		}
 	}
 	return err
 }
 
-// run injects faults until the time is up or a promise is broken.
+// run injects faults into each chosen target in turn.
 func (o options) run(ctx context.Context) error {
+	for _, target := range o.targets() {
+		fmt.Printf("\nFaults on %s:\n", target.title)
+		if err := target.run(o, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ordeal is a writ under load, and the faults that it can be given.
+type ordeal struct {
+	load   *load.Load
+	faults []fault
+	// died reports the processes that ended without being told to.
+	died func() error
+}
+
+// inflict injects faults until the time is up or a promise is broken.
+func (o options) inflict(ctx context.Context, s ordeal) error {
 	only, err := regexp.Compile(o.only)
 	if err != nil {
 		return err
 	}
-	return o.underLoad(ctx, func(ctx context.Context, s session) error {
-		b, err := s.Bus()
-		if err != nil {
+	all := slices.DeleteFunc(s.faults, func(f fault) bool { return !only.MatchString(f.name) })
+	if len(all) == 0 {
+		return fmt.Errorf("no fault of this target has a name that matches %q; choose the target with -target", o.only)
+	}
+	random, recoveries := rand.New(rand.NewPCG(o.seed, 1<<63)), recoveries{}
+	defer recoveries.print()
+	var deck []fault // Every kind comes up before any comes up again.
+	for end := time.Now().Add(o.duration); time.Now().Before(end) && s.load.Violations() == nil; {
+		if len(deck) == 0 {
+			deck = slices.Clone(all)
+			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		n := 1
+		if random.IntN(3) == 0 && len(deck) > 1 && deck[0].target != deck[1].target {
+			n = 2
+		}
+		if err := s.suffer(ctx, deck[:n], random, recoveries); err != nil {
 			return err
 		}
-		defer b.Close()
-		all := slices.DeleteFunc(catalog(s.Cluster, b), func(f fault) bool { return !only.MatchString(f.name) })
-		if len(all) == 0 {
-			return fmt.Errorf("no fault's name matches %q", o.only)
-		}
-		random, recoveries := rand.New(rand.NewPCG(o.seed, 1<<63)), recoveries{}
-		defer recoveries.print()
-		var deck []fault // Every kind comes up before any comes up again.
-		for end := time.Now().Add(o.duration); time.Now().Before(end) && s.load.Violations() == nil; {
-			if len(deck) == 0 {
-				deck = slices.Clone(all)
-				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-			}
-			n := 1
-			if random.IntN(3) == 0 && len(deck) > 1 && deck[0].target != deck[1].target {
-				n = 2
-			}
-			if err := s.suffer(ctx, deck[:n], random, recoveries); err != nil {
-				return err
-			}
-			deck = deck[n:]
-		}
-		return nil
-	})
+		deck = deck[n:]
+	}
+	return nil
 }
 
-// suffer lays some faults on the cluster together, takes them away, and waits for service.
-func (s session) suffer(ctx context.Context, faults []fault, random *rand.Rand, recoveries recoveries) error {
+// suffer lays some faults on writ together, takes them away, and waits for service.
+func (s ordeal) suffer(ctx context.Context, faults []fault, random *rand.Rand, recoveries recoveries) error {
 	if err := pause(ctx, time.Second); err != nil {
 		return err
 	}
@@ -119,7 +134,7 @@ func (s session) suffer(ctx context.Context, faults []fault, random *rand.Rand, 
 	for range heals {
 		err = errors.Join(err, <-errs)
 	}
-	if err = errors.Join(err, s.Died()); err != nil {
+	if err = errors.Join(err, s.died()); err != nil {
 		return err
 	}
 	starting := time.Since(healed)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,11 +22,7 @@ type Programs struct{ Writ, NATS string }
 
 // Build compiles writ, and the stock NATS server at the version that writ embeds, into dir.
 func Build(ctx context.Context, dir string, patches ...Patch) error {
-	root, err := goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
-	if err != nil {
-		return err
-	}
-	overlay, err := writeOverlay(root, dir, patches)
+	root, overlay, err := writeOverlay(ctx, dir, patches)
 	if err != nil {
 		return err
 	}
@@ -33,28 +30,52 @@ func Build(ctx context.Context, dir string, patches ...Patch) error {
 	return err
 }
 
-func writeOverlay(root, dir string, patches []Patch) (string, error) {
+// Test is one of the project's own. Package is its folder, from the root.
+type Test struct{ Package, Name string }
+
+// Run runs the test on a patched source, whose changed files go in dir. It is an error if the test gives no verdict,
+// as when it does not compile.
+func (t Test) Run(ctx context.Context, dir string, patches ...Patch) (passed bool, output string, err error) {
+	root, overlay, err := writeOverlay(ctx, dir, patches)
+	if err != nil {
+		return false, "", err
+	}
+	output, err = goCommand(ctx, root, "test", "-overlay", overlay, "-vet=off", "-v", "-run", "^"+t.Name+"$", "./"+t.Package)
+	for verdict, passed := range map[string]bool{"PASS": true, "FAIL": false} {
+		if strings.Contains(output, "\n--- "+verdict+": "+t.Name+" ") {
+			return passed, output, nil
+		}
+	}
+	return false, output, errors.Join(fmt.Errorf("%s neither passed nor failed:\n%s", t.Name, output), err)
+}
+
+// writeOverlay gives the root of the source, and the file that makes the go command see it patched.
+func writeOverlay(ctx context.Context, dir string, patches []Patch) (root, path string, err error) {
+	root, err = goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
+	if err != nil {
+		return "", "", err
+	}
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for i, patch := range patches {
 		original, patched := filepath.Join(root, patch.File), filepath.Join(dir, fmt.Sprintf("patch-%d.go", i))
 		text, err := os.ReadFile(original)
 		if err != nil {
-			return "", err
+			return "", "", err
 		}
 		if !strings.Contains(string(text), patch.Old) {
-			return "", fmt.Errorf("%s no longer holds %q, so the patch must change with it", patch.File, patch.Old)
+			return "", "", fmt.Errorf("%s no longer holds %q, so the patch must change with it", patch.File, patch.Old)
 		}
 		if err := os.WriteFile(patched, []byte(strings.ReplaceAll(string(text), patch.Old, patch.New)), 0o600); err != nil {
-			return "", err
+			return "", "", err
 		}
 		overlay.Replace[original] = patched
 	}
 	text, err := json.Marshal(overlay)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	path := filepath.Join(dir, "overlay.json")
-	return path, os.WriteFile(path, text, 0o600)
+	path = filepath.Join(dir, "overlay.json")
+	return root, path, os.WriteFile(path, text, 0o600)
 }
 
 func goCommand(ctx context.Context, dir string, args ...string) (string, error) {
@@ -62,7 +83,7 @@ func goCommand(ctx context.Context, dir string, args ...string) (string, error) 
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", cmd, err)
+		err = fmt.Errorf("%s: %w", cmd, err)
 	}
-	return strings.TrimSpace(string(out)), nil
+	return strings.TrimSpace(string(out)), err
 }

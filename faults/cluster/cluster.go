@@ -35,6 +35,8 @@ type Entrance struct {
 	NATSURLs, HTTPURLs []string
 	AdminToken         writv1.Token
 	TLS                *tls.Config
+	// FirstRelease keeps callers to what the first release can do.
+	FirstRelease bool
 }
 
 // Cluster is a running cluster.

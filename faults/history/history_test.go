@@ -20,8 +20,14 @@ func as(kind Kind, op Op) Op {
 func TestTaskHistories(t *testing.T) {
 	const ok, exhausted, lost = writv1.ReasonOK, writv1.ReasonExhausted, ""
 	free := Task{Uses: [2]int64{Unlimited, Unlimited}, Budget: Unlimited}
-	once, nine, asks := free, free, free
-	once.Uses, nine.Budget, asks.Asks = [2]int64{1, 1}, 9, true
+	once, nine, asks, two := free, free, free, free
+	once.Uses, nine.Budget, asks.People, two.People = [2]int64{1, 1}, 9, 1, 2
+	limited, twice := nine, free
+	limited.Limited, twice.Uses = true, [2]int64{2, 2}
+	suspend, lift := Op{Kind: Suspend, Began: 2, Ended: 4, Answered: true}, Op{Kind: Lift, Began: 10, Ended: 12, Answered: true}
+	kim, jo := Op{Kind: Approve, Person: "kim", Began: 1}, Op{Kind: Approve, Person: "jo", Began: 5}
+	again := verify(0, 3, 4, ok)
+	again.Decision = "another"
 	revokeRoot := Op{Kind: Revoke, Ticket: Root, Began: 2, Ended: 4, Answered: true}
 	for name, c := range map[string]struct {
 		task   Task
@@ -39,6 +45,20 @@ func TestTaskHistories(t *testing.T) {
 		"a use that vanished":                     {once, []Op{verify(0, 1, 2, exhausted)}, Counting},
 		"a use that an unanswered check spent":    {once, []Op{verify(0, 1, 2, lost), verify(1, 3, 4, exhausted)}, ""},
 		"a use that an unanswered check left":     {once, []Op{verify(0, 1, 2, lost), verify(1, 3, 4, ok)}, ""},
+		"an attempt that was charged twice":       {twice, []Op{verify(0, 1, 2, ok), again}, Counting},
+		"a late try of an attempt that is open":   {twice, []Op{verify(0, 1, 2, lost), again, verify(1, 7, 8, exhausted)}, Counting},
+		"a late try of a settled attempt":         {twice, []Op{verify(0, 1, 2, lost), again, as(Settle, verify(0, 5, 6, ok)), verify(1, 7, 8, exhausted)}, ""},
+		"two allows over a limit":                 {limited, []Op{verify(0, 1, 5, ok), verify(1, 2, 6, ok)}, Counting},
+		"a limit that is reached":                 {limited, []Op{verify(0, 1, 5, ok), verify(1, 2, 6, writv1.ReasonLimitExceeded)}, ""},
+		"room in a limit that vanished":           {limited, []Op{verify(0, 1, 2, writv1.ReasonLimitExceeded)}, Counting},
+		"an allow after another thread's end":     {limited, []Op{revokeRoot, verify(0, 5, 9, ok)}, ""},
+		"an allow in any thread after a logout":   {limited, []Op{as(LogOut, revokeRoot), verify(0, 5, 9, ok)}, Revocation},
+		"an allow under a suspension":             {once, []Op{suspend, verify(0, 5, 9, ok), lift}, Revocation},
+		"a use that a suspension kept":            {once, []Op{suspend, verify(0, 5, 9, writv1.ReasonSuspended), lift, verify(1, 13, 14, ok)}, ""},
+		"a use that a suspended call spent":       {once, []Op{suspend, verify(0, 5, 9, writv1.ReasonSuspended), lift, verify(1, 13, 14, exhausted)}, Counting},
+		"a suspension that outlasts its lifting":  {free, []Op{suspend, lift, verify(0, 13, 14, writv1.ReasonSuspended)}, Revocation},
+		"a call after two people's yes":           {two, []Op{kim, jo, verify(0, 6, 7, ok)}, ""},
+		"a call after one person's two clicks":    {two, []Op{kim, kim, jo, verify(0, 2, 3, ok)}, Approval},
 		"an approval that ran once":               {asks, []Op{{Kind: Approve, Began: 1}, verify(0, 2, 3, ok)}, ""},
 		"an approval that ran twice":              {asks, []Op{{Kind: Approve, Began: 1}, verify(0, 2, 3, ok), verify(1, 2, 3, ok)}, Approval},
 		"a call that ran before it was approved":  {asks, []Op{{Kind: Approve, Began: 5}, verify(0, 2, 3, ok)}, Approval},

@@ -26,9 +26,9 @@ func factOf(e *writv1.Event) Fact {
 		return Fact{Kind: e.Kind, ID: string(e.ThreadID)}
 	case writv1.EventTicketIssued, writv1.EventTicketRevoked:
 		return Fact{Kind: e.Kind, ID: string(e.CapID)}
-	case writv1.EventSuspensionCreated:
+	case writv1.EventSuspensionCreated, writv1.EventSuspensionLifted:
 		return Fact{Kind: e.Kind, ID: string(e.SuspensionID)}
-	case writv1.EventApprovalApproved:
+	case writv1.EventApprovalApproved, writv1.EventApprovalSupported: // No approval of the load needs more than two people.
 		return Fact{Kind: e.Kind, ID: string(e.ApprovalID)}
 	default:
 		return Fact{}

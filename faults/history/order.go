@@ -13,7 +13,7 @@ type state struct {
 	uses    [2]int64
 	budget  int64
 	revoked [2]bool
-	// held has a bit for each call that was allowed and not given back.
+	// held has a bit for each call that was allowed, and whose attempt would not be charged again.
 	held uint64
 }
 
@@ -25,14 +25,16 @@ func (s state) draw(op Op, times int64) state {
 	return s
 }
 
-func (s state) verify(op Op) (writv1.Reason, state) {
+func (t *Task) verify(s state, op Op) (writv1.Reason, state) {
 	switch {
-	case s.revoked[Root] || s.revoked[op.Ticket]:
+	case s.revoked[op.Ticket]:
 		return writv1.ReasonRevoked, s
 	case s.held&(1<<op.Call) != 0:
 		return writv1.ReasonOK, s
 	case s.uses[Root] <= 0 || s.uses[op.Ticket] <= 0:
 		return writv1.ReasonExhausted, s
+	case s.budget < op.Amount && t.Limited:
+		return writv1.ReasonLimitExceeded, s
 	case s.budget < op.Amount:
 		return writv1.ReasonBudgetExceeded, s
 	}
@@ -40,10 +42,10 @@ func (s state) verify(op Op) (writv1.Reason, state) {
 	return writv1.ReasonOK, s.draw(op, 1)
 }
 
-func (s state) step(op Op) (bool, state) {
+func (t *Task) step(s state, op Op) (bool, state) {
 	switch op.Kind {
 	case Verify:
-		reason, next := s.verify(op)
+		reason, next := t.verify(s, op)
 		return !op.Answered || reason == op.Reason, next
 	case GiveBack:
 		if s.held&(1<<op.Call) == 0 {
@@ -51,9 +53,13 @@ func (s state) step(op Op) (bool, state) {
 		}
 		s.held &^= 1 << op.Call
 		return true, s.draw(op, -1)
-	case Revoke:
-		s.revoked[op.Ticket] = true
-	case Approve:
+	case Settle: // Without a key, a try that arrives after this is a new call.
+		if !op.Keyed {
+			s.held &^= 1 << op.Call
+		}
+	case Revoke, LogOut:
+		s.revoked = [2]bool{t.stops(op, Root), t.stops(op, Child)}
+	case Approve, Suspend, Lift:
 	}
 	return true, s
 }
@@ -63,13 +69,16 @@ const maxSteps = 50_000
 
 // linearizable is stricter than counting allows: it also catches a use that vanished, since every denial must
 // have had its cause. It is not for uncounted checks, which verifiers may decide either way while a revocation is
-// under way.
+// under way. Verifiers apply suspensions too, so a check that one stopped is left out: it must have spent nothing.
 func (t *Task) linearizable() (possible, conclusive bool) {
-	operations := make([]porcupine.Operation, len(t.Ops))
-	for i, op := range t.Ops {
-		operations[i] = porcupine.Operation{Input: op, Call: int64(op.Began), Return: int64(op.Ended)}
+	var operations []porcupine.Operation
+	for _, op := range t.Ops {
+		operation := porcupine.Operation{Input: op, Call: int64(op.Began), Return: int64(op.Ended)}
 		if !op.Answered {
-			operations[i].Return = math.MaxInt64 // Taking effect after everything else is the same as never.
+			operation.Return = math.MaxInt64 // Taking effect after everything else is the same as never.
+		}
+		if op.Reason != writv1.ReasonSuspended {
+			operations = append(operations, operation)
 		}
 	}
 	steps := 0
@@ -79,7 +88,7 @@ func (t *Task) linearizable() (possible, conclusive bool) {
 			if steps++; steps > maxSteps {
 				return false, before
 			}
-			return before.(state).step(op.(Op))
+			return t.step(before.(state), op.(Op))
 		},
 	}, operations)
 	return found || steps > maxSteps, found || steps <= maxSteps

@@ -3,6 +3,7 @@ package history
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -19,6 +20,15 @@ const (
 	Approval   Promise = "approval"
 	Record     Promise = "record"
 	Recovery   Promise = "recovery"
+)
+
+// The promises that ordinary tests check, and a fault run does not.
+const (
+	Narrowing     Promise = "narrowing"
+	Binding       Promise = "binding"
+	Closed        Promise = "closed"
+	Isolation     Promise = "isolation"
+	ReferenceOnly Promise = "reference only"
 )
 
 // Violation is a broken promise.
@@ -42,15 +52,20 @@ const (
 	Verify Kind = "verify"
 	// GiveBack settles an allow as not_reached.
 	GiveBack Kind = "give back"
-	// Revoke takes a ticket away by any means.
+	// Settle settles an allow as succeeded.
+	Settle Kind = "settle"
+	// Revoke revokes a ticket, or ends the root's thread.
 	Revoke  Kind = "revoke"
+	LogOut  Kind = "log out"
+	Suspend Kind = "suspend"
+	Lift    Kind = "lift"
 	Approve Kind = "approve"
 )
 
 // Ticket is one of a task's two.
 type Ticket int
 
-// The child is derived from the root.
+// The child is derived from the root, except in a Limited task.
 const (
 	Root Ticket = iota
 	Child
@@ -63,6 +78,10 @@ type Op struct {
 	// Call numbers a logical call, from 0 to 63 in a counted task. A repeat with the same attempt id has the same number.
 	Call   int
 	Amount int64
+	// Keyed says that the call has an idempotency key.
+	Keyed bool
+	// Person is who approves.
+	Person writv1.UserID
 	// Began and Ended are on one monotonic clock.
 	Began, Ended time.Duration
 	// Answered is false if the operation may take effect at any time after it began, or never.
@@ -76,19 +95,43 @@ func (o Op) allowed() bool { return o.Kind == Verify && o.Answered && o.Reason =
 // Unlimited stands for a count or a budget that was left out.
 const Unlimited = 1 << 40
 
-// Task is all that happened in one thread.
+// Task is all that happened to one user.
 type Task struct {
 	Thread writv1.ThreadID
 	// Uses is each ticket's count, and Budget what both may spend together.
 	Uses   [2]int64
 	Budget int64
-	// Asks says that every call needs a person, who approves at most one.
-	Asks bool
-	Ops  []Op
+	// Limited says that each ticket has a thread of its own, and that Budget is a limit on their user.
+	Limited bool
+	// People is how many must approve each call. They approve at most one.
+	People int
+	Ops    []Op
 }
 
-// Counted reports whether the ledger has a part in every decision.
+// Counted reports whether every call draws on uses, a budget or a limit.
 func (t *Task) Counted() bool { return t.Uses[Root] != Unlimited || t.Budget != Unlimited }
+
+// InLedger reports whether the ledger has a part in every allow.
+func (t *Task) InLedger() bool { return t.Counted() || t.People > 0 }
+
+// stops reports whether an operation takes a ticket's authority away.
+func (t *Task) stops(op Op, ticket Ticket) bool {
+	if op.Kind == Revoke {
+		return ticket == op.Ticket || (op.Ticket == Root && !t.Limited)
+	}
+	return op.Kind == LogOut || op.Kind == Suspend
+}
+
+// first gives the earliest operation of a kind, or one that begins after everything.
+func (t *Task) first(kind Kind) Op {
+	first := Op{Began: math.MaxInt64}
+	for _, op := range t.Ops {
+		if op.Kind == kind && op.Began < first.Began {
+			first = op
+		}
+	}
+	return first
+}
 
 func (t *Task) String() string {
 	var text strings.Builder
@@ -101,7 +144,7 @@ func (t *Task) String() string {
 
 // Check gives the task's violations, and whether the search for an order came to an end.
 func (t *Task) Check() (violations []Violation, conclusive bool) {
-	for _, check := range []func() (Promise, string){t.revocation, t.counting, t.approval} {
+	for _, check := range []func() (Promise, string){t.revocation, t.suspension, t.repeats, t.counting, t.approval} {
 		if promise, problem := check(); problem != "" {
 			violations = append(violations, Violated(promise, "%s in %s", problem, t))
 		}
@@ -114,58 +157,4 @@ func (t *Task) Check() (violations []Violation, conclusive bool) {
 		violations = append(violations, Violated(Counting, "no order of the operations explains their answers in %s", t))
 	}
 	return violations, conclusive
-}
-
-func (t *Task) revocation() (Promise, string) {
-	for _, revoke := range t.Ops {
-		for _, op := range t.Ops {
-			if revoke.Kind == Revoke && revoke.Answered && op.allowed() && op.Ticket >= revoke.Ticket && op.Began > revoke.Ended {
-				return Revocation, fmt.Sprintf("%s was allowed, and began %s after its revocation had returned", op.Decision, op.Began-revoke.Ended)
-			}
-		}
-	}
-	return Revocation, ""
-}
-
-func (t *Task) counting() (Promise, string) {
-	free := map[writv1.DecisionID]bool{}
-	for _, op := range t.Ops {
-		if op.Kind == GiveBack {
-			free[op.Decision] = true
-		}
-	}
-	left := state{uses: t.Uses, budget: t.Budget}
-	for _, op := range t.Ops {
-		if op.allowed() && !free[op.Decision] {
-			left, free[op.Decision] = left.draw(op, 1), true
-		}
-	}
-	if left.uses[Root] < 0 || left.uses[Child] < 0 || left.budget < 0 {
-		return Counting, fmt.Sprintf("the allows leave the uses at %v and the budget at %d", left.uses, left.budget)
-	}
-	return Counting, ""
-}
-
-func (t *Task) approval() (Promise, string) {
-	if !t.Asks {
-		return Approval, ""
-	}
-	asked, allows := time.Duration(1<<62), map[writv1.DecisionID]bool{}
-	for _, op := range t.Ops {
-		if op.Kind == Approve {
-			asked = min(asked, op.Began)
-		}
-	}
-	for _, op := range t.Ops {
-		if !op.allowed() {
-			continue
-		}
-		if allows[op.Decision] = true; op.Ended < asked {
-			return Approval, fmt.Sprintf("%s was allowed before anyone approved", op.Decision)
-		}
-	}
-	if len(allows) > 1 {
-		return Approval, fmt.Sprintf("one approval ran %d times", len(allows))
-	}
-	return Approval, ""
 }

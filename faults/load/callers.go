@@ -19,6 +19,9 @@ import (
 //go:embed policy.yaml
 var policy string
 
+//go:embed additions.yaml
+var additions string
+
 const agent writv1.AgentName = "worker"
 
 // Pool is one credential's clients: as many on the bus as there are NATS servers, then one for each gateway.
@@ -30,11 +33,13 @@ func (p Pool) Any() *client.Client { return p[rand.IntN(len(p))] }
 // Callers are the clients of one scope.
 type Callers struct {
 	Admins, Apps, Agents, Hosts Pool
+
+	firstRelease bool
 }
 
 // Connect gives a scope its policy and credentials.
 func Connect(ctx context.Context, at cluster.Entrance, scope writv1.Scope) (_ *Callers, err error) {
-	c := &Callers{}
+	c := &Callers{firstRelease: at.FirstRelease}
 	defer func() {
 		if err != nil {
 			c.Close()
@@ -43,7 +48,11 @@ func Connect(ctx context.Context, at cluster.Entrance, scope writv1.Scope) (_ *C
 	if c.Admins, err = connect(at, at.AdminToken, scope); err != nil {
 		return nil, err
 	}
-	if _, err := client.Do(ctx, c.Admins[0], api.PolicyPush, &writv1.PolicyPushRequest{Files: map[string]string{"policy.yaml": policy}}); err != nil {
+	files := map[string]string{"policy.yaml": policy}
+	if !at.FirstRelease {
+		files["additions.yaml"] = additions
+	}
+	if _, err := client.Do(ctx, c.Admins[0], api.PolicyPush, &writv1.PolicyPushRequest{Files: files}); err != nil {
 		return nil, err
 	}
 	for pool, request := range map[*Pool]*writv1.CredentialCreateRequest{

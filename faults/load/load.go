@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -36,12 +37,13 @@ type Load struct {
 	mu          sync.Mutex
 	violations  []history.Violation
 	failures    map[string]int
+	decisions   map[string]map[writv1.Reason]int
 	checkpoints []auditlog.Checkpoint
 }
 
 const (
 	// requestsInTask is about how many requests a task makes.
-	requestsInTask = 90
+	requestsInTask = 80
 	// backlog bounds what piles up while nothing answers, in seconds of the offered load.
 	backlog = 4
 )
@@ -49,6 +51,7 @@ const (
 // Start offers about rate requests a second until Finish, and fewer while answers take longer than slow.
 func Start(ctx context.Context, callers *Callers, seed uint64, rate int, slow time.Duration) *Load {
 	l := &Load{Callers: callers, start: time.Now(), log: history.NewLog(), failures: map[string]int{}}
+	l.decisions = map[string]map[writv1.Reason]int{}
 	offering, stop := context.WithCancel(ctx)
 	l.stop = stop
 	l.running.Go(func() {
@@ -74,7 +77,8 @@ func (l *Load) check(task *history.Task) {
 	}
 	violations, conclusive := task.Check()
 	l.Report(violations...)
-	if l.Tasks.Add(1); !conclusive {
+	l.Tasks.Add(1)
+	if !conclusive {
 		l.Inconclusive.Add(1)
 	} else if task.Counted() && violations == nil {
 		l.Ordered.Add(1)
@@ -100,6 +104,25 @@ func (l *Load) Failures() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return fmt.Sprint(l.failures)[len("map"):]
+}
+
+// Decisions has a line for each kind of task, with how often it got each answer. It shows what a run has exercised.
+func (l *Load) Decisions() (lines []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, kind := range slices.Sorted(maps.Keys(l.decisions)) {
+		lines = append(lines, fmt.Sprintf("%-14s%s", kind, fmt.Sprint(l.decisions[kind])[len("map"):]))
+	}
+	return lines
+}
+
+func (l *Load) decided(kind string, reason writv1.Reason) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.decisions[kind] == nil {
+		l.decisions[kind] = map[writv1.Reason]int{}
+	}
+	l.decisions[kind][reason]++
 }
 
 // unanswered counts a request, and reports whether its outcome is unknown.
@@ -161,7 +184,8 @@ func (l *Load) Finish(ctx context.Context) (int64, error) {
 				l.Report(l.log.See(event)...)
 			}
 		}
-		if quiet++; l.log.Next() > before {
+		quiet++
+		if l.log.Next() > before {
 			grew, quiet = time.Now(), 0
 		}
 		missing, example := l.log.Missing()

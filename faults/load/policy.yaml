@@ -2,6 +2,8 @@ resources:
   account: id
 actions:
   pay: {}
+  transfer: {}
+  refund: {}
 tools:
   pay:
     action: pay
@@ -13,8 +15,28 @@ tools:
         account: {type: string}
         amount: {type: integer}
       required: [account, amount]
+  transfer:
+    action: transfer
+    resources: ["account:{account}"]
+    spends: {usd: amount}
+    params:
+      type: object
+      properties:
+        account: {type: string}
+        amount: {type: integer}
+      required: [account, amount]
+  refund:
+    action: refund
+    resources: ["account:{account}"]
+    spends: {usd: amount}
+    params:
+      type: object
+      properties:
+        account: {type: string}
+        amount: {type: integer}
+      required: [account, amount]
 agents:
   worker:
-    may_call: [pay]
+    may_call: [pay, transfer, refund]
 rules:
-  - {id: pay, effect: allow, actions: [pay]}
+  - {id: pay, effect: allow, actions: [pay, transfer, refund]}

@@ -42,7 +42,8 @@ func (c *Callers) AwaitService(ctx context.Context, patience time.Duration) (tim
 		// A lost request must not stretch the measure, and a slow machine must be able to pass in the end.
 		bounded, cancel := context.WithTimeout(ctx, 2*time.Second+waited)
 		err := c.Probe(bounded)
-		if cancel(); err == nil || waited > patience || ctx.Err() != nil {
+		cancel()
+		if err == nil || waited > patience || ctx.Err() != nil {
 			return waited, err
 		}
 	}
