@@ -52,6 +52,33 @@ func (s suspensions) change(d desk, t *rapid.T) {
 	s[target] = d.suspend(target)
 }
 
+// modelLimits count each generated history apart, over all its threads.
+const modelLimits = `limits:
+  - {id: calls, actions: [books.read, fines.waive], per: [context.history], calls: 3, window: 1h}
+  - {id: euros, actions: [fines.waive], per: [context.history, params.member], budgets: {eur: 5}, window: 1h}`
+
+// allowedCall is all that the model keeps for limits: it adds up the whole history for each call.
+type allowedCall struct {
+	action writv1.Action
+	id     string
+	amount int
+}
+
+// overLimit reports whether the calls together pass one of modelLimits.
+func overLimit(calls []allowedCall) bool {
+	counted, waived := 0, map[string]int{}
+	for _, call := range calls {
+		if call.action != "books.reserve" {
+			counted++
+		}
+		waived[call.id] += call.amount
+		if counted > 3 || waived[call.id] > 5 {
+			return true
+		}
+	}
+	return false
+}
+
 func (n *node) any(test func(*node) bool) bool { return n != nil && (test(n) || n.parent.any(test)) }
 
 var (
@@ -141,21 +168,28 @@ func (n *node) delegated(by writv1.AgentName) {
 	}
 }
 
+// drawRoot issues a ticket in a new thread of a history.
+func drawRoot(d desk, t *rapid.T, history int) *node {
+	root := &node{user: rapid.SampledFrom([]writv1.AgentName{"*", "manager"}).Draw(t, "holder")}
+	terms := drawTerms(t, root, true)
+	if root.user != "*" {
+		terms += `,"holder":"manager"`
+	}
+	root.held = d.issueIn(d.open(fmt.Sprintf(`%s,"context":{"history":%d}`, ann, history)), "*", terms[1:])
+	return root
+}
+
 func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 	run(t, func(d desk) {
 		app, host, agents := d.App(), d.ToolHost(), map[writv1.AgentName]*client.Client{}
 		for _, name := range modelAgents {
 			agents[name] = d.Agent(name)
 		}
-		seen := map[writv1.Reason]int{}
+		d.addPolicy(modelLimits)
+		seen, history := map[writv1.Reason]int{}, 0
 		rapid.Check(d.t, func(t *rapid.T) {
-			root := &node{user: rapid.SampledFrom([]writv1.AgentName{"*", "manager"}).Draw(t, "holder")}
-			terms := drawTerms(t, root, true)
-			if root.user != "*" {
-				terms += `,"holder":"manager"`
-			}
-			root.held = d.issue("*", terms[1:])
-			nodes, inForce := []*node{root}, suspensions{}
+			history++
+			nodes, inForce, allowed := []*node{drawRoot(d, t, history)}, suspensions{}, []allowedCall{}
 			defer func() {
 				for _, id := range inForce {
 					d.lift(id)
@@ -171,6 +205,8 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 				case step == 29:
 					do(d, app, api.TicketRevoke, `"cap_id":%q`, n.CapID)
 					n.revoked = true
+				case step == 14 || step == 15:
+					nodes = append(nodes, drawRoot(d, t, history))
 				case step == 26 || step == 27:
 					inForce.change(d, t)
 				case step%3 == 1 || n.user == "manager" && step%3 == 2:
@@ -201,18 +237,27 @@ func TestTheVerifierAgreesWithANaiveModel(t *testing.T) {
 						amount = rapid.IntRange(1, 6).Draw(t, "amount")
 						params = fmt.Sprintf(`{"member":%q,"amount":%d}`, id, amount)
 					}
-					want, got := n.decide(inForce, by, action, id, amount), do(d, host, api.Verify, "%s", n.by(by).call(modelTools[action], params)).Reason
-					if seen[got]++; got != want {
-						t.Fatalf("%s calling %s %s got %s, and the model says %s", by, action, params, got, want)
-					}
-					if got == writv1.ReasonOK {
+					for range rapid.IntRange(1, 4).Draw(t, "times") { // Few calls are allowed, and it takes several to reach a limit.
+						want, withThis := n.decide(inForce, by, action, id, amount), append(slices.Clip(allowed), allowedCall{action, id, amount})
+						if want == writv1.ReasonOK && overLimit(withThis) {
+							want = writv1.ReasonLimitExceeded
+						}
+						got := do(d, host, api.Verify, "%s", n.by(by).call(modelTools[action], params)).Reason
+						seen[got]++
+						if got != want {
+							t.Fatalf("%s calling %s %s got %s, and the model says %s", by, action, params, got, want)
+						}
+						if got != writv1.ReasonOK {
+							break
+						}
 						n.spend(amount)
+						allowed = withThis
 					}
 				}
 			}
 		})
 		d.t.Log(seen)
-		if seen[writv1.ReasonOK] == 0 || seen[writv1.ReasonSuspended] == 0 || len(seen) < 5 {
+		if seen[writv1.ReasonOK] == 0 || seen[writv1.ReasonSuspended] == 0 || seen[writv1.ReasonLimitExceeded] == 0 || len(seen) < 5 {
 			d.t.Errorf("the generated calls reached too few answers: %v", seen)
 		}
 	})
