@@ -3,6 +3,10 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+
+	"github.com/writ/writ/pkg/api"
+	"github.com/writ/writ/pkg/client"
+	"github.com/writ/writ/proto/writv1"
 )
 
 const rules = 100
@@ -27,13 +31,15 @@ func uncounted(b *session) error {
 	if err != nil {
 		return err
 	}
-	r, err := b.compare(full, overNATS, bare, overHTTP, logging, s.overStockNATS())
+	r, err := b.compare(full, overNATS, bare, overHTTP, logging, s.overStockNATS(),
+		s.overNATSWith("writ, no attempt_id", func() writv1.AttemptID { return "" }))
 	if err != nil {
 		return err
 	}
 	memory, peerMemory := s.residentMB(), bareProcess.residentMB()
 	b.report.throughput("Uncounted checks over NATS", bare.name, r[0], r[1], 2, 4)
-	b.report.throughput("The same from a stock NATS client", bare.name, r[4], r[1], 0, 0)
+	b.report.throughput("The same from a stock NATS client", logging.name, r[4], r[3], 2, 4)
+	b.report.throughput("Uncounted checks with an attempt_id", "writ, without one", r[0], r[5], 0.9, 1)
 	rate := 0.7 * r[1].perSecond
 	paced, err := b.compare(shape{callers, rate}, overNATS, bare)
 	if err != nil {
@@ -90,7 +96,31 @@ func sharedBudget(b *session) error {
 	if err != nil {
 		return err
 	}
-	return b.againstPostgres(s, "64 callers on one budget", s.overNATS("writ, one budget"), func(p *postgres) target { return p.checks(s.tickets, true) }, 5, 10)
+	return b.againstPostgres(s, "64 callers on one budget", s.overNATS("writ, one budget"), func(p *postgres) target { return p.checks(s.tickets, true) }, 5, 15)
+}
+
+// limited has uncounted tickets under a limit: first with a count for each user, and then with one for all.
+func limited(b *session) error {
+	for _, tickets := range []int{b.tickets, 1} {
+		s, _, err := b.startLoaded(work{tickets, rules}, uncountedTicket)
+		if err != nil {
+			return err
+		}
+		files := s.work.policy()
+		files["limit.yaml"] = fmt.Sprintf("limits: [{id: daily, actions: ['orders.*'], per: [user.id], budgets: {usd: %d}, window: 24h}]", plenty)
+		if _, err := client.Do(b.ctx, s.admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files}); err != nil {
+			return err
+		}
+		name, must, aim := "Checks under a limit for each user", 2.0, 4.0
+		if tickets == 1 {
+			name, must, aim = "64 callers on one limit", 5, 15
+		}
+		if err := b.againstPostgres(s, name, s.overNATS("writ, limited"), func(p *postgres) target { return p.checks(s.tickets, tickets == 1) }, must, aim); err != nil {
+			return err
+		}
+		b.stopServers()
+	}
+	return nil
 }
 
 func wholeTasks(b *session) error {
@@ -98,7 +128,7 @@ func wholeTasks(b *session) error {
 	if err != nil {
 		return err
 	}
-	return b.againstPostgres(s, "Whole tasks", s.target("writ, tasks", s.task), func(p *postgres) target { return target{name: "PostgreSQL", step: p.task} }, 1.5, 3)
+	return b.againstPostgres(s, "Whole tasks", s.target("writ, tasks", s.task), func(p *postgres) target { return target{name: "PostgreSQL", step: p.task} }, 2, 3)
 }
 
 func scale(b *session) error {

@@ -91,7 +91,7 @@ func waits(b *session) error {
 		}
 		return wait{name, 501, func(int) (func() error, error) {
 			return func() error {
-				_, err := s.verify(0, allowed, leaf, "")
+				_, err := s.verify(0, allowed, leaf, writv1.NewAttemptID())
 				return err
 			}, err
 		}}
@@ -110,7 +110,7 @@ func waits(b *session) error {
 			return func() error {
 				_, err := client.Do(b.ctx, s.admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files})
 				if err == nil {
-					_, err = s.verify(0, allowed, s.tickets[0], "")
+					_, err = s.verify(0, allowed, s.tickets[0], writv1.NewAttemptID())
 				}
 				return err
 			}, nil

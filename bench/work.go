@@ -134,8 +134,8 @@ allow if {
 	return text.String()
 }
 
-// verifyBody is a check as JSON, which OPA takes as its input too.
+// verifyBody is a check as JSON, with the attempt id that every tool host sends. It is what OPA takes as its input too.
 func (c call) verifyBody(body []byte, id writv1.CapID, token writv1.Token) []byte {
-	return appendAll(slices.Grow(body, 192), `{"cap_id":"`, string(id), `","cap_token":"`, token.Reveal(), `","agent":"`, agent,
-		`","tool":"`, string(toolName(c.tool)), `","params":`, string(c.params()), "}")
+	return appendAll(slices.Grow(body, 256), `{"cap_id":"`, string(id), `","cap_token":"`, token.Reveal(), `","agent":"`, agent,
+		`","tool":"`, string(toolName(c.tool)), `","attempt_id":"`, string(writv1.NewAttemptID()), `","params":`, string(c.params()), "}")
 }

@@ -210,10 +210,13 @@ func (s *server) target(name string, step func(int, *rand.Rand) error) target {
 	return t
 }
 
-func (s *server) overNATS(name string) target {
+// overNATS is the Go client, with the attempt id that every tool host sends.
+func (s *server) overNATS(name string) target { return s.overNATSWith(name, writv1.NewAttemptID) }
+
+func (s *server) overNATSWith(name string, attempt func() writv1.AttemptID) target {
 	return s.target(name, func(caller int, random *rand.Rand) error {
 		c := s.work.next(random)
-		_, err := s.verify(caller, c, s.tickets[c.ticket], "")
+		_, err := s.verify(caller, c, s.tickets[c.ticket], attempt())
 		return err
 	})
 }

@@ -71,7 +71,7 @@ func TestTheBusAdmitsEachCallerToItsOwnSubjectsOnly(t *testing.T) {
 			own := string(s.caller.Role) + "." + s.caller.Name
 			s.cannotPublish("writ.v1."+here+".app.app.ticket.issue", "writ.v1."+here+".admin.root.policy.push", "writ.v1."+there+"."+own+".thread.end",
 				"writ.v1."+here+"."+own+"2.thread.end", "writ.call."+here+".cashier.get_book", "writ.audit."+here+".decision", "writ.approval."+here,
-				"_INBOX."+here+".app.app.x", "_INBOX."+there+".agent.desk.x", "$KV.view.revocations", "journal.v1."+here, "service.v1.issuer.commit",
+				"_INBOX."+here+".app.app.x", "_INBOX."+there+".agent.desk.x", "$KV.view.revocations", "journal.v1."+here, "service.v1.issuer.commit_claims",
 				"$JS.API.STREAM.PURGE.journal", "$JS.API.STREAM.INFO.KV_view", "$JS.API.DIRECT.GET.KV_view", "$SYS.REQ.USER.AUTH", "$SYS.REQ.SERVER.PING")
 			s.cannotSubscribe(">", "_INBOX.>", "_INBOX."+here+".>", "_INBOX."+here+".app.app.>", "_INBOX."+there+"."+own+".>", "writ.v1.>", "writ.v1."+here+".*.*.verify",
 				"writ.call."+there+".*.get_book", "writ.call."+here+".*.waive_fine", "writ.call."+here+".>", "writ.audit."+there+".>", "writ.approval."+there,

@@ -137,8 +137,8 @@ func (x *JournalMessage) GetBatches() []*EventBatch {
 	return nil
 }
 
-// ViewChange tells verifiers and issuers what they must forget.
-type ViewChange struct {
+// Invalidation tells verifiers and issuers what they must forget.
+type Invalidation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Threads that ended, changed, or had a ticket revoked.
 	Threads []ThreadID `protobuf:"bytes,1,rep,name=threads,proto3" json:"threads,omitzero" doc:"Threads that ended, changed, or had a ticket revoked."`
@@ -146,28 +146,26 @@ type ViewChange struct {
 	Policies []Scope `protobuf:"bytes,2,rep,name=policies,proto3" json:"policies,omitzero" doc:"Scopes whose policy changed."`
 	// Scopes whose credentials changed.
 	Credentials []Scope `protobuf:"bytes,3,rep,name=credentials,proto3" json:"credentials,omitzero" doc:"Scopes whose credentials changed."`
-	// Set by a writer that waits for every follower.
-	Nonce string `protobuf:"bytes,4,opt,name=nonce,proto3" json:"nonce,omitzero" doc:"Set by a writer that waits for every follower."`
 	// Scopes whose suspensions changed.
 	Suspensions   []Scope `protobuf:"bytes,20,rep,name=suspensions,proto3" json:"suspensions,omitzero" doc:"Scopes whose suspensions changed."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ViewChange) Reset() {
-	*x = ViewChange{}
+func (x *Invalidation) Reset() {
+	*x = Invalidation{}
 	mi := &file_writ_v1_internal_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ViewChange) String() string {
+func (x *Invalidation) String() string {
 	return redacted(x)
 }
 
-func (*ViewChange) ProtoMessage() {}
+func (*Invalidation) ProtoMessage() {}
 
-func (x *ViewChange) ProtoReflect() protoreflect.Message {
+func (x *Invalidation) ProtoReflect() protoreflect.Message {
 	mi := &file_writ_v1_internal_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -179,40 +177,33 @@ func (x *ViewChange) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ViewChange.ProtoReflect.Descriptor instead.
-func (*ViewChange) Descriptor() ([]byte, []int) {
+// Deprecated: Use Invalidation.ProtoReflect.Descriptor instead.
+func (*Invalidation) Descriptor() ([]byte, []int) {
 	return file_writ_v1_internal_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *ViewChange) GetThreads() []ThreadID {
+func (x *Invalidation) GetThreads() []ThreadID {
 	if x != nil {
 		return x.Threads
 	}
 	return nil
 }
 
-func (x *ViewChange) GetPolicies() []Scope {
+func (x *Invalidation) GetPolicies() []Scope {
 	if x != nil {
 		return x.Policies
 	}
 	return nil
 }
 
-func (x *ViewChange) GetCredentials() []Scope {
+func (x *Invalidation) GetCredentials() []Scope {
 	if x != nil {
 		return x.Credentials
 	}
 	return nil
 }
 
-func (x *ViewChange) GetNonce() string {
-	if x != nil {
-		return x.Nonce
-	}
-	return ""
-}
-
-func (x *ViewChange) GetSuspensions() []Scope {
+func (x *Invalidation) GetSuspensions() []Scope {
 	if x != nil {
 		return x.Suspensions
 	}
@@ -223,7 +214,7 @@ func (x *ViewChange) GetSuspensions() []Scope {
 type OutboxEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Batches       []*EventBatch          `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitzero"`
-	Change        *ViewChange            `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitzero"`
+	Change        *Invalidation          `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -265,7 +256,7 @@ func (x *OutboxEntry) GetBatches() []*EventBatch {
 	return nil
 }
 
-func (x *OutboxEntry) GetChange() *ViewChange {
+func (x *OutboxEntry) GetChange() *Invalidation {
 	if x != nil {
 		return x.Change
 	}
@@ -978,17 +969,15 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"compressed\x18\x04 \x01(\fR\n" +
 	"compressed\"E\n" +
 	"\x0eJournalMessage\x12-\n" +
-	"\abatches\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\abatchesJ\x04\b\x01\x10\x05\"\xcb\x01\n" +
-	"\n" +
-	"ViewChange\x12&\n" +
+	"\abatches\x18\x05 \x03(\v2\x13.writ.v1.EventBatchR\abatchesJ\x04\b\x01\x10\x05\"\xbd\x01\n" +
+	"\fInvalidation\x12&\n" +
 	"\athreads\x18\x01 \x03(\tB\f\x8a\xb5\x18\bThreadIDR\athreads\x12%\n" +
 	"\bpolicies\x18\x02 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\bpolicies\x12+\n" +
-	"\vcredentials\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vcredentials\x12\x14\n" +
-	"\x05nonce\x18\x04 \x01(\tR\x05nonce\x12+\n" +
-	"\vsuspensions\x18\x14 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vsuspensions\"i\n" +
+	"\vcredentials\x18\x03 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vcredentials\x12+\n" +
+	"\vsuspensions\x18\x14 \x03(\tB\t\x8a\xb5\x18\x05ScopeR\vsuspensionsJ\x04\b\x04\x10\x05\"k\n" +
 	"\vOutboxEntry\x12-\n" +
-	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12+\n" +
-	"\x06change\x18\x02 \x01(\v2\x13.writ.v1.ViewChangeR\x06change\"\xd3\x02\n" +
+	"\abatches\x18\x01 \x03(\v2\x13.writ.v1.EventBatchR\abatches\x12-\n" +
+	"\x06change\x18\x02 \x01(\v2\x15.writ.v1.InvalidationR\x06change\"\xd3\x02\n" +
 	"\fTicketRecord\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.writ.v1.TicketR\x06ticket\x12\x1d\n" +
 	"\n" +
@@ -1065,7 +1054,7 @@ var file_writ_v1_internal_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_writ_v1_internal_proto_goTypes = []any{
 	(*EventBatch)(nil),          // 0: writ.v1.EventBatch
 	(*JournalMessage)(nil),      // 1: writ.v1.JournalMessage
-	(*ViewChange)(nil),          // 2: writ.v1.ViewChange
+	(*Invalidation)(nil),        // 2: writ.v1.Invalidation
 	(*OutboxEntry)(nil),         // 3: writ.v1.OutboxEntry
 	(*TicketRecord)(nil),        // 4: writ.v1.TicketRecord
 	(*Attempt)(nil),             // 5: writ.v1.Attempt
@@ -1084,7 +1073,7 @@ var file_writ_v1_internal_proto_goTypes = []any{
 var file_writ_v1_internal_proto_depIdxs = []int32{
 	0,  // 0: writ.v1.JournalMessage.batches:type_name -> writ.v1.EventBatch
 	0,  // 1: writ.v1.OutboxEntry.batches:type_name -> writ.v1.EventBatch
-	2,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.ViewChange
+	2,  // 2: writ.v1.OutboxEntry.change:type_name -> writ.v1.Invalidation
 	16, // 3: writ.v1.TicketRecord.ticket:type_name -> writ.v1.Ticket
 	5,  // 4: writ.v1.TicketRecord.attempts:type_name -> writ.v1.Attempt
 	14, // 5: writ.v1.LookupReply.found:type_name -> writ.v1.LookupReply.Found

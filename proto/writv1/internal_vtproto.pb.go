@@ -126,7 +126,7 @@ func (m *JournalMessage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-func (m *ViewChange) MarshalVT() (dAtA []byte, err error) {
+func (m *Invalidation) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
 	}
@@ -139,12 +139,12 @@ func (m *ViewChange) MarshalVT() (dAtA []byte, err error) {
 	return dAtA[:n], nil
 }
 
-func (m *ViewChange) MarshalToVT(dAtA []byte) (int, error) {
+func (m *Invalidation) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
 }
 
-func (m *ViewChange) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+func (m *Invalidation) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m == nil {
 		return 0, nil
 	}
@@ -166,13 +166,6 @@ func (m *ViewChange) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xa2
 		}
-	}
-	if len(m.Nonce) > 0 {
-		i -= len(m.Nonce)
-		copy(dAtA[i:], m.Nonce)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Nonce)))
-		i--
-		dAtA[i] = 0x22
 	}
 	if len(m.Credentials) > 0 {
 		for iNdEx := len(m.Credentials) - 1; iNdEx >= 0; iNdEx-- {
@@ -706,7 +699,7 @@ func (m *JournalMessage) SizeVT() (n int) {
 	return n
 }
 
-func (m *ViewChange) SizeVT() (n int) {
+func (m *Invalidation) SizeVT() (n int) {
 	if m == nil {
 		return 0
 	}
@@ -729,10 +722,6 @@ func (m *ViewChange) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
-	}
-	l = len(m.Nonce)
-	if l > 0 {
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if len(m.Suspensions) > 0 {
 		for _, s := range m.Suspensions {
@@ -1195,7 +1184,7 @@ func (m *JournalMessage) UnmarshalVTUnsafe(dAtA []byte) error {
 	}
 	return nil
 }
-func (m *ViewChange) UnmarshalVTUnsafe(dAtA []byte) error {
+func (m *Invalidation) UnmarshalVTUnsafe(dAtA []byte) error {
 	l := len(dAtA)
 	iNdEx := 0
 	for iNdEx < l {
@@ -1218,10 +1207,10 @@ func (m *ViewChange) UnmarshalVTUnsafe(dAtA []byte) error {
 		fieldNum := int32(wire >> 3)
 		wireType := int(wire & 0x7)
 		if wireType == 4 {
-			return fmt.Errorf("proto: ViewChange: wiretype end group for non-group")
+			return fmt.Errorf("proto: Invalidation: wiretype end group for non-group")
 		}
 		if fieldNum <= 0 {
-			return fmt.Errorf("proto: ViewChange: illegal tag %d (wire type %d)", fieldNum, wire)
+			return fmt.Errorf("proto: Invalidation: illegal tag %d (wire type %d)", fieldNum, wire)
 		}
 		switch fieldNum {
 		case 1:
@@ -1331,42 +1320,6 @@ func (m *ViewChange) UnmarshalVTUnsafe(dAtA []byte) error {
 				stringValue = unsafe.String(&dAtA[iNdEx], intStringLen)
 			}
 			addText(&m.Credentials, stringValue)
-			iNdEx = postIndex
-		case 4:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Nonce", wireType)
-			}
-			var stringLen uint64
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			postIndex := iNdEx + intStringLen
-			if postIndex < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			if postIndex > l {
-				return io.ErrUnexpectedEOF
-			}
-			var stringValue string
-			if intStringLen > 0 {
-				stringValue = unsafe.String(&dAtA[iNdEx], intStringLen)
-			}
-			setText(&m.Nonce, stringValue)
 			iNdEx = postIndex
 		case 20:
 			if wireType != 2 {
@@ -1519,7 +1472,7 @@ func (m *OutboxEntry) UnmarshalVTUnsafe(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			if m.Change == nil {
-				m.Change = &ViewChange{}
+				m.Change = &Invalidation{}
 			}
 			if err := m.Change.UnmarshalVTUnsafe(dAtA[iNdEx:postIndex:postIndex]); err != nil {
 				return err

@@ -62,7 +62,7 @@ type answer struct {
 	result func() (*writv1.Credential, error)
 }
 
-func (c *tokenCache) forget(change *writv1.ViewChange) {
+func (c *tokenCache) forget(change *writv1.Invalidation) {
 	switch {
 	case change == nil:
 		c.answers.Clear()

@@ -147,7 +147,7 @@ func (s *Service) revokeCredential(ctx context.Context, caller writv1.Caller, re
 	if err := s.disconnect(ctx, request.CredentialID); err != nil {
 		return nil, err
 	}
-	return &writv1.Empty{}, invalidation.OutlastLeases(ctx, s.bus)
+	return &writv1.Empty{}, invalidation.OutlastLeases(ctx)
 }
 
 func (u *unit) withdraw(caller writv1.Caller, credential *writv1.Credential, why string) error {

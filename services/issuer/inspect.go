@@ -91,7 +91,7 @@ func (s *Service) listTickets(ctx context.Context, caller writv1.Caller, request
 	})
 }
 
-// lookup gives verifiers what they decide with, and nothing that changes without the view being told.
+// lookup gives verifiers what they decide with, and nothing that changes without an invalidation.
 func (s *Service) lookup(ctx context.Context, request *writv1.LookupRequest) (*writv1.LookupReply, error) {
 	reply := &writv1.LookupReply{}
 	return reply, s.ledger.read(ctx, func(u *unit) error {

@@ -52,7 +52,7 @@ func Recover(ctx context.Context, source sqldb.Source, keepCredentials bool) (ta
 			}
 		}
 		// Verifiers may hold tickets that this ledger has never heard of.
-		_, err := box.Add(tx, &writv1.OutboxEntry{Change: &writv1.ViewChange{}})
+		_, err := box.Add(tx, &writv1.OutboxEntry{Change: &writv1.Invalidation{}})
 		return err
 	})
 }

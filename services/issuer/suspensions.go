@@ -150,7 +150,7 @@ func (s *Service) listSuspensions(ctx context.Context, request *writv1.ScopeRequ
 
 func (s *Service) newSuspensionCache() *invalidation.ScopeCache[suspension.Set] {
 	return &invalidation.ScopeCache[suspension.Set]{
-		Named: (*writv1.ViewChange).GetSuspensions,
+		Named: (*writv1.Invalidation).GetSuspensions,
 		Load: func(scope writv1.Scope) (suspension.Set, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), bus.Timeout)
 			defer cancel()

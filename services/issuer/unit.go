@@ -24,7 +24,7 @@ type unit struct {
 	approvals         map[writv1.ApprovalID]*writv1.ApprovalRecord
 
 	// change is what verifiers must forget besides threads, and changeCount how often it was asked for.
-	change      writv1.ViewChange
+	change      writv1.Invalidation
 	changeCount int
 }
 
@@ -106,7 +106,7 @@ func refusal(chain ticket.Chain, cause error) error {
 }
 
 // invalidation is where a request names what else caches must forget before it is answered.
-func (u *unit) invalidation() *writv1.ViewChange {
+func (u *unit) invalidation() *writv1.Invalidation {
 	u.changeCount++
 	return &u.change
 }

@@ -149,7 +149,7 @@ func (s *Service) change(ctx context.Context, caller writv1.Caller, edit func(*s
 		after = c.inForce
 		entry, err = s.outbox.Add(tx, &writv1.OutboxEntry{
 			Batches: journal.Pack(caller.Scope, events),
-			Change:  &writv1.ViewChange{Policies: []writv1.Scope{caller.Scope}},
+			Change:  &writv1.Invalidation{Policies: []writv1.Scope{caller.Scope}},
 		})
 		return err
 	})

@@ -31,9 +31,10 @@ func TestAnActivationIsNotHeldBackFromTheJournal(t *testing.T) {
 	b, err := bus.Connect(config, "test")
 	check(err)
 	defer b.Close()
-	config.Courier, err = bus.SharedCourier(config)
+	writer, err := bus.NewBufferedWriter(config)
+	config.Writer = writer
 	check(err)
-	defer config.Courier.Close()
+	defer writer.Close()
 	shared, err := bus.Connect(config, "test")
 	check(err)
 	defer shared.Close()
@@ -42,7 +43,7 @@ func TestAnActivationIsNotHeldBackFromTheJournal(t *testing.T) {
 	defer service.Close()
 
 	admin := writv1.Caller{Scope: "acme/prod", Role: writv1.RoleAdmin, Name: "ada"}
-	for days := range 2 { // The first also makes the view, which outlasts a hold.
+	for days := range 2 { // The first also makes the invalidation bucket, which outlasts a hold.
 		_, err = bus.Call(t.Context(), b, admin, api.PolicyPush, &writv1.PolicyPushRequest{Files: files(library(days))})
 		check(err)
 		if days == 0 {
@@ -50,7 +51,7 @@ func TestAnActivationIsNotHeldBackFromTheJournal(t *testing.T) {
 			check(err)
 		}
 	}
-	config.Courier.Close()
+	writer.Close()
 
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		stream, err := b.JetStream.Stream(t.Context(), journal.Stream)

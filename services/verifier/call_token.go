@@ -15,7 +15,7 @@ type signerCache = invalidation.ScopeCache[*signing.Signer]
 
 func newSignerCache(b *bus.Bus) *signerCache {
 	return &signerCache{
-		Named: (*writv1.ViewChange).GetCredentials,
+		Named: (*writv1.Invalidation).GetCredentials,
 		Load: func(scope writv1.Scope) (*signing.Signer, error) {
 			key, err := bus.Ask(context.Background(), b, signing.CurrentKey, &writv1.SigningKeysRequest{Scope: scope})
 			if err != nil {

@@ -36,7 +36,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// rig is two verifiers whose views come through a link that the test can hold up.
+// rig is two verifiers whose invalidations come through a link that the test can hold up.
 type rig struct {
 	t         *testing.T
 	bus       *bus.Bus
@@ -45,24 +45,23 @@ type rig struct {
 	link      sync.RWMutex
 }
 
-func newRig(t *testing.T) *rig { return newRigOn(t, nil, true) }
+func newRig(t *testing.T) *rig { return newRigOn(t, true) }
 
-func newRigOn(t *testing.T, roll *bus.Roll, fenced bool) *rig {
+func newRigOn(t *testing.T, fenced bool) *rig {
 	ctx, r := t.Context(), &rig{t: t}
 	nats := must(broker.Start(t.TempDir(), "127.0.0.1:0", zerolog.Nop()))
 	t.Cleanup(nats.Close)
 	joining, database, compiler := nats.BusConfig(), sqldb.Source{Dir: t.TempDir()}, &bundles.Compiler{}
-	joining.Roll = roll
 	t.Cleanup(must(policy.Start(ctx, policy.Config{Bus: joining, Database: database, Compiler: compiler})).Close)
 	t.Cleanup(must(issuer.Start(ctx, issuer.Config{Bus: joining, Database: database, Compiler: compiler})).Close)
 	r.bus = must(bus.Connect(joining, "test"))
 	t.Cleanup(r.bus.Close)
 	r.admin = r.bus.As(writv1.DefaultScope)
 
-	slow := bus.Config{URL: r.relay(strings.TrimPrefix(nats.URL(), "nats://")), Secret: joining.Secret, Roll: roll}
+	slow := bus.Config{URL: r.relay(strings.TrimPrefix(nats.URL(), "nats://")), Secret: joining.Secret}
 	for range 2 {
 		s := &Service{bus: must(bus.Connect(joining, "verifier"))}
-		far := must(bus.Connect(slow, "view"))
+		far := must(bus.Connect(slow, "invalidations"))
 		t.Cleanup(far.Close)
 		if s.fence = must(invalidation.Follow(ctx, far, s.caches(compiler)...)).Fence; !fenced {
 			if err := s.fence(); err != nil {
@@ -127,12 +126,11 @@ func (r *rig) cached() (writv1.ThreadID, *writv1.IssuedTicket) {
 	return thread, ticket
 }
 
-// The same steps run with neither the fence nor a roll, to show that they can see the fault.
+// The same steps run without the fence, to show that they can see the fault.
 func TestARestrictionIsSeenByTheVeryNextCheckOnlyBehindTheFence(t *testing.T) {
-	for _, guard := range []string{"the fence", "a roll", "nothing"} {
+	for _, fenced := range []bool{true, false} {
 		for _, restriction := range []writv1.OpName{"ticket.revoke", "thread.end", "user.logout", "thread.update", "policy.push"} {
-			fenced := guard != "nothing"
-			r := newRigOn(t, map[string]*bus.Roll{"a roll": {}}[guard], fenced)
+			r := newRigOn(t, fenced)
 			thread, ticket := r.cached()
 			body := map[writv1.OpName]string{
 				"ticket.revoke": `{"cap_id":"` + string(ticket.CapID) + `"}`,
@@ -142,16 +140,13 @@ func TestARestrictionIsSeenByTheVeryNextCheckOnlyBehindTheFence(t *testing.T) {
 				"policy.push":   `{"files":{"p.yaml":"actions: {read: {}}"}}`,
 			}[restriction]
 			r.link.Lock()
-			if guard == "a roll" {
-				time.AfterFunc(200*time.Millisecond, r.link.Unlock)
-			}
 			must(r.bus.Forward(t.Context(), r.admin, &api.Spec{Name: restriction}, api.JSON, []byte(body)))
-			if guard == "the fence" {
+			if fenced {
 				time.AfterFunc(50*time.Millisecond, r.link.Unlock)
 			}
 			for range 8 {
 				if allowed := must(r.verify(ticket)) == writv1.ReasonOK; allowed == fenced {
-					t.Errorf("after %s, behind %s, allowed is %t", restriction, guard, allowed)
+					t.Errorf("after %s, with fenced %t, allowed is %t", restriction, fenced, allowed)
 				}
 			}
 			if !fenced {
@@ -168,27 +163,12 @@ func TestAVerifierThatCannotFenceRefuses(t *testing.T) {
 	reason, err := r.verify(ticket)
 	r.link.Unlock()
 	if !errors.Is(err, writv1.Unavailable) {
-		t.Fatalf("with its view held up it answered %q, %v", reason, err)
-	}
-}
-
-func TestARestrictionFailsWhileAFollowerOnTheRollIsHeldUp(t *testing.T) {
-	r := newRigOn(t, &bus.Roll{}, true)
-	thread, _ := r.cached()
-	r.link.Lock()
-	_, err := bus.Call(t.Context(), r.bus, r.admin, api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread})
-	r.link.Unlock()
-	if !errors.Is(err, writv1.Unavailable) {
-		t.Fatalf("ending the thread gave %v", err)
+		t.Fatalf("with its invalidations held up it answered %q, %v", reason, err)
 	}
 }
 
 func TestALostBucketEmptiesTheCaches(t *testing.T) {
-	loseBucket(t, newRig(t))
-	loseBucket(t, newRigOn(t, &bus.Roll{}, true))
-}
-
-func loseBucket(t *testing.T, r *rig) {
+	r := newRig(t)
 	thread, ticket := r.cached()
 	if err := r.bus.JetStream.DeleteKeyValue(t.Context(), invalidation.Bucket); err != nil {
 		t.Fatal(err)

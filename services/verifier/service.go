@@ -65,7 +65,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	return s.serve(ctx)
 }
 
-// caches makes everything that the view keeps fresh.
+// caches makes everything that invalidations keep fresh.
 func (s *Service) caches(compiler *bundles.Compiler) []invalidation.Forget {
 	s.tickets, s.policies, s.hosts, s.signers = newTicketCache(s.bus), bundles.NewCache(s.bus, compiler), credentials.NewCache(s.bus), newSignerCache(s.bus)
 	s.suspensions = newSuspensionCache(s.bus)

@@ -105,7 +105,7 @@ func (c *ticketCache) fetch(ctx context.Context, request *writv1.LookupRequest) 
 	return found, err
 }
 
-func (c *ticketCache) forget(change *writv1.ViewChange) {
+func (c *ticketCache) forget(change *writv1.Invalidation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if change == nil {

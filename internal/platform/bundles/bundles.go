@@ -56,7 +56,7 @@ type Active struct {
 	Shadow *Version
 }
 
-// NewCache fetches from the policy service. Give its Forget to the view's follower.
+// NewCache fetches from the policy service. Give its Forget to an invalidation.Follower.
 func NewCache(b *bus.Bus, compiler *Compiler) *invalidation.ScopeCache[Active] {
 	fetch := func(scope writv1.Scope, number writv1.PolicyVersion) (Version, writv1.PolicyVersion, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*bus.Timeout)
@@ -69,7 +69,7 @@ func NewCache(b *bus.Bus, compiler *Compiler) *invalidation.ScopeCache[Active] {
 		return Version{stored.Version, bundle, policy.Digest(stored.Files)}, stored.Shadow, err
 	}
 	return &invalidation.ScopeCache[Active]{
-		Named: (*writv1.ViewChange).GetPolicies,
+		Named: (*writv1.Invalidation).GetPolicies,
 		Load: func(scope writv1.Scope) (Active, error) {
 			active, shadowNumber, err := fetch(scope, 0)
 			if err != nil || shadowNumber == 0 {

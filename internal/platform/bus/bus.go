@@ -38,9 +38,8 @@ type Config struct {
 	// MaxConnections limits the NATS connections of one credential.
 	MaxConnections int
 	Log            zerolog.Logger
-	// Roll and Courier are left out unless every service is in this process.
-	Roll    *Roll
-	Courier *Courier
+	// Writer is left out unless every service is in this process and shares it.
+	Writer StreamWriter
 	// Monitor is nil if nobody is watching.
 	Monitor *monitor.Monitor
 }
@@ -74,8 +73,8 @@ func Connect(config Config, service string) (*Bus, error) {
 	config.MaxConnections = cmp.Or(config.MaxConnections, DefaultMaxConnections)
 	config.Log = config.Log.With().Str("service", service).Logger()
 	b := &Bus{Config: config, service: service}
-	if b.Courier == nil {
-		b.Courier = &Courier{bus: b}
+	if b.Writer == nil {
+		b.Writer = directWriter{b}
 	}
 	// A pack outwaits a service's own time-out, so that one request's does not fail the rest.
 	b.packs = pack.NewSender(func(message *nats.Msg) ([]byte, error) {

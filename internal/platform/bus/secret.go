@@ -41,7 +41,7 @@ func NewSecret() Secret { return Secret(rand.Text() + rand.Text()) }
 // Account is one of the bus's three accounts.
 type Account string
 
-// The accounts. Callers are kept apart from the journal, the view and JetStream as a whole, because the bus
+// The accounts. Callers are kept apart from the journal, the invalidation bucket and JetStream as a whole, because the bus
 // lets a requester name any subject of its own account as the place for a reply.
 const (
 	ServicesAccount Account = "SERVICES"

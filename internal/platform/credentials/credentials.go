@@ -30,7 +30,7 @@ type Cache = invalidation.ScopeCache[Callers]
 // NewCache makes a cache, whose Forget must be given to a follower.
 func NewCache(b *bus.Bus) *Cache {
 	return &Cache{
-		Named: (*writv1.ViewChange).GetCredentials,
+		Named: (*writv1.Invalidation).GetCredentials,
 		Load: func(scope writv1.Scope) (Callers, error) {
 			list, err := bus.Ask(context.Background(), b, bus.LiveCredentials, &writv1.ScopeRequest{Scope: scope})
 			callers := Callers{}

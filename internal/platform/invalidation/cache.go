@@ -12,7 +12,7 @@ type ScopeCache[V any] struct {
 	// Load reads the value from its owner. A failure is not kept.
 	Load func(writv1.Scope) (V, error)
 	// Named picks the scopes that a change makes stale.
-	Named func(*writv1.ViewChange) []writv1.Scope
+	Named func(*writv1.Invalidation) []writv1.Scope
 
 	// loads maps a scope to a *load[V]. Forgetting one that is under way keeps later callers from joining it.
 	loads sync.Map
@@ -50,8 +50,8 @@ func (c *ScopeCache[V]) Peek(scope writv1.Scope) (value V, cached bool) {
 	return value, true
 }
 
-// Forget is the cache's part in following the view.
-func (c *ScopeCache[V]) Forget(change *writv1.ViewChange) {
+// Forget is what a Follower calls.
+func (c *ScopeCache[V]) Forget(change *writv1.Invalidation) {
 	if change == nil {
 		c.loads.Clear()
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // Forget drops what a change names from a cache. A nil change names everything.
-type Forget func(*writv1.ViewChange)
+type Forget func(*writv1.Invalidation)
 
 // Follower applies the bucket's changes to some caches.
 type Follower struct {
@@ -46,13 +46,6 @@ func Follow(ctx context.Context, b *bus.Bus, caches ...Forget) (*Follower, error
 	if _, err := b.Services.Subscribe(feedPrefix+">", f.receive); err != nil {
 		return nil, err
 	}
-	if b.Roll != nil {
-		// The server must know the subscription before a writer counts on it.
-		if err := b.Services.Flush(); err != nil {
-			return nil, err
-		}
-		b.Roll.Join(f.expect)
-	}
 	return f, Create(ctx, b)
 }
 
@@ -65,15 +58,20 @@ func (f *Follower) receive(message *nats.Msg) {
 	}
 	f.epoch, f.sequence, f.reconnects = epoch, sequence, reconnects
 
-	nonce := string(message.Data)
-	if key != fenceKey {
-		change := &writv1.ViewChange{}
-		err := proto.Unmarshal(message.Data, change)
-		if nonce = change.Nonce; key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials)+len(change.Suspensions) == 0 {
-			change = nil
-		}
-		f.forget(change)
+	if key == fenceKey {
+		f.passFence(string(message.Data))
+		return
 	}
+	change := &writv1.Invalidation{}
+	err := proto.Unmarshal(message.Data, change)
+	if key != changesKey || err != nil || len(change.Threads)+len(change.Policies)+len(change.Credentials)+len(change.Suspensions) == 0 {
+		change = nil
+	}
+	f.forget(change)
+}
+
+// passFence wakes the Fence that wrote a nonce, if it is one of this follower's.
+func (f *Follower) passFence(nonce string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	select {
@@ -95,23 +93,7 @@ func (f *Follower) await(nonce string) (passed chan struct{}, release func()) {
 	}
 }
 
-// expect is the follower's place on a roll. If the write is slow to come back, it may be lost, and a fence tells.
-func (f *Follower) expect(nonce string) (wait func() error, release func()) {
-	passed, release := f.await(nonce)
-	return func() error {
-		if f.bus.Services.IsClosed() {
-			return nil
-		}
-		select {
-		case <-passed:
-			return nil
-		case <-time.After(fencePatience):
-			return f.writeFence()
-		}
-	}, release
-}
-
-func (f *Follower) forget(change *writv1.ViewChange) {
+func (f *Follower) forget(change *writv1.Invalidation) {
 	for _, forget := range f.caches {
 		forget(change)
 	}
@@ -123,17 +105,9 @@ const (
 )
 
 // Fence returns nil once the caches have forgotten every change whose Publish returned before it was called.
-// On a roll that is at once, since Publish waits for them.
+// It is a write and not a read, because a deposed leader still answers reads.
 func (f *Follower) Fence() error {
 	defer f.bus.Monitor.Fenced(f.bus.Monitor.Now())
-	if f.bus.Roll != nil {
-		return nil
-	}
-	return f.writeFence()
-}
-
-// writeFence is a write and not a read, because a deposed leader still answers reads.
-func (f *Follower) writeFence() error {
 	nonce := rand.Text()
 	passed, release := f.await(nonce)
 	defer release()
@@ -153,14 +127,11 @@ func (f *Follower) writeFence() error {
 		_ = Create(ctx, f.bus) // The bucket may be gone. The next attempt tells.
 		cancel()
 	}
-	return writv1.Unavailable.Errorf("the view of revocations is not up to date")
+	return writv1.Unavailable.Errorf("the caches cannot be shown to have every revocation")
 }
 
 // SharedFence is Fence for many goroutines: those that wait at the same time share one write.
 func (f *Follower) SharedFence() error {
-	if f.bus.Roll != nil {
-		return f.Fence()
-	}
 	done := make(chan error, 1)
 	f.shared.Add(struct{}{}, done, 0)
 	return <-done

@@ -1,13 +1,10 @@
 // Package invalidation keeps every cache of authority fresh, through one JetStream KV bucket.
 //
-// Whoever restricts something commits it to SQL and then puts a writv1.ViewChange in the bucket before
+// Whoever restricts something commits it to SQL and then puts a writv1.Invalidation in the bucket before
 // returning. The bucket republishes each write, in order and numbered, and a Follower forgets what each names.
 // A fence is a write of the follower's own: once that has come back, so has every change put before it.
 // A gap in the numbers, a new bucket or a new connection makes the follower forget everything, so the bucket
 // holds no history and never needs rebuilding.
-//
-// Where all followers are in one process, and so on a bus.Roll, the wait changes sides: the writer waits until each
-// has applied its change, and a check needs no write of its own.
 package invalidation
 
 import (
@@ -49,31 +46,21 @@ func Create(ctx context.Context, b *bus.Bus) error {
 		RePublish: &jetstream.RePublish{Source: keyPrefix + ">", Destination: feedPrefix + rand.Text() + ".>"},
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrBucketExists) {
-		return fmt.Errorf("creating the view's bucket: %w", err)
+		return fmt.Errorf("creating the invalidation bucket: %w", err)
 	}
 	return nil
 }
 
 // Publish returns nil once no fence that starts later can pass without the change. One that names nothing
 // makes followers forget everything.
-func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
+func Publish(ctx context.Context, b *bus.Bus, change *writv1.Invalidation) error {
 	for len(change.Threads) > maxThreadsInChange {
-		if err := Publish(ctx, b, &writv1.ViewChange{Threads: change.Threads[:maxThreadsInChange]}); err != nil {
+		if err := Publish(ctx, b, &writv1.Invalidation{Threads: change.Threads[:maxThreadsInChange]}); err != nil {
 			return err
 		}
-		change = &writv1.ViewChange{
+		change = &writv1.Invalidation{
 			Threads:  slices.Clip(change.Threads[maxThreadsInChange:]),
 			Policies: change.Policies, Credentials: change.Credentials, Suspensions: change.Suspensions,
-		}
-	}
-	var waits []func() error
-	if followers := b.Roll.Followers(); followers != nil {
-		change = proto.CloneOf(change)
-		change.Nonce = rand.Text()
-		for _, expect := range followers {
-			wait, release := expect(change.Nonce)
-			defer release()
-			waits = append(waits, wait)
 		}
 	}
 	body, err := proto.Marshal(change)
@@ -84,9 +71,6 @@ func Publish(ctx context.Context, b *bus.Bus, change *writv1.ViewChange) error {
 		if err = Create(ctx, b); err == nil {
 			_, err = b.JetStream.Publish(ctx, keyPrefix+changesKey, body)
 		}
-	}
-	for i := 0; i < len(waits) && err == nil; i++ {
-		err = waits[i]()
 	}
 	if err != nil {
 		return writv1.Unavailable.Errorf("the change is stored, but verifiers may not know of it yet; repeat the request: %v", err)

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -26,9 +25,6 @@ func (f *Follower) Lease() *Lease { return &Lease{follower: f} }
 
 // Held reports whether the caches may be used. It never blocks, and renews the lease in the background.
 func (l *Lease) Held() bool {
-	if l.follower.bus.Roll != nil {
-		return true
-	}
 	age := leaseTime
 	if fenced := l.fenced.Load(); fenced != nil {
 		age = time.Since(*fenced)
@@ -48,10 +44,7 @@ func (l *Lease) renew() {
 }
 
 // OutlastLeases returns nil once no Lease rests on a fence from before the call.
-func OutlastLeases(ctx context.Context, b *bus.Bus) error {
-	if b.Roll != nil {
-		return nil
-	}
+func OutlastLeases(ctx context.Context) error {
 	select {
 	case <-time.After(leaseTime + leaseTime/50): // Clocks run at slightly different rates.
 		return nil

@@ -28,7 +28,7 @@ func TestAFollowerThatLagsLosesItsLeaseBeforeAChangeReturns(t *testing.T) {
 	t.Cleanup(b.Close)
 	lagging, catchUp := context.WithCancel(t.Context())
 	defer catchUp()
-	follower, err := invalidation.Follow(t.Context(), b, func(change *writv1.ViewChange) {
+	follower, err := invalidation.Follow(t.Context(), b, func(change *writv1.Invalidation) {
 		if change != nil {
 			<-lagging.Done()
 		}
@@ -43,8 +43,8 @@ func TestAFollowerThatLagsLosesItsLeaseBeforeAChangeReturns(t *testing.T) {
 		}
 	}
 	awaitLease()
-	check(invalidation.Publish(t.Context(), b, &writv1.ViewChange{Credentials: []writv1.Scope{"acme/prod"}}))
-	check(invalidation.OutlastLeases(t.Context(), b))
+	check(invalidation.Publish(t.Context(), b, &writv1.Invalidation{Credentials: []writv1.Scope{"acme/prod"}}))
+	check(invalidation.OutlastLeases(t.Context()))
 	if lease.Held() {
 		t.Fatal("the lease is held by a follower that has not applied the change")
 	}

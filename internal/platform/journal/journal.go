@@ -99,15 +99,12 @@ func (j *Journal) Record(ctx context.Context, scope writv1.Scope, events ...*wri
 
 // Send puts a batch on its way, after every batch sent before it.
 func (j *Journal) Send(batch *writv1.EventBatch) bus.Receipt {
-	return j.post(j.bus.Courier.Send, batch)
+	return j.post(j.bus.Writer.Send, batch)
 }
 
 // Forward is Send for a batch that is on disk elsewhere, and so can wait to share a message.
 func (j *Journal) Forward(batch *writv1.EventBatch) bus.Receipt {
-	if !j.bus.Courier.Holds() {
-		return j.Send(batch)
-	}
-	return j.post(j.bus.Courier.Hold, batch)
+	return j.post(j.bus.Writer.SendSoon, batch)
 }
 
 func subject(scope writv1.Scope) string { return subjectPrefix + scope.Subject() }

@@ -31,9 +31,10 @@ func twoServices(t *testing.T, backlog int64) (b *bus.Bus, journals [2]*journal.
 	t.Cleanup(nats.Close)
 	config := nats.BusConfig()
 	config.MaxBacklog = backlog
-	config.Courier, err = bus.SharedCourier(config)
+	writer, err := bus.NewBufferedWriter(config)
+	config.Writer = writer
 	check(t, err)
-	t.Cleanup(config.Courier.Close)
+	t.Cleanup(writer.Close)
 	for i := range journals {
 		b, err = bus.Connect(config, "test")
 		check(t, err)

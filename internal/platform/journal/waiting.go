@@ -13,7 +13,7 @@ import (
 
 // oldest gives a scope's oldest batch in the journal, or nil, and the journal's last sequence.
 func oldest(ctx context.Context, b *bus.Bus, scope writv1.Scope) (*jetstream.RawStreamMsg, uint64, error) {
-	b.Courier.Flush(ctx, subject(scope))
+	b.Writer.Flush(ctx, subject(scope))
 	stream, err := b.JetStream.Stream(ctx, Stream)
 	if err != nil {
 		return nil, 0, err

@@ -27,7 +27,7 @@ func newMetrics(m *Monitor) *metrics {
 		decisions: with.NewCounterVec(prometheus.CounterOpts{Name: "writ_decisions_total", Help: "Decisions answered."}, []string{"decision", "reason"}),
 		latency:   with.NewHistogramVec(prometheus.HistogramOpts{Name: "writ_request_seconds", Help: "Time from a request's arrival to its answer.", Buckets: seconds}, []string{"service", "op"}),
 		batches:   with.NewHistogram(prometheus.HistogramOpts{Name: "writ_batch_checks", Help: "Checks in a verifier's batch.", Buckets: prometheus.ExponentialBuckets(1, 2, 12)}),
-		fences:    with.NewHistogram(prometheus.HistogramOpts{Name: "writ_fence_seconds", Help: "Time spent waiting for the view of revocations.", Buckets: seconds}),
+		fences:    with.NewHistogram(prometheus.HistogramOpts{Name: "writ_fence_seconds", Help: "Time spent waiting for a fence, after which caches have every revocation.", Buckets: seconds}),
 	}
 }
 

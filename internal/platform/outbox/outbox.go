@@ -101,7 +101,7 @@ func (o *Outbox) deliver(entry Entry, post func(*writv1.EventBatch) bus.Receipt)
 	return invalidated
 }
 
-func (o *Outbox) invalidate(ctx context.Context, change *writv1.ViewChange) error {
+func (o *Outbox) invalidate(ctx context.Context, change *writv1.Invalidation) error {
 	if change == nil {
 		return nil
 	}

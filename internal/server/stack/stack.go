@@ -138,11 +138,11 @@ func (s *Stack) start(ctx context.Context, config Config) error {
 	s.stops, s.Failed = append(s.stops, nats.Close), nats.Failed()
 
 	compiler, joining := &bundles.Compiler{}, nats.BusConfig()
-	joining.Roll = &bus.Roll{} // No other process has this bus's secret.
-	if joining.Courier, err = bus.SharedCourier(joining); err != nil {
+	writer, err := bus.NewBufferedWriter(joining) // No other process has this bus's secret.
+	if err != nil {
 		return err
 	}
-	s.stops = append(s.stops, joining.Courier.Close)
+	joining.Writer, s.stops = writer, append(s.stops, writer.Close)
 	for _, name := range Services() { // They stop in the reverse order.
 		if err := s.launch(ctx, name, config, joining, compiler); err != nil {
 			return err
