@@ -39,6 +39,7 @@ var parts = []part{
 	{"uncounted", uncounted, false},
 	{"counted", counted, false},
 	{"budget", sharedBudget, false},
+	{"limit", limited, false},
 	{"tasks", wholeTasks, false},
 	{"scale", scale, false},
 	{"list", longList, false},
