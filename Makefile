@@ -3,7 +3,9 @@ MODULES = $(shell go list -m -f '{{.Dir}}/...')
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build test lint generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials deploy-check
+PYTHON_BIN = $(or $(WRIT_PYTHON_ENV),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/writ/python)/bin
+
+.PHONY: help build test lint lint-sdk sdk-env generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials deploy-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -14,12 +16,19 @@ build: ## Build bin/writ
 test: ## Run every test
 	go test work
 
-lint: ## Type-check and lint all code, tests too
+lint: lint-sdk ## Type-check and lint all code, tests too
 	CGO_ENABLED=0 GOWORK=off go build ./...
 	go vet work
 	go run $(GOLANGCI_LINT) run $(MODULES)
 
-generate: ## Regenerate the Go of proto/ and the API references
+lint-sdk: sdk-env ## Type-check and lint the Python and TypeScript packages
+	cd sdk/python && $(PYTHON_BIN)/ruff check . ../../bench/sdk && $(PYTHON_BIN)/ruff format --check && $(PYTHON_BIN)/mypy
+	cd sdk/typescript && npm run --silent lint
+
+sdk-env: ## Install what the tests and linters of the Python and TypeScript packages need
+	tools/sdk-env.sh
+
+generate: ## Regenerate the Go of proto/, the API references and the packages' types
 	go run ./tools/protogen
 	go generate ./...
 
@@ -36,7 +45,7 @@ bench-check: ## A shorter bench that fails if a required ratio is missed
 traces: ## Replay the agent traces in the folder TRACES (ARGS=-v lists each task that asks or fails)
 	go run ./bench/traces -traces '$(TRACES)' $(ARGS)
 
-dist: ## Build release archives in dist/
+dist: sdk-env ## Build release archives, wheels and npm packages in dist/
 	tools/dist.sh $(VERSION) $(PLATFORMS)
 
 cluster: ## Run three NATS servers, PostgreSQL and two of each service (ARGS='-- COMMAND' runs a command against them)

@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# Usage: tools/dist.sh VERSION OS/ARCH... Writes one archive per platform, and their checksums, to dist/.
+# Usage: tools/dist.sh VERSION OS/ARCH... Writes an archive, a wheel and an npm package per platform, and their checksums, to dist/.
 set -euo pipefail
 version=$1
 shift
-rm -rf dist
+rm -rf dist sdk/typescript/dist
+npm --prefix sdk/typescript run --silent build
 for platform in "$@"; do
   os=${platform%/*} name=writ_${version}_${platform/\//_}
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOWORK=off GOOS=$os GOARCH=${platform#*/} go build -trimpath \
     -ldflags "-s -w -X github.com/writ/writ/internal/cli.release=$version" -o "dist/$name/" ./cmd/writ
+  tools/dist-sdk.sh "$platform" "$PWD/dist/$name"/writ* "$PWD/dist"
   git archive HEAD LICENSE README.md docs examples | tar -x -C "dist/$name"
   if [ "$os" = windows ]; then
     (cd dist && python3 -m zipfile -c "$name.zip" "$name")
@@ -18,4 +20,4 @@ for platform in "$@"; do
   rm -r "dist/$name"
 done
 cd dist
-shasum -a 256 writ_* >SHA256SUMS
+shasum -a 256 writ[_-]* >SHA256SUMS

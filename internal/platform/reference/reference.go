@@ -1,8 +1,8 @@
 // Package reference describes the public interface, from the declarations in package api: as a manual page, as
-// OpenAPI and as AsyncAPI.
+// OpenAPI, as AsyncAPI, and as the types of the Python and TypeScript packages.
 package reference
 
-//go:generate go run ./generate ../../../docs
+//go:generate go run ./generate ../../..
 
 import (
 	"reflect"

@@ -20,6 +20,14 @@ func TestTheFilesInDocsAreCurrent(t *testing.T) {
 	}
 }
 
+func TestTheTypesOfThePackagesAreCurrent(t *testing.T) {
+	for name, want := range SDKFiles() {
+		if got, _ := os.ReadFile(filepath.Join("../../../sdk", name)); !bytes.Equal(got, want) {
+			t.Errorf("sdk/%s is out of date: run `go generate ./internal/platform/reference` from the root", name)
+		}
+	}
+}
+
 func TestEveryFieldAndReasonIsExplained(t *testing.T) {
 	requests, replies := requestsAndReplies()
 	for _, message := range reachable(append(requests, replies...)...) {

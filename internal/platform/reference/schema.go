@@ -53,13 +53,17 @@ func schemas(requests, replies []reflect.Type) map[string]*schema {
 				property.Type = "" // A tool may return any value.
 			}
 			s.Properties[field.Name] = property
-			if field.Required || !strings.Contains(message.Field(field.Index).Tag.Get("json"), ",omit") {
+			if alwaysPresent(message, field) {
 				s.Required = append(s.Required, field.Name)
 			}
 		}
 		all[message.Name()] = s
 	}
 	return all
+}
+
+func alwaysPresent(message reflect.Type, field api.Field) bool {
+	return field.Required || !strings.Contains(message.Field(field.Index).Tag.Get("json"), ",omit")
 }
 
 func schemaOf(t reflect.Type) *schema {

@@ -1,4 +1,4 @@
-// Command generate writes the generated reference into a folder.
+// Command generate writes the generated reference into docs/, and the generated types into sdk/.
 package main
 
 import (
@@ -11,11 +11,13 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: generate FOLDER")
+		log.Fatal("usage: generate ROOT")
 	}
-	for name, text := range reference.Files() {
-		if err := os.WriteFile(filepath.Join(os.Args[1], name), text, 0o644); err != nil {
-			log.Fatal(err)
+	for folder, files := range map[string]map[string][]byte{"docs": reference.Files(), "sdk": reference.SDKFiles()} {
+		for name, text := range files {
+			if err := os.WriteFile(filepath.Join(os.Args[1], folder, name), text, 0o644); err != nil {
+				log.Fatal(err)
+			}
 		}
 	}
 }
