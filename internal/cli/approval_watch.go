@@ -181,8 +181,12 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval) (string, e
 			elsewhere <- state
 		}
 	}()
+	answers := answersText(approval)
+	if w.alwaysOffer(ctx, approval) != nil {
+		answers += alwaysText(approval)
+	}
 	for {
-		fmt.Fprint(w.stdout, answersText(approval), "> ")
+		fmt.Fprint(w.stdout, answers, "> ")
 		select {
 		case state := <-elsewhere:
 			return w.outcome(ctx, approval.ApprovalID, fmt.Sprintf("\nIt is now %s, without an answer from here.", state)), nil
@@ -192,7 +196,13 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval) (string, e
 			if !open {
 				return "", errNoMoreInput
 			}
-			outcome, err := w.answer(ctx, approval.ApprovalID, line)
+			var outcome string
+			var err error
+			if isAlways(approval, line) {
+				outcome, err = w.always(ctx, approval)
+			} else {
+				outcome, err = w.answer(ctx, approval.ApprovalID, line)
+			}
 			if err == nil {
 				return outcome, nil
 			}

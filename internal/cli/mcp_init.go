@@ -195,5 +195,5 @@ func (a *app) whileRunning(scope string) string {
   answer its calls     %s
   or in a browser      %s
   see what it did      %s
-`, a.commandHere("approval watch", "--as", mcpdesk.LocalUser()), a.commandHere("console", "--scope", scope), a.commandHere("audit query", "--scope", scope))
+`, a.commandHere("approval watch"), a.commandHere("console", "--scope", scope), a.commandHere("audit query", "--scope", scope))
 }

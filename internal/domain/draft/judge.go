@@ -31,7 +31,7 @@ var (
 	browserWords = listOf("navigate puppeteer playwright")
 	// fetchingWords name a tool that shows what is at its URL, whatever else it does.
 	fetchingWords = listOf("scrape crawl fetch download http curl request open browser")
-	showingWords  = listOf("snapshot screenshot download")
+	showingWords  = listOf("snapshot screenshot download research")
 	mailboxWords  = listOf("to cc bcc recipient")
 )
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -218,6 +219,28 @@ func TestAChangedToolIsAcceptedAfterItsDifferenceIsShownAndEditsStay(t *testing.
 	eventually(t, "the new tool is listed", func() bool { return strings.Contains(s.tools(), "list_mailboxes") })
 	s.expect("post-office__send_email", `{"to":"al@x.test"}`, `kept{"to":"al@x.test"}`)
 	s.expect("post-office__send_email", `{"to":"al@other.test"}`, "!resource_denied")
+}
+
+func TestAlwaysInThePlainWatchShowsTheRuleAndAddsIt(t *testing.T) {
+	r := postAndShop(t)
+	r.adopt()
+	r.up()
+	var shown syncBuffer
+	watch := exec.Command("writ", "approval", "watch", "--data", r.path("data"))
+	watch.Env, watch.Stdout, watch.Stderr = r.environment(), &shown, &r.stderr
+	keys := must(watch.StdinPipe())
+	if err := watch.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = keys.Close(), watch.Wait() }()
+	s := r.connect(revisions[0], nil)
+	s.expect("post-office__create_mailbox", `{"path":"a"}`, stillPending)
+	id := string(r.pending())
+	for _, step := range [][2]string{{"always " + id[len(id)-4:], "always " + id[len(id)-4:]}, {"+  - {id: always-post-office.create_mailbox", "y"}} {
+		eventually(t, "it shows "+step[0], func() bool { return strings.Contains(shown.String(), step[0]) })
+		fmt.Fprintln(keys, step[1])
+	}
+	eventually(t, "the rule is in force", func() bool { return s.call("post-office__create_mailbox", `{"path":"b"}`) == `kept{"path":"b"}` })
 }
 
 func TestADraftForOneServerIsBroughtUpToDateWithItsTaskFile(t *testing.T) {
