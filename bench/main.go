@@ -44,6 +44,7 @@ var parts = []part{
 	{"scale", scale, false},
 	{"list", longList, false},
 	{"hook", hookWaits, false},
+	{"sdk", guardedCalls, false},
 	{"waits", waits, true},
 	{"mcp", proxyWaits, true},
 	{"cluster", onCluster, true},
