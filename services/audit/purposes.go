@@ -14,7 +14,7 @@ func (s *Service) purposes(ctx context.Context, caller writv1.Caller, r *writv1.
 	if err != nil || stored.Version == 0 {
 		return &writv1.AuditPurposesReply{}, err
 	}
-	bundle, err := policy.Load(stored.Files)
+	bundle, err := policy.LoadStored(stored.Files)
 	if err != nil {
 		return nil, err
 	}

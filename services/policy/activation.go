@@ -105,6 +105,9 @@ func (s *Service) check(scope writv1.Scope, files map[string]string) error {
 		return writv1.TooLarge.Errorf("the bundle has %d bytes and the limit is %d MiB", size, policy.MaxBundleBytes>>20)
 	}
 	compiled, err := s.compiler.Compile(files)
+	if err == nil {
+		err = compiled.Misleading()
+	}
 	if err != nil {
 		return writv1.InvalidRequest.Errorf("%v", err)
 	}

@@ -192,7 +192,7 @@ func (d *doctor) bundle(ctx context.Context, version writv1.PolicyVersion) (*pol
 	}
 	stored, err := client.Do(ctx, d.Client, api.PolicyGet, &writv1.PolicyGetRequest{Version: version})
 	if err == nil && stored.Version != 0 {
-		bundle, err = policy.Load(stored.Files)
+		bundle, err = policy.LoadStored(stored.Files)
 	}
 	if err != nil && !errors.Is(err, writv1.NotFound) {
 		return nil, err

@@ -43,6 +43,7 @@ type Bundle struct {
 	tasks        map[writv1.TaskName]*Task
 	warnings     Problems
 
+	misleading  Problems
 	readsRecord bool
 }
 
@@ -132,6 +133,14 @@ func (b *Bundle) Tools() []*Tool {
 
 // Rules is every rule, in the order of the files' names and then of their lines.
 func (b *Bundle) Rules() []*Rule { return b.rules }
+
+// Misleading is Problems for what a bundle seems to say and does not, such as a schema's keyword that cannot apply, or nil.
+func (b *Bundle) Misleading() error {
+	if len(b.misleading) == 0 {
+		return nil
+	}
+	return b.misleading
+}
 
 // Warnings is what loads but is probably a mistake.
 func (b *Bundle) Warnings() Problems { return b.warnings }

@@ -132,13 +132,13 @@ func (d dialect) check(schema jsonvalue.Object, entry yamldoc.Entry) {
 	case !slices.Contains(keywords, entry.Name) && !strings.HasPrefix(entry.Name, "x-"):
 		yamldoc.Unknown(entry.Key, "JSON Schema keyword", entry.Name, slices.Values(keywords))
 	case why != "":
-		entry.Key.Errorf("%s would have no effect here: %s", entry.Name, why)
+		entry.Key.Misleadingf("%s would have no effect here: %s", entry.Name, why)
 	case d.older && entry.Name == "$dynamicRef":
-		entry.Key.Errorf("$dynamicRef needs the draft 2020-12; remove $schema")
+		entry.Key.Misleadingf("$dynamicRef needs the draft 2020-12; remove $schema")
 	case d.older && entry.Name == "prefixItems" && isList(schema["items"]):
 		entry.Key.Errorf("prefixItems and a list under items both describe the first items; keep one")
 	case entry.Name == "$ref" && !pointsAtSchema(text):
-		entry.Value.Errorf("$ref must point at a schema, such as one under $defs")
+		entry.Value.Misleadingf("$ref must point at a schema, such as one under $defs")
 	case entry.Name == "format" && !slices.Contains(checkedFormats, text):
 		if suggestion := yamldoc.Suggest(text, slices.Values(checkedFormats)); suggestion != "" {
 			entry.Value.Warnf("the format %.40q is not checked%s", text, suggestion)

@@ -61,6 +61,19 @@ func (r nameRule) check(at yamldoc.Node, sort, name string) {
 // Load checks and compiles a bundle, given each file's name and text. Its error is Problems. No files give the
 // empty bundle, which denies everything.
 func Load(files map[string]string) (*Bundle, error) {
+	bundle, err := LoadStored(files)
+	if err == nil {
+		err = bundle.Misleading()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return bundle, nil
+}
+
+// LoadStored is Load for a version that a server once accepted, which must still open after an upgrade. It takes what is
+// only [Bundle.Misleading], and gives that the meaning it always had.
+func LoadStored(files map[string]string) (*Bundle, error) {
 	l := &loader{toolSets: map[string]*toolSet{}, Bundle: &Bundle{
 		purposes: map[writv1.Purpose]bool{}, budgets: map[writv1.BudgetName]bool{}, types: resource.Types{},
 		actions: map[writv1.Action]*Action{}, agents: map[writv1.AgentName]*Agent{},
@@ -90,13 +103,13 @@ func Load(files map[string]string) (*Bundle, error) {
 			check()
 		}
 	}
-	if err := l.report.Err(); err != nil {
-		return nil, err
+	if l.report.Err() != nil {
+		return nil, slices.Concat(l.report.Errors, l.report.Misleading).Sorted()
 	}
 	for _, e := range l.expressions {
 		e.node = yamldoc.Node{} // Lets the syntax trees go.
 	}
-	l.warnings = l.report.Warnings.Sorted()
+	l.warnings, l.misleading = l.report.Warnings.Sorted(), l.report.Misleading.Sorted()
 	return l.Bundle, nil
 }
 

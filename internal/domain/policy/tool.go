@@ -263,7 +263,7 @@ func (l *loader) loadTemplate(t *Tool, n yamldoc.Node) {
 	}
 	if l.types[template.typeName].Kind == resource.Path {
 		if err := resource.CheckWritten(strings.Join(template.literals, "*")); err != nil {
-			n.Errorf("%v", err)
+			n.Misleadingf("%v", err)
 		}
 	}
 	for i := range template.slots {

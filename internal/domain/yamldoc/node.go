@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"encoding"
+	"fmt"
 	"iter"
 	"regexp"
 	"slices"
@@ -68,6 +69,13 @@ func (n Node) Within(line, column int) Position {
 func (n Node) Errorf(format string, args ...any) {
 	if n.Present() {
 		n.file.report.Errorf(n.Position(), format, args...)
+	}
+}
+
+// Misleadingf records that the value does not do what it seems to.
+func (n Node) Misleadingf(format string, args ...any) {
+	if n.Present() && len(n.file.report.Misleading) < MaxErrors {
+		n.file.report.Misleading = append(n.file.report.Misleading, Problem{n.Position(), fmt.Sprintf(format, args...)})
 	}
 }
 

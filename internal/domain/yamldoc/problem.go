@@ -48,6 +48,8 @@ func (ps Problems) Sorted() Problems {
 // Report collects errors and warnings, so that a reader can go on after each and show them all at once.
 type Report struct {
 	Errors, Warnings Problems
+	// Misleading is what can be read, but does not do what it seems to. The reader decides whether that is an error.
+	Misleading Problems
 
 	// aliased is the weight that aliases have added to the files parsed so far.
 	aliased int

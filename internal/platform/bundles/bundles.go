@@ -22,7 +22,7 @@ type Compiler struct {
 	compiled sync.Map // writv1.Digest to weak.Pointer[policy.Bundle]
 }
 
-// Compile is policy.Load.
+// Compile is policy.LoadStored.
 func (c *Compiler) Compile(files map[string]string) (*policy.Bundle, error) {
 	digest := policy.Digest(files)
 	result, err, _ := c.flights.Do(string(digest), func() (any, error) {
@@ -31,7 +31,7 @@ func (c *Compiler) Compile(files map[string]string) (*policy.Bundle, error) {
 				return bundle, nil
 			}
 		}
-		bundle, err := policy.Load(files)
+		bundle, err := policy.LoadStored(files)
 		if err == nil {
 			go bundle.Prepare() // Calls to its other tools need not wait for the SQL parser.
 			pointer := weak.Make(bundle)
