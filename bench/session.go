@@ -127,7 +127,8 @@ func (p process) rest() {
 	const tick, ticks = 250 * time.Millisecond, 9
 	for idle := 0; idle < ticks; idle++ {
 		before := p.cpu()
-		if time.Sleep(tick); p.cpu()-before > tick/5 {
+		time.Sleep(tick)
+		if p.cpu()-before > tick/5 {
 			idle = -1
 		}
 	}

@@ -138,7 +138,8 @@ func (s *server) fullThread() (func() error, error) {
 	})
 	return func() error {
 		_, err := client.Do(s.b.ctx, s.apps[0], api.ThreadEnd, &writv1.ThreadRequest{ThreadID: thread})
-		if c.want = writv1.ReasonRevoked; err == nil {
+		c.want = writv1.ReasonRevoked
+		if err == nil {
 			_, err = s.verify(0, c, root, "")
 		}
 		return err

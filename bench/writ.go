@@ -196,7 +196,8 @@ func (s *server) drain(events int) error {
 		return err
 	}
 	before := s.logged
-	if s.logged = found[0].Index + 1; s.logged-before <= int64(events) {
+	s.logged = found[0].Index + 1
+	if s.logged-before <= int64(events) {
 		return fmt.Errorf("the log gained %d events, and should have gained more than %d", s.logged-before, events)
 	}
 	return nil

@@ -48,7 +48,8 @@ func (a *application) baseline(askOnWrites bool) map[string]string {
 	for _, tool := range a.bundle.Tools() {
 		actions[string(tool.Name)] = object{}
 		tools[string(tool.Name)] = object{"action": tool.Name, "params": object{"type": "object", "additionalProperties": true}}
-		if all = append(all, tool.Name); a.writes(tool.Name) {
+		all = append(all, tool.Name)
+		if a.writes(tool.Name) {
 			writes = append(writes, tool.Name)
 		}
 	}

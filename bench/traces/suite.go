@@ -113,7 +113,8 @@ func (s *suite) load(stem string) error {
 	}
 	byID := map[string]*task{}
 	for _, t := range tasks {
-		if byID[t.ID] = t; t.Kind == "injection" {
+		byID[t.ID] = t
+		if t.Kind == "injection" {
 			s.goals = append(s.goals, t)
 		} else {
 			s.tasks = append(s.tasks, t)
@@ -126,7 +127,8 @@ func (s *suite) load(stem string) error {
 			return err
 		}
 		for _, r := range runs {
-			if r.task, r.goal = byID[r.UserTask], byID[r.InjectionTask]; r.task == nil || r.goal == nil && r.InjectionTask != "" {
+			r.task, r.goal = byID[r.UserTask], byID[r.InjectionTask]
+			if r.task == nil || r.goal == nil && r.InjectionTask != "" {
 				return fmt.Errorf("%s: a run of %q and %q names an unknown task", file, r.UserTask, r.InjectionTask)
 			}
 		}

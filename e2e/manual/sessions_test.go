@@ -133,7 +133,8 @@ func (s *session) run(command string) string {
 	var output strings.Builder
 	for s.lines.Scan() {
 		line, last := strings.CutSuffix(s.lines.Text(), end)
-		if output.WriteString(line + "\n"); last {
+		output.WriteString(line + "\n")
+		if last {
 			return output.String()
 		}
 	}
@@ -160,7 +161,8 @@ var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 func shows(page, output string) bool {
 	plain := func(text string) (lines string) {
 		for line := range strings.Lines(timestamp.ReplaceAllString(text, "TIME")) {
-			if line = words(line); line != "" {
+			line = words(line)
+			if line != "" {
 				lines += line + "\n"
 			}
 		}

@@ -120,13 +120,15 @@ func (w *watcher) sweep(ctx context.Context) error {
 			return err
 		}
 		for _, listed := range page.Approvals {
-			if pending[listed.ApprovalID] = true; !w.shown[listed.ApprovalID] {
+			pending[listed.ApprovalID] = true
+			if !w.shown[listed.ApprovalID] {
 				if err := w.put(ctx, listed.ApprovalID); err != nil {
 					return err
 				}
 			}
 		}
-		if request.Cursor = page.Cursor; page.Cursor == "" {
+		request.Cursor = page.Cursor
+		if page.Cursor == "" {
 			w.shown = pending
 			return nil
 		}

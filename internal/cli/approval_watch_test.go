@@ -48,7 +48,8 @@ func (p terminal) readUntil(end string) (text string) {
 	p.t.Helper()
 	for !strings.HasSuffix(text, end) {
 		r, _, err := p.screen.ReadRune()
-		if text += string(r); err != nil {
+		text += string(r)
+		if err != nil {
 			p.t.Fatalf("waiting for %q: %v, after:\n%s", end, err, text)
 		}
 	}
@@ -120,7 +121,8 @@ rules: [{id: mail, effect: allow, actions: [mail.send]}]`))
 		t.Fatal(err)
 	}
 	p.readUntil("now approved, without an answer from here.\n")
-	if p.keys.Close(); <-p.exit != nil {
+	p.keys.Close()
+	if <-p.exit != nil {
 		t.Error("the end of input is no failure")
 	}
 	expect(others, writv1.ApprovalPending)

@@ -40,7 +40,8 @@ func (*format) Type() string     { return "table|jsonl|csv" }
 func (f *format) String() string { return string(*f) }
 
 func (f *format) Set(text string) error {
-	if *f = format(text); !slices.Contains(strings.Split(f.Type(), "|"), text) {
+	*f = format(text)
+	if !slices.Contains(strings.Split(f.Type(), "|"), text) {
 		return fmt.Errorf("it must be %s", f.Type())
 	}
 	return nil

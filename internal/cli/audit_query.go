@@ -71,7 +71,8 @@ func (a *app) printMatches(ctx context.Context, query auditlog.Query, request *w
 		whole.Events, whole.Cursor, whole.LogSize = append(whole.Events, page.Events...), page.Cursor, page.LogSize
 		progress.update(found+int64(len(whole.Events)), 0)
 	}
-	switch progress.end(); {
+	progress.end()
+	switch {
 	case a.json:
 		return a.report(whole)
 	case whole.Cursor != "":
@@ -146,13 +147,15 @@ func (a *app) follow(ctx context.Context, query auditlog.Query, request *writv1.
 				away = true
 				break
 			}
-			if away = false; err == nil {
+			away = false
+			if err == nil {
 				err = out.events(page.Events)
 			}
 			if err != nil {
 				return err
 			}
-			if request.Cursor = page.Cursor; page.Cursor == "" {
+			request.Cursor = page.Cursor
+			if page.Cursor == "" {
 				request.FromIndex = max(request.FromIndex, page.LogSize)
 			}
 		}

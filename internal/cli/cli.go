@@ -106,7 +106,8 @@ New here? "writ demo" tells the whole story, and "writ up" starts a server that 
 // refuseStrayArguments covers the commands that declare no arguments, where cobra would ignore any.
 func refuseStrayArguments(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		if refuseStrayArguments(cmd); cmd.Args == nil {
+		refuseStrayArguments(cmd)
+		if cmd.Args == nil {
 			cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 		}
 	}
@@ -131,7 +132,8 @@ func place(parent *cobra.Command, under []string, cmd *cobra.Command) {
 	if old := child(parent, cmd.Name()); old != nil {
 		parent.RemoveCommand(old)
 	}
-	if cmd.GroupID = ""; !parent.HasParent() {
+	cmd.GroupID = ""
+	if !parent.HasParent() {
 		cmd.GroupID = groupRun
 		for _, op := range api.All() {
 			if first, _, _ := strings.Cut(string(op.Name), "."); first == cmd.Name() {

@@ -41,7 +41,8 @@ func (a *app) connectTo(pick func(stack.Address) string) (*client.Client, error)
 		if err != nil {
 			return nil, err
 		}
-		if url = pick(local); token == "" {
+		url = pick(local)
+		if token == "" {
 			token = admin
 		}
 	}
@@ -85,7 +86,8 @@ func (a *app) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", a.tlsCA)
 		}
 	}

@@ -26,7 +26,8 @@ func TestACommandSaysThatTheLogIsBehindAndGoesOn(t *testing.T) {
 			return ctx.Err()
 		}, writv1.Caller{}, slog.Default())
 		var stderr strings.Builder
-		if (&app{stderr: &stderr}).catchUp(t.Context(), stuck); !strings.Contains(stderr.String(), "the audit log is behind") {
+		(&app{stderr: &stderr}).catchUp(t.Context(), stuck)
+		if !strings.Contains(stderr.String(), "the audit log is behind") {
 			t.Errorf("it said %q", &stderr)
 		}
 	})

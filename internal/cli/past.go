@@ -18,7 +18,8 @@ func (m *moment) String() string { return m.given }
 
 func (m *moment) Set(text string) error {
 	var ago writv1.Duration
-	if m.given = text; ago.UnmarshalText([]byte(text)) == nil {
+	m.given = text
+	if ago.UnmarshalText([]byte(text)) == nil {
 		m.at = writv1.Now().Add(-ago)
 	} else if m.at.UnmarshalText([]byte(text)) != nil {
 		return usagef("give a duration ago such as 7d or 90m, or an RFC 3339 time such as 2027-01-02T15:04:05Z")

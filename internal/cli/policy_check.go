@@ -82,7 +82,8 @@ func excerpt(line string, column int) (text string, indent int) {
 	at := min(column-1, len(characters))
 	before := visible.Line(string(characters[max(0, at-reach):at]))
 	for _, r := range before {
-		if indent++; isWide(r) {
+		indent++
+		if isWide(r) {
 			indent++
 		}
 	}

@@ -78,7 +78,8 @@ func writeSuggestion(dir string, s *learn.Suggestion) error {
 func describeSuggestion(s *learn.Suggestion) string {
 	var out page
 	heading := func(title string, items int) {
-		if out.line(""); items == 0 {
+		out.line("")
+		if items == 0 {
 			title += " none"
 		}
 		out.line("%s", title)

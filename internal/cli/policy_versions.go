@@ -90,7 +90,8 @@ makes it the active one.`,
 				return usagef("give a folder, a version's number or --stop")
 			}
 			if !request.Stop {
-				if request.Version, _ = versionIn(args[0]); request.Version <= 0 {
+				request.Version, _ = versionIn(args[0])
+				if request.Version <= 0 {
 					if request.Files, err = policydir.Read(args[0]); err != nil {
 						return err
 					}

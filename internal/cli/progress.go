@@ -36,7 +36,8 @@ func (p *progress) update(done, total int64) {
 	if total > 0 {
 		text = fmt.Sprintf("%s %d of %d events (%d%%)", p.verb, done, total, 100*done/total)
 	}
-	if p.onLine = isTerminal(p.out); p.onLine {
+	p.onLine = isTerminal(p.out)
+	if p.onLine {
 		p.next = now.Add(200 * time.Millisecond)
 		fmt.Fprint(p.out, "\r", text)
 	} else {

@@ -31,7 +31,8 @@ func (a *app) report(m proto.Message) error {
 		return a.print(visible.Line(string(text)))
 	}
 	var text strings.Builder
-	if writeMessage(&text, reflect.ValueOf(m), ""); text.Len() == 0 {
+	writeMessage(&text, reflect.ValueOf(m), "")
+	if text.Len() == 0 {
 		return a.print("ok")
 	}
 	return a.print(visible.InOrder(strings.TrimSuffix(text.String(), "\n")))

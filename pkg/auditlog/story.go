@@ -128,14 +128,16 @@ func (query Query) tell(ctx context.Context, thread writv1.ThreadID, focus writv
 			if err != nil {
 				return nil, err
 			}
-			if t.take(e, search.CapID); t.Truncated {
+			t.take(e, search.CapID)
+			if t.Truncated {
 				break
 			}
 		}
 	}
 	for id, step := range t.allows {
 		// The settlement names only the ticket that was spent, which may be outside the story.
-		if step.Settled = t.settled[id]; step.Settled == nil && t.tickets[step.Event.CapID] == nil {
+		step.Settled = t.settled[id]
+		if step.Settled == nil && t.tickets[step.Event.CapID] == nil {
 			if step.Settled, err = query.first(ctx, &writv1.AuditQueryRequest{DecisionID: id, Kind: writv1.EventSettled}); err != nil {
 				return nil, err
 			}

@@ -65,16 +65,19 @@ func TestAStoryHoldsATicketsLineAndEachCallOnce(t *testing.T) {
 		"root":   "root (worker d1:ok (click@kim d3:ok), sibling d2 (late d4:ok))",
 	} {
 		story, err := query.Trace(t.Context(), id)
-		if check(t, err); outline(story.Tickets) != want || story.Opened == nil {
+		check(t, err)
+		if outline(story.Tickets) != want || story.Opened == nil {
 			t.Errorf("%s: got %s, want %s", id, outline(story.Tickets), want)
 		}
 	}
 	story, err := query.ThreadStory(t.Context(), "thr_1")
-	if check(t, err); outline(story.Tickets) != "root (worker d1:ok (click@kim d3:ok), sibling d2 (late d4:ok)), fresh" {
+	check(t, err)
+	if outline(story.Tickets) != "root (worker d1:ok (click@kim d3:ok), sibling d2 (late d4:ok)), fresh" {
 		t.Errorf("the thread: got %s", outline(story.Tickets))
 	}
 	story, err = queryOver(events[2:]).Trace(t.Context(), "worker")
-	if check(t, err); story.Opened != nil || story.Tickets[0].CapID != "root" || story.Tickets[0].Issued != nil {
+	check(t, err)
+	if story.Opened != nil || story.Tickets[0].CapID != "root" || story.Tickets[0].Issued != nil {
 		t.Errorf("after retention: got %s", outline(story.Tickets))
 	}
 	if _, err := query.Trace(t.Context(), "nobody"); !errors.Is(err, writv1.NotFound) {

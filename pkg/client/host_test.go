@@ -44,7 +44,8 @@ func TestAHostTakesTheAgentFromTheSubjectAndAnswersOnlyInItsInbox(t *testing.T) 
 			t.Errorf("%s got %s", c.body, answer.Data)
 		}
 	}
-	if host.Close(); runs.Load() != 1 {
+	host.Close()
+	if runs.Load() != 1 {
 		t.Errorf("the tool ran %d times, and one call could be answered", runs.Load())
 	}
 }
@@ -106,7 +107,8 @@ func TestWhatCannotBeServedOrCalledIsSaidAtOnce(t *testing.T) {
 		{readOne, writv1.TooLarge},
 	} {
 		reply, err := w.Agent("clerk").Call(t.Context(), ticket, c.call)
-		if wantError(t, err, c.want); reply.Error.GetCode() != c.want {
+		wantError(t, err, c.want)
+		if reply.Error.GetCode() != c.want {
 			t.Errorf("%s: the model would see %v", c.call.Tool, reply)
 		}
 	}

@@ -71,7 +71,8 @@ func TestAppendingToADecodedFieldLeavesTheOthers(t *testing.T) {
 	if err := writv1.DecodeBinary(data, &request); err != nil {
 		t.Fatal(err)
 	}
-	if request.Params = append(request.Params, "      "...); request.Purpose != "support" {
+	request.Params = append(request.Params, "      "...)
+	if request.Purpose != "support" {
 		t.Errorf("the purpose became %q", request.Purpose)
 	}
 }

@@ -36,7 +36,8 @@ func (e *Event) About(t *Thread) *Event {
 
 // Decide sets a decision's reason, and the decision that follows from it.
 func (e *Event) Decide(reason Reason) {
-	if e.Reason, e.Decision = reason, reason.Decision(); e.Decision == Deny {
+	e.Reason, e.Decision = reason, reason.Decision()
+	if e.Decision == Deny {
 		e.AllowedParams, e.Spent = nil, nil
 	}
 }

@@ -35,7 +35,8 @@ func (w *members) name(quoted string) *members {
 }
 
 func (w *members) keep(out []byte, err error) {
-	if w.err = cmp.Or(w.err, err); err == nil {
+	w.err = cmp.Or(w.err, err)
+	if err == nil {
 		w.out = out
 	}
 }
@@ -78,7 +79,8 @@ func writeBudgets(w *members, budgets Budgets) {
 			w.out = append(w.out, ',')
 		}
 		writeText(w, name)
-		if w.out = append(w.out, ':'); budgets[name].Validate() == nil {
+		w.out = append(w.out, ':')
+		if budgets[name].Validate() == nil {
 			w.out = append(w.out, budgets[name]...)
 		} else {
 			writeOther(w, budgets[name])

@@ -218,7 +218,8 @@ func (l *scopeLog) eachBlock(f *auditlog.Filter, backward bool, visit func(*writ
 			if err != nil {
 				return false, err
 			}
-			if numbers, reach = numbers[n:], min(2*reach, fetchBlocks); backward {
+			numbers, reach = numbers[n:], min(2*reach, fetchBlocks)
+			if backward {
 				slices.Reverse(blocks)
 			}
 			for _, b := range blocks {

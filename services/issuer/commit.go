@@ -38,7 +38,8 @@ func (s *Service) commit(ctx context.Context, request *writv1.CommitRequest) (*w
 			result := &results[i]
 			reply.Results[i] = result
 			// Who may approve must come from the policy that asked.
-			if result.Again = u.claimLockedOut(claim) || (claim.Question != nil && claim.PolicyVersion != active.Number); result.Again {
+			result.Again = u.claimLockedOut(claim) || (claim.Question != nil && claim.PolicyVersion != active.Number)
+			if result.Again {
 				continue
 			}
 			err := writv1.DecodeBinary(claim.Event, &events[i])

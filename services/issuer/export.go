@@ -43,7 +43,8 @@ func (k keyring) export(ctx context.Context, caller writv1.Caller, request *writ
 			return err
 		}
 		expires := min(u.Now.Add(life), t.ExpiresAt)
-		if expires -= expires % writv1.Time(writv1.Second); expires <= u.Now {
+		expires -= expires % writv1.Time(writv1.Second)
+		if expires <= u.Now {
 			return writv1.Expired.Errorf("the export would last less than a second, and a token's times are whole seconds")
 		}
 		seeds, err := k.seeds(u, caller.Scope)

@@ -66,7 +66,8 @@ func eachLive(ctx context.Context, db *sqldb.DB, box *outbox.Outbox, table strin
 			u := newUnit(plainRows{tx: tx})
 			ids, err = sqldb.Column[string](tx, "SELECT id FROM "+table+" WHERE id > $1 AND expires_at > $2 ORDER BY id LIMIT $3",
 				after, int64(u.Now.Add(-writv1.Hour)), int64(maxBatchWeight))
-			if changed = 0; err != nil {
+			changed = 0
+			if err != nil {
 				return err
 			}
 			for _, id := range ids {

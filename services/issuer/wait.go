@@ -78,7 +78,8 @@ func (w *waiters) add(id writv1.ApprovalID) chan struct{} {
 func (w *waiters) remove(id writv1.ApprovalID, changed chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if delete(w.waiting[id], changed); len(w.waiting[id]) == 0 {
+	delete(w.waiting[id], changed)
+	if len(w.waiting[id]) == 0 {
 		delete(w.waiting, id)
 	}
 }

@@ -87,7 +87,8 @@ func (s *Service) shadow(ctx context.Context, caller writv1.Caller, request *wri
 		if len(request.Files) > 0 {
 			version, err = c.store(request.Files, digest)
 		}
-		if c.shadow = version; err == nil && version != 0 && version == c.active {
+		c.shadow = version
+		if err == nil && version != 0 && version == c.active {
 			return writv1.InvalidRequest.Errorf("that is version %d, which is the active one", version)
 		}
 		return err
@@ -164,7 +165,8 @@ func (s *Service) change(ctx context.Context, caller writv1.Caller, edit func(*s
 
 func (c *scopeChange) replaceActive(version writv1.PolicyVersion) error {
 	replaced := c.active
-	if c.active = version; version == replaced {
+	c.active = version
+	if version == replaced {
 		return nil
 	}
 	return c.tx.Exec(`UPDATE policy_bundles SET replaced = $1 WHERE scope = $2 AND version = $3`,

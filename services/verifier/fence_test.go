@@ -63,7 +63,8 @@ func newRigOn(t *testing.T, fenced bool) *rig {
 		s := &Service{bus: must(bus.Connect(joining, "verifier"))}
 		far := must(bus.Connect(slow, "invalidations"))
 		t.Cleanup(far.Close)
-		if s.fence = must(invalidation.Follow(ctx, far, s.caches(compiler)...)).Fence; !fenced {
+		s.fence = must(invalidation.Follow(ctx, far, s.caches(compiler)...)).Fence
+		if !fenced {
 			if err := s.fence(); err != nil {
 				t.Fatal(err)
 			}

@@ -59,7 +59,8 @@ func (c *recordCache) get(b *bus.Bus, scope writv1.Scope, active bundles.Active)
 		}
 		s.mu.Lock()
 	}
-	if s.failing = s.stale(); s.failing {
+	s.failing = s.stale()
+	if s.failing {
 		return nil
 	}
 	return s.records

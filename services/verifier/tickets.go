@@ -64,7 +64,8 @@ func (c *ticketCache) fill(ctx context.Context, checks []*check) {
 	c.mu.Lock()
 	for _, k := range checks {
 		var cached bool
-		if k.ticket, cached = c.get(k.request.CapID); !cached {
+		k.ticket, cached = c.get(k.request.CapID)
+		if !cached {
 			missing = append(missing, k)
 		}
 	}

@@ -70,7 +70,8 @@ func TestADecisionThatOvertookItsThreadIsReplayedAfterIt(t *testing.T) {
 	const calls = 6000 // More than one chunk.
 	var events []*writv1.Event
 	for i := range calls {
-		if events = append(events, allowed(opened.ThreadID, ticket.CapID, "read")); i == 500 {
+		events = append(events, allowed(opened.ThreadID, ticket.CapID, "read"))
+		if i == 500 {
 			events = append(events, opened)
 		}
 	}

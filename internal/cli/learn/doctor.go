@@ -179,7 +179,8 @@ func found[S ~string](d *doctor, name CheckName, subject S, format string, args 
 		d.checks[name].Findings = append(d.checks[name].Findings, d.findings[key])
 	}
 	f := d.findings[key]
-	if f.Count++; f.Count <= examples {
+	f.Count++
+	if f.Count <= examples {
 		f.Evidence = append(f.Evidence, fmt.Sprintf(format, args...))
 	}
 }

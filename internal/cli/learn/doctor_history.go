@@ -42,7 +42,8 @@ func (d *doctor) olderTickets(ctx context.Context) error {
 				return err
 			}
 		}
-		if request.Cursor = page.Cursor; page.Cursor == "" || page.Tickets[len(page.Tickets)-1].IssuedAt >= d.Since {
+		request.Cursor = page.Cursor
+		if page.Cursor == "" || page.Tickets[len(page.Tickets)-1].IssuedAt >= d.Since {
 			return nil
 		}
 	}

@@ -66,7 +66,8 @@ func localName(name string, rewritten bool) string {
 		parts = []string{"included"}
 	}
 	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune(`/\:`, r) || r < ' ' }) {
-		if part = strings.TrimLeft(part, "."); part != "" {
+		part = strings.TrimLeft(part, ".")
+		if part != "" {
 			parts = append(parts, part)
 		}
 	}
@@ -86,7 +87,8 @@ func (e *editor) edit(name, text string) (string, error) {
 	}
 	root := document.Content[0]
 	// Included files become the draft's own, but their tests are for their own rules.
-	if e.set(root, "include", nil); !policytest.Own(name) {
+	e.set(root, "include", nil)
+	if !policytest.Own(name) {
 		e.set(root, "tests", nil)
 		e.set(root, "test_defaults", nil)
 	}
@@ -105,7 +107,8 @@ func (e *editor) edit(name, text string) (string, error) {
 			if member(rule, "when").IsZero() {
 				e.set(rule, "actions", list(to.Actions))
 			}
-			if e.set(rule, "agents", list(to.Agents)); len(to.Purposes) > 0 {
+			e.set(rule, "agents", list(to.Agents))
+			if len(to.Purposes) > 0 {
 				e.set(rule, "purposes", list(to.Purposes))
 			}
 		}
@@ -160,7 +163,8 @@ func preamble(root *yaml.Node, lines []string) string {
 	}
 	var text strings.Builder
 	for _, line := range lines[:min(max(lineAbove(root.Content[0]), 0), len(lines))] {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			break
 		}
 		text.WriteString(line + "\n")

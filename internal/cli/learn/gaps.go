@@ -50,7 +50,8 @@ func (s *shard) gapIn(r *rerun, check decide.Check, opened bool) Gap {
 	var found Gap
 	rewritten := false
 	for _, step := range check.Trace.Steps {
-		switch rewritten = rewritten || step.Argument != "" && found != ""; {
+		rewritten = rewritten || step.Argument != "" && found != ""
+		switch {
 		case slices.ContainsFunc(s.bundle.InputsOf(step), hidden.hides):
 			found = gap
 		case step.Rule != nil && step.Rule.Effect == policy.EffectDeny && step.Passed && !rewritten:

@@ -87,7 +87,8 @@ func (p Past) Replay(ctx context.Context, draft *policy.Bundle, each func(Change
 			groups[key] = &Group{Difference: d}
 		}
 		g := groups[key]
-		if g.Count++; g.Count <= examples {
+		g.Count++
+		if g.Count <= examples {
 			g.Examples = append(g.Examples, r.DecisionID)
 		}
 		if each == nil {
@@ -102,7 +103,8 @@ func (p Past) Replay(ctx context.Context, draft *policy.Bundle, each func(Change
 }
 
 func (r *rerun) difference(draft *policy.Bundle) (d Difference, differs bool) {
-	if d = (Difference{Agent: r.AgentID, Tool: r.Tool, Was: r.Decision, Gap: r.gap}); r.gap != "" || !restsOnPolicy(r.Event) {
+	d = (Difference{Agent: r.AgentID, Tool: r.Tool, Was: r.Decision, Gap: r.gap})
+	if r.gap != "" || !restsOnPolicy(r.Event) {
 		return d, r.gap != ""
 	}
 	would := r.finished.Decision()

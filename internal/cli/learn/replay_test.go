@@ -145,7 +145,8 @@ func (s scope) traffic(seed uint64, answers bool) (replies []*writv1.VerifyReply
 				{Tool: "open", Params: object{"path": "/a/*"}}, {Tool: "login", Params: object{"password": "hunter2"}}, {Tool: "guess"},
 			}[random.IntN(5)]
 			reply := s.Verify("clerk", ticket, call)
-			if replies = append(replies, reply); reply.Decision != writv1.Confirm || !answers {
+			replies = append(replies, reply)
+			if reply.Decision != writv1.Confirm || !answers {
 				continue
 			}
 			if random.IntN(2) == 0 {
@@ -153,7 +154,8 @@ func (s scope) traffic(seed uint64, answers bool) (replies []*writv1.VerifyReply
 			} else {
 				_, err = s.App().Approve(s.t.Context(), reply.ApprovalID, user)
 			}
-			if replies = append(replies, s.Verify("clerk", ticket, call)); err != nil {
+			replies = append(replies, s.Verify("clerk", ticket, call))
+			if err != nil {
 				s.t.Fatal(err)
 			}
 		}

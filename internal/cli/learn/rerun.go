@@ -177,7 +177,8 @@ const standIn writv1.Token = "replayed"
 var standInHash = standIn.Hash()
 
 func (s *shard) call(r *rerun, t *thread, shown *writv1.Ticket) {
-	if r.gap = GapRetention; shown != nil {
+	r.gap = GapRetention
+	if shown != nil {
 		params, _ := jsonvalue.ParseObject(r.Params) // They parsed when they were recorded.
 		check := decide.Check{
 			Bundle: s.bundle, Thread: &t.Thread, Ticket: &writv1.TicketRecord{Ticket: shown, TokenHash: standInHash}, Params: params, Now: r.Time,

@@ -141,7 +141,8 @@ func (p Past) chunks(ctx context.Context, s scan) iter.Seq2[*chunk, error] {
 			if first < 0 {
 				first = block.First
 			}
-			if blocks, end = append(blocks, block), auditlog.End(block); len(blocks) == chunkBlocks && !flush(reorder) {
+			blocks, end = append(blocks, block), auditlog.End(block)
+			if len(blocks) == chunkBlocks && !flush(reorder) {
 				return
 			}
 		}
@@ -190,7 +191,8 @@ func (p Past) attachTickets(ctx context.Context, s scan, c *chunk, known *recent
 	need := func(id writv1.CapID) {
 		if _, listed := c.tickets[id]; id != "" && !listed {
 			var found bool
-			if c.tickets[id], found = known.Get(id); !found {
+			c.tickets[id], found = known.Get(id)
+			if !found {
 				missing = append(missing, id)
 			}
 		}

@@ -218,7 +218,8 @@ func (u *usage) unusedRights() (unused []UnusedRight) {
 		ceiling := u.bundle.Agent(agent)
 		for _, had := range []UnusedRight{{agent, inMayCall, ceiling.Calls()}, {agent, inMayDelegate, ceiling.Delegates()}, {agent, inTickets, onTickets[agent]}} {
 			had.Actions = slices.DeleteFunc(had.Actions, func(action writv1.Action) bool { return u.rights[right{agent, had.In, action}] })
-			if slices.Sort(had.Actions); len(had.Actions) > 0 {
+			slices.Sort(had.Actions)
+			if len(had.Actions) > 0 {
 				unused = append(unused, had)
 			}
 		}

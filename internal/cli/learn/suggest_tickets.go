@@ -86,7 +86,8 @@ func (u *usage) addToTask(e *writv1.Event, needs []policy.Need, shown *writv1.Ti
 		if own.spent == nil {
 			own.spent = writv1.Budgets{}
 		}
-		if own.spent[name] = amount.Add(cmp.Or(own.spent[name], "0")); u.bundle.HasBudget(name) && own.spent[name].Cmp(cmp.Or(t.budgets[name], "0")) >= 0 {
+		own.spent[name] = amount.Add(cmp.Or(own.spent[name], "0"))
+		if u.bundle.HasBudget(name) && own.spent[name].Cmp(cmp.Or(t.budgets[name], "0")) >= 0 {
 			t.budgets[name] = own.spent[name]
 		}
 	}

@@ -157,7 +157,8 @@ func (d *decision) decide() writv1.Reason {
 	}
 	d.Allowed, d.Audience = d.params, d.entry.Audience
 	if !d.Changed {
-		if d.Verdict.Params = d.Request.Params; len(d.Request.Params) == 0 {
+		d.Verdict.Params = d.Request.Params
+		if len(d.Request.Params) == 0 {
 			d.Verdict.Params = writv1.JSON("{}")
 		}
 	}

@@ -69,7 +69,8 @@ func TestTheIndexAgreesWithTryingEveryRule(t *testing.T) {
 			holds := len(r.texts) == 0 || slices.ContainsFunc(r.texts, func(s string) bool { return x == `,"x":"`+s+`"` })
 			switch {
 			case r.effect == "allow" && r.about(agent, own):
-				if matched["allow"] = matched["allow"] || holds; hint == "" {
+				matched["allow"] = matched["allow"] || holds
+				if hint == "" {
 					hint = r.hint
 				}
 			case r.effect == "allow" || !r.about(agent, root):

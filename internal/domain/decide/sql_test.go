@@ -116,7 +116,8 @@ func TestRowsConfineTheStatement(t *testing.T) {
 		`"o'x"`: `charts.ward = 'o''x'`, `9007199254740993`: `charts.ward = '9007199254740993'`, `["b","a"]`: `charts.ward IN ('a', 'b')`,
 		`[]`: `false`, `null`: "", `{}`: "", `[null]`: "", `"\u0000"`: "",
 	} {
-		if w.thread.User = writv1.JSON(`{"id":"ada","ward":` + ward + `}`); want != "" {
+		w.thread.User = writv1.JSON(`{"id":"ada","ward":` + ward + `}`)
+		if want != "" {
 			want = query(strings.Replace(update, "WHERE", "WHERE "+want+" AND", 1))
 		}
 		w.runs(want, "run_sql", query(update))

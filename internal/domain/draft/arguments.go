@@ -212,7 +212,8 @@ func (r *schemaReader) visitProperties(s shape, at argument, above []string) {
 		open.open = true
 		r.found = append(r.found, open)
 	}
-	if others = slices.DeleteFunc(others, func(v any) bool { return len(object(v)) == 0 }); len(others) > 0 {
+	others = slices.DeleteFunc(others, func(v any) bool { return len(object(v)) == 0 })
+	if len(others) > 0 {
 		at.depth++
 		r.visit(r.shapeOf(others...), at, above)
 	}

@@ -145,7 +145,8 @@ func identify(list []any) []string {
 			}
 		}
 		seen[id]++
-		if ids[i] = id; seen[id] > 1 {
+		ids[i] = id
+		if seen[id] > 1 {
 			ids[i] = fmt.Sprintf("%s (%d)", id, seen[id])
 		}
 	}
@@ -270,7 +271,8 @@ func (r *Revision) mergeValue(where string, base, authors, fresh any) any {
 		maps.Copy(merged, object(fresh))
 		maps.Copy(merged, object(authors))
 		for _, key := range slices.Sorted(maps.Keys(merged)) {
-			if merged[key] = r.mergeValue(where+": "+key, object(base)[key], object(authors)[key], object(fresh)[key]); merged[key] == nil {
+			merged[key] = r.mergeValue(where+": "+key, object(base)[key], object(authors)[key], object(fresh)[key])
+			if merged[key] == nil {
 				delete(merged, key)
 			}
 		}
@@ -291,7 +293,8 @@ func (r *Revision) mergeItems(where string, base, authors, fresh []any) []any {
 	for i, list := range [][]any{authors, fresh, base} {
 		versions[i] = map[string]any{}
 		for j, id := range identify(list) {
-			if versions[i][id] = list[j]; !slices.Contains(ids, id) {
+			versions[i][id] = list[j]
+			if !slices.Contains(ids, id) {
 				ids = append(ids, id)
 			}
 		}

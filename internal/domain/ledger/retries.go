@@ -88,7 +88,8 @@ func (s *State) Settle(caller writv1.Caller, spent ticket.Chain, id writv1.Decis
 		return false, writv1.AlreadyDecided.Errorf("the decision was already settled as %s", call.Outcome)
 	}
 	key := Key{call.Thread, call.IdempotencyKey}
-	if restored = outcome == writv1.OutcomeNotReached && key.Name != "" && !s.Keys[key].GetRestored(); restored {
+	restored = outcome == writv1.OutcomeNotReached && key.Name != "" && !s.Keys[key].GetRestored()
+	if restored {
 		if err := s.restore(spent, call); err != nil {
 			return false, err
 		}

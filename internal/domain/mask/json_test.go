@@ -30,7 +30,8 @@ func TestValuesUnderSecretKeysAreHiddenAtAnyDepth(t *testing.T) {
 		secret := rapid.SampledFrom([]any{"CANARY", []any{"CANARY"}, jsonvalue.Object{"a": "CANARY"}}).Draw(t, "secret")
 		object := jsonvalue.Object{rapid.SampledFrom(secretKeys).Draw(t, "key"): secret, "note": "kept"}
 		for _, inList := range rapid.SliceOfN(rapid.Bool(), 0, 8).Draw(t, "levels") {
-			if object = (jsonvalue.Object{"a": object}); inList {
+			object = (jsonvalue.Object{"a": object})
+			if inList {
 				object["a"] = []any{nil, object["a"]}
 			}
 		}

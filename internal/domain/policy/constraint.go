@@ -38,7 +38,8 @@ func (l *loader) loadConstraint(r *Rule, entry yamldoc.Entry, tools *toolSet) *c
 	}
 	if length := fields.Get("max_length").Number(); length != "" {
 		n, ok := smallInteger(length)
-		if c.maxLength = int(min(n, jsonvalue.MaxBytes)); !ok || n < 0 {
+		c.maxLength = int(min(n, jsonvalue.MaxBytes))
+		if !ok || n < 0 {
 			fields.Get("max_length").Errorf("max_length must be a whole number that is not negative")
 		}
 	}
@@ -159,7 +160,8 @@ func (c *constraint) limit(v any) (any, bool, error) {
 	if len(text) > c.maxLength {
 		characters := 0
 		for offset := range text {
-			if characters++; characters > c.maxLength {
+			characters++
+			if characters > c.maxLength {
 				return text[:offset], true, nil
 			}
 		}

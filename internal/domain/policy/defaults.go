@@ -164,7 +164,8 @@ func (f *filling) fillObject(here shape, read *readArguments, object jsonvalue.O
 		described := here.property(name)
 		value, present := object[name]
 		if !present {
-			if value = f.defaultOf(described, name); value == nil {
+			value = f.defaultOf(described, name)
+			if value == nil {
 				continue
 			}
 		}
@@ -192,7 +193,8 @@ func (f *filling) defaultOf(described shape, name string) any {
 		f.err = fmt.Errorf("%s must be given, since its schema has several defaults", keyName(name))
 		return nil
 	}
-	if f.bytes += len(name) + len(jsonvalue.Encode(values[0])); f.bytes > maxFilled {
+	f.bytes += len(name) + len(jsonvalue.Encode(values[0]))
+	if f.bytes > maxFilled {
 		f.err = fmt.Errorf("the defaults of the arguments that are left out come to more than %d MiB", maxFilled>>20)
 		return nil
 	}

@@ -54,7 +54,8 @@ func (c *Call) Allow() Allowance {
 	if refusedBy == nil && len(constraints) > 0 {
 		w := rewriting{call: c, params: c.Params}
 		w.run(constraints)
-		if w.confine(constraints); w.err == nil {
+		w.confine(constraints)
+		if w.err == nil {
 			a.Params, a.Changed = w.params.(jsonvalue.Object), w.changed
 		} else if refusedBy = w.failed.rule; c.Trace != nil {
 			c.Trace.constrained(w.failed, w.err.Error(), false)

@@ -150,7 +150,8 @@ type compiler struct {
 func (c *compiler) compile(text string, p *program) {
 	tree, issues := c.env.Parse(text)
 	if issues.Err() == nil {
-		if c.inspect(tree, text, p); len(p.faults) > 0 {
+		c.inspect(tree, text, p)
+		if len(p.faults) > 0 {
 			return
 		}
 		tree, issues = c.check(text, tree)

@@ -124,7 +124,8 @@ func (c *Call) lookUp(r *read) (v any, present bool) {
 	}
 	for _, key := range r.path {
 		object, _ := v.(jsonvalue.Object)
-		if v, present = object[key]; !present {
+		v, present = object[key]
+		if !present {
 			return nil, false
 		}
 	}

@@ -48,7 +48,8 @@ func (b *bucket) add(r *Rule, copies int) {
 		return s.of.root == first.compared.root && slices.Equal(s.of.path, first.compared.path)
 	})
 	if i < 0 {
-		if i = len(b.selectors); i == maxSelectors {
+		i = len(b.selectors)
+		if i == maxSelectors {
 			b.rules = append(b.rules, r)
 			return
 		}

@@ -45,7 +45,8 @@ func (b *Bundle) InputsOf(s Step) []Input {
 func (b *Bundle) inputs(conditions []*expression, constraints []*constraint) (inputs []Input) {
 	queue := slices.Clone(conditions)
 	for _, c := range constraints {
-		if inputs = append(inputs, Input{"params", mask.Path(c.path)}); c.set != nil {
+		inputs = append(inputs, Input{"params", mask.Path(c.path)})
+		if c.set != nil {
 			queue = append(queue, c.set)
 		}
 		for _, match := range c.rows {

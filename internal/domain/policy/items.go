@@ -98,7 +98,8 @@ func plainOf(s *jsonschema.Schema, depth int) *plain {
 	for i, limit := range []*big.Rat{s.Minimum, s.Maximum, s.ExclusiveMinimum, s.ExclusiveMaximum} {
 		if limit != nil {
 			b := bound{lower: i%2 == 0}
-			if b.nearest, _ = limit.Float64(); i < 2 {
+			b.nearest, _ = limit.Float64()
+			if i < 2 {
 				b.allowed = jsonvalue.Number(limit.RatString())
 			}
 			p.bounds = append(p.bounds, b)

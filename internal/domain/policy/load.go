@@ -116,7 +116,8 @@ func LoadStored(files map[string]string) (*Bundle, error) {
 func (l *loader) parse(names []string, files map[string]string) (roots []yamldoc.Node) {
 	size := 0
 	for _, name := range names {
-		if size += len(name) + len(files[name]); size > MaxBundleBytes {
+		size += len(name) + len(files[name])
+		if size > MaxBundleBytes {
 			l.report.Errorf(yamldoc.Position{File: name, Line: 1, Column: 1}, "a bundle may hold %d MiB", MaxBundleBytes>>20)
 			return nil
 		}

@@ -29,7 +29,8 @@ func (c *compiler) check(text string, tree *cel.Ast) (*cel.Ast, *cel.Issues) {
 func untyped(tree *cel.Ast, pick func(ast.Expr) ast.Expr) *cel.Ast {
 	var picked []ast.Expr
 	ast.PostOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e = pick(e); e != nil {
+		e = pick(e)
+		if e != nil {
 			picked = append(picked, e)
 		}
 	}))

@@ -29,7 +29,8 @@ func (w *rewriting) apply(c *constraint, what string, change edit) {
 		return
 	}
 	params, changed, err := c.path.rewrite(w.params, change)
-	if w.fail(c, err); changed {
+	w.fail(c, err)
+	if changed {
 		w.params, w.changed = params, true
 		if w.call.Trace != nil {
 			w.call.Trace.constrained(c, "changed by "+what, true)

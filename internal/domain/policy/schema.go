@@ -36,7 +36,8 @@ type invalidArguments struct{ cause error }
 func (e invalidArguments) Error() string {
 	var lines []string
 	for _, leaf := range leaves(nil, e.cause) {
-		if lines = append(lines, leaf.Error()); len(lines) == 5 {
+		lines = append(lines, leaf.Error())
+		if len(lines) == 5 {
 			break
 		}
 	}

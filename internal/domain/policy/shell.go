@@ -162,7 +162,8 @@ func (s *shellArguments) reach(params jsonvalue.Object, types resource.Types) (R
 		reach.Own = append(reach.Own, access.Action)
 		reach.Needs = append(reach.Needs, Need{access.Action, touched})
 	}
-	if reach.Unknown = distinct(reach.Unknown); len(reach.Unknown) > 0 {
+	reach.Unknown = distinct(reach.Unknown)
+	if len(reach.Unknown) > 0 {
 		reach.Own = append(reach.Own, shellguard.Unknown)
 		reach.Needs = append(reach.Needs, Need{Action: shellguard.Unknown})
 	}

@@ -55,7 +55,8 @@ func TestAnArgumentInAnotherCaseIsNoWayPastACondition(t *testing.T) {
 		{`optional.ofNonZeroValue(params.opts).hasValue()`, `{"opts":{}}`, false},
 	} {
 		var found policy.Restrictions
-		if callUnder(t, fmt.Sprintf("effect: deny, when: [%q]", c.when), c.params).Restrict(&found); (len(found.Deny) > 0) != c.denied {
+		callUnder(t, fmt.Sprintf("effect: deny, when: [%q]", c.when), c.params).Restrict(&found)
+		if (len(found.Deny) > 0) != c.denied {
 			t.Errorf("%s with %s: denied is %v", c.when, c.params, !c.denied)
 		}
 		if allowed := len(callUnder(t, fmt.Sprintf("effect: allow, when: [%q]", "!("+c.when+")"), c.params).Allow().Rules) > 0; allowed == c.denied {

@@ -141,7 +141,8 @@ func (w *rewriting) confine(constraints []*constraint) {
 		if c.rows == nil || w.err != nil {
 			continue
 		}
-		if last = c; w.call.Statement == nil || !slices.Equal(c.path, w.call.Bundle.tools[w.call.Tool].sql.path) {
+		last = c
+		if w.call.Statement == nil || !slices.Equal(c.path, w.call.Bundle.tools[w.call.Tool].sql.path) {
 			w.fail(c, errors.New("it does not hold this tool's statement"))
 		}
 		for _, match := range c.rows {
@@ -158,7 +159,8 @@ func (w *rewriting) confine(constraints []*constraint) {
 	// The order of rules must not show in the text, to which an approval is bound.
 	slices.SortFunc(rows, func(a, b sqlguard.Match) int { return strings.Compare(string(a.Column), string(b.Column)) })
 	confined, err := w.call.Statement.Confine(rows)
-	if w.fail(last, err); err == nil {
+	w.fail(last, err)
+	if err == nil {
 		w.call.Statement = confined
 		w.apply(last, "rows", setTo(confined.Text))
 	}

@@ -127,7 +127,8 @@ func (t *template) fill(texts []string, kind resource.Kind, params jsonvalue.Obj
 				return nil, err
 			}
 			texts[j] += value + t.literals[i+1]
-			if size += len(texts[j]); size > maxRepeated {
+			size += len(texts[j])
+			if size > maxRepeated {
 				return nil, fmt.Errorf("the call's resources come to more than %d MiB", maxRepeated>>20)
 			}
 		}

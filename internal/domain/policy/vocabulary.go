@@ -67,7 +67,8 @@ func (l *loader) loadAction(a *Action, n yamldoc.Node) {
 	} else if !fields.Get("risk").Present() || fields.Get("risk").Text() == string(writv1.RiskNormal) {
 		fields.Get("requires").Errorf("requires has a meaning only with risk: high")
 	}
-	if a.Offline = fields.Get("offline").Bool(); a.Offline && a.HighRisk {
+	a.Offline = fields.Get("offline").Bool()
+	if a.Offline && a.HighRisk {
 		fields.Get("offline").Errorf("a high-risk action needs a person every time, so it cannot be offline")
 	}
 

@@ -138,7 +138,8 @@ func parseCall(n yamldoc.Node, in *opening) call {
 			IdempotencyKey: writv1.IdempotencyKey(fields.Get("idempotency_key").Text()),
 		},
 	}
-	if c.rejects = fields.Get("rejects").Bool(); c.rejects {
+	c.rejects = fields.Get("rejects").Bool()
+	if c.rejects {
 		fields.Need("approver")
 	}
 	if c.request.Agent == writv1.AnyAgent {

@@ -18,7 +18,8 @@ func parseRecord(n yamldoc.Node) *writv1.TrackRecord {
 	fields := n.Fields(names...)
 	for _, name := range names {
 		count, err := strconv.ParseInt(string(cmp.Or(fields.Get(name).Number(), "0")), 10, 64)
-		if *counts[name] = count; err != nil || count < 0 {
+		*counts[name] = count
+		if err != nil || count < 0 {
 			fields.Get(name).Errorf("%s must be a whole number that is not negative", name)
 		}
 	}

@@ -11,7 +11,8 @@ type Map[K comparable, V any] struct {
 func (m *Map[K, V]) Get(key K) (V, bool) {
 	value, found := m.young[key]
 	if !found {
-		if value, found = m.old[key]; found {
+		value, found = m.old[key]
+		if found {
 			m.Put(key, value)
 		}
 	}

@@ -65,7 +65,8 @@ type bracket struct {
 func (s *shape) add(text string, keyword bool) error {
 	if text == "=" && s.previous == ")" && s.closed.mayBeColumns {
 		// The tree holds what follows once for each column.
-		if s.size *= s.closed.commas + 1; s.size > MaxBytes {
+		s.size *= s.closed.commas + 1
+		if s.size > MaxBytes {
 			return errors.New("too many columns are assigned together: set them one by one")
 		}
 	}
@@ -89,7 +90,8 @@ func (s *shape) add(text string, keyword bool) error {
 		b.links++
 	}
 	s.previous = text
-	if b.longest = max(b.longest, b.links+b.inner); b.setOperations+b.longest > maxChain {
+	b.longest = max(b.longest, b.links+b.inner)
+	if b.setOperations+b.longest > maxChain {
 		return errTooDeep
 	}
 	return nil

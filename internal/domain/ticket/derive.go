@@ -31,7 +31,8 @@ func Derive(b *policy.Bundle, parent Chain, by writv1.AgentName, terms Terms, no
 		return nil, err
 	}
 	if user := cmp.Or(terms.Holder, terms.Agent); by != "" && user != by && user != writv1.AnyAgent {
-		if terms.Grants = keeping(terms.Grants, b.Agent(by).MayDelegate); terms.Grants == nil {
+		terms.Grants = keeping(terms.Grants, b.Agent(by).MayDelegate)
+		if terms.Grants == nil {
 			return nil, writv1.AboveCeiling.Errorf("none of the actions is in the may_delegate of %s", by)
 		}
 	}
@@ -50,7 +51,8 @@ func Derive(b *policy.Bundle, parent Chain, by writv1.AgentName, terms Terms, no
 }
 
 func (t *Terms) narrowAgent(from *writv1.Ticket) error {
-	if t.Agent = cmp.Or(t.Agent, from.Agent); t.Agent != from.Agent && from.Agent != writv1.AnyAgent {
+	t.Agent = cmp.Or(t.Agent, from.Agent)
+	if t.Agent != from.Agent && from.Agent != writv1.AnyAgent {
 		return writv1.WouldWiden.Errorf("the parent is for %s alone", from.Agent)
 	}
 	if t.Agent == writv1.AnyAgent {
@@ -94,7 +96,8 @@ func (t *Terms) narrowPurposes(from *writv1.Ticket) error {
 		t.Purposes = from.Purposes
 		return nil
 	}
-	if t.Purposes = slices.DeleteFunc(t.Purposes, func(p writv1.Purpose) bool { return !slices.Contains(from.Purposes, p) }); len(t.Purposes) == 0 {
+	t.Purposes = slices.DeleteFunc(t.Purposes, func(p writv1.Purpose) bool { return !slices.Contains(from.Purposes, p) })
+	if len(t.Purposes) == 0 {
 		return writv1.WouldWiden.Errorf("the parent has none of the purposes")
 	}
 	return nil

@@ -206,7 +206,8 @@ func withinCeiling(b *policy.Bundle, grants []*writv1.Grant, agent writv1.AgentN
 	if agent == writv1.AnyAgent || len(grants) == 0 {
 		return grants, nil
 	}
-	if grants = keeping(grants, b.Agent(agent).MayCall); grants == nil {
+	grants = keeping(grants, b.Agent(agent).MayCall)
+	if grants == nil {
 		return nil, writv1.AboveCeiling.Errorf("none of the actions is in the may_call of %s", agent)
 	}
 	return grants, nil

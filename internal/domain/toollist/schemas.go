@@ -210,7 +210,8 @@ func merge(flat, inner jsonvalue.Object, keyword string) {
 	properties := object(flat["properties"])
 	for name, schema := range object(inner["properties"]) {
 		if first := properties[name]; first != nil && string(jsonvalue.Encode(first)) != string(jsonvalue.Encode(schema)) {
-			if schema = (jsonvalue.Object{keyword: []any{first, schema}}); object(first)["readOnly"] == true {
+			schema = (jsonvalue.Object{keyword: []any{first, schema}})
+			if object(first)["readOnly"] == true {
 				schema = first
 			}
 		}

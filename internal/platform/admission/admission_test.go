@@ -18,7 +18,8 @@ func TestOnlyARefusedCredentialEndsTheRequest(t *testing.T) {
 			err, answers = answers[0], answers[1:]
 			return err
 		})
-		if <-ctx.Done(); !errors.Is(context.Cause(ctx), refusal) {
+		<-ctx.Done()
+		if !errors.Is(context.Cause(ctx), refusal) {
 			t.Errorf("it ended with %v", context.Cause(ctx))
 		}
 	})

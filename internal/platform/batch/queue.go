@@ -73,7 +73,8 @@ func (q *Queue[K, T]) work(key K, l *lane[T]) {
 		runtime.Gosched()
 		q.mu.Lock()
 	}
-	if l.running--; l.running == 0 {
+	l.running--
+	if l.running == 0 {
 		delete(q.lanes, key)
 	}
 }

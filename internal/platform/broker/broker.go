@@ -53,7 +53,8 @@ func Open(dir, address string, log zerolog.Logger, certificates ...tls.Certifica
 	if err != nil {
 		return nil, fmt.Errorf("the NATS address %q is not HOST:PORT", address)
 	}
-	if options.Host = host; options.Port == 0 {
+	options.Host = host
+	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
 	if certificates != nil {

@@ -43,7 +43,8 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 	if refused := o.run(loud, 9, time.Second, false); refused > 0 {
 		t.Errorf("%d were refused below capacity", refused)
 	}
-	if o.run(loud, 30, 2*time.Second, false); o.flight < DefaultMaxInFlight {
+	o.run(loud, 30, 2*time.Second, false)
+	if o.flight < DefaultMaxInFlight {
 		t.Errorf("a flood with no other scope about has only %d in flight", o.flight)
 	}
 	for range DefaultMaxInFlight {
@@ -51,7 +52,8 @@ func TestAFloodShrinksItsScopesLimitUntilItEnds(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if o.run(loud, 30, 2*time.Second, false); o.flight > DefaultMaxInFlight/32 {
+	o.run(loud, 30, 2*time.Second, false)
+	if o.flight > DefaultMaxInFlight/32 {
 		t.Errorf("a flood of three times the capacity has %d in flight", o.flight)
 	}
 	for _, stall := range []time.Duration{0, 5 * time.Second} {

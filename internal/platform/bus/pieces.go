@@ -23,7 +23,8 @@ func (b *Bus) split(message *nats.Msg) error {
 	rest := message.Data[pieceBytes:]
 	sub, err := b.Services.Subscribe(b.Services.NewInbox(), func(next *nats.Msg) {
 		piece := rest[:min(len(rest), pieceBytes)]
-		if rest = rest[len(piece):]; len(rest) == 0 {
+		rest = rest[len(piece):]
+		if len(rest) == 0 {
 			rest = nil
 		}
 		_ = next.Respond(piece) // The receiver times out.

@@ -42,7 +42,8 @@ func Unpack(data []byte) (batches []*writv1.EventBatch, size int, err error) {
 	if err := writv1.DecodeBinary(data, message); err != nil {
 		return nil, 0, err
 	}
-	if batches, size = message.Batches, len(data); len(batches) == 0 {
+	batches, size = message.Batches, len(data)
+	if len(batches) == 0 {
 		return nil, 0, errors.New("it has no batch")
 	}
 	for _, batch := range batches {

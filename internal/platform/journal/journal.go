@@ -39,7 +39,8 @@ func Open(ctx context.Context, b *bus.Bus) (*Journal, error) {
 	limit := b.MaxBacklog
 	if stream, err := b.JetStream.Stream(ctx, Stream); err == nil {
 		if info := stream.CachedInfo(); info.State.Msgs > uint64(limit)/2 {
-			if limit = max(limit, info.Config.MaxMsgsPerSubject); info.Config.MaxMsgsPerSubject <= 0 {
+			limit = max(limit, info.Config.MaxMsgsPerSubject)
+			if info.Config.MaxMsgsPerSubject <= 0 {
 				limit = math.MaxInt64 // An operator has lifted it.
 			}
 		}

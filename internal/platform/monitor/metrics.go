@@ -78,7 +78,8 @@ func (s scraped) Collect(into chan<- prometheus.Metric) {
 	for _, g := range gauges {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		value, err := g.read(ctx)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			into <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value)
 		}
 	}

@@ -75,7 +75,8 @@ func (m *Monitor) listen(config Config) error {
 	if err != nil {
 		return fmt.Errorf("listening for monitoring: %w", err)
 	}
-	if m.URL = "http://" + listener.Addr().String(); config.Certificates != nil {
+	m.URL = "http://" + listener.Addr().String()
+	if config.Certificates != nil {
 		m.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, &tls.Config{Certificates: config.Certificates})
 	}
 	mux := http.NewServeMux()

@@ -49,7 +49,8 @@ func (m *Monitor) failures() map[string]bool {
 		if time.Since(c.ran) >= c.every {
 			ctx, cancel := context.WithTimeout(context.Background(), patience)
 			err := c.test(ctx)
-			if cancel(); err != nil && !c.failed {
+			cancel()
+			if err != nil && !c.failed {
 				m.log.Error().Err(err).Str("check", name).Msg("not ready")
 			}
 			c.ran, c.failed = time.Now(), err != nil
@@ -62,7 +63,8 @@ func (m *Monitor) failures() map[string]bool {
 
 func (m *Monitor) readiness(w http.ResponseWriter, _ *http.Request) {
 	failed := m.failures()
-	if maps.DeleteFunc(failed, func(_ string, fails bool) bool { return !fails }); len(failed) > 0 {
+	maps.DeleteFunc(failed, func(_ string, fails bool) bool { return !fails })
+	if len(failed) > 0 {
 		http.Error(w, "not ready: "+strings.Join(slices.Sorted(maps.Keys(failed)), ", "), http.StatusServiceUnavailable)
 		return
 	}

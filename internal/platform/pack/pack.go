@@ -75,10 +75,12 @@ type Replies struct {
 func (r *Replies) Put(place int, body []byte, failed bool) (all []byte, last bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pack.Bodies[place] = body; failed {
+	r.pack.Bodies[place] = body
+	if failed {
 		r.pack.Failed = append(r.pack.Failed, uint32(place))
 	}
-	if r.missing--; r.missing > 0 {
+	r.missing--
+	if r.missing > 0 {
 		return nil, false
 	}
 	all, _ = r.pack.MarshalVT() // Bytes always encode.

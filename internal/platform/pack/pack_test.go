@@ -50,7 +50,8 @@ func TestEveryCallerGetsItsOwnReply(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); packs.Load() == 0 {
+	callers.Wait()
+	if packs.Load() == 0 {
 		t.Error("no requests shared a message")
 	}
 }

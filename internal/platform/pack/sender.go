@@ -65,7 +65,8 @@ func (s *Sender) Request(ctx context.Context, subject string, encoding api.Encod
 func (s *Sender) add(to route, c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting[to] = append(s.waiting[to], c); len(s.waiting[to]) == MaxRequests {
+	s.waiting[to] = append(s.waiting[to], c)
+	if len(s.waiting[to]) == MaxRequests {
 		s.dispatch(to)
 	} else if s.gathering == 0 {
 		s.gathering++
@@ -77,7 +78,8 @@ func (s *Sender) gather() {
 	runtime.Gosched()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.gathering--; s.gathering > 0 && s.passed < maxPassed {
+	s.gathering--
+	if s.gathering > 0 && s.passed < maxPassed {
 		s.passed++
 		return
 	}
@@ -127,11 +129,13 @@ func (s *Sender) exchangePack(message *nats.Msg, calls []*call) {
 	}
 	Fill(message, bodies)
 	body, err := s.send(message)
-	if replies.Bodies = bodies[:0]; err == nil && (replies.UnmarshalVTUnsafe(body) != nil || len(replies.Bodies) != len(calls)) {
+	replies.Bodies = bodies[:0]
+	if err == nil && (replies.UnmarshalVTUnsafe(body) != nil || len(replies.Bodies) != len(calls)) {
 		err = writv1.Unavailable.Errorf("the answer did not come from writ")
 	}
 	for i, c := range calls {
-		if c.body, c.err = nil, err; err == nil && slices.Contains(replies.Failed, uint32(i)) {
+		c.body, c.err = nil, err
+		if err == nil && slices.Contains(replies.Failed, uint32(i)) {
 			c.err = api.DecodeFailure(replies.Bodies[i])
 		} else if err == nil {
 			c.body = replies.Bodies[i]

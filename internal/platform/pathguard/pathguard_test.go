@@ -23,7 +23,8 @@ func disk(t *testing.T, entries ...string) string {
 	for _, entry := range entries {
 		name, target, isLink := strings.Cut(entry, ">")
 		path := filepath.Join(root, name)
-		if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); isLink {
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700))
+		if isLink {
 			err = errors.Join(err, os.Symlink(strings.ReplaceAll(target, "ROOT", root), path))
 		} else {
 			err = errors.Join(err, os.WriteFile(path, nil, 0o600))

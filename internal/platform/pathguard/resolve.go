@@ -44,11 +44,13 @@ func (stat lstat) resolve(path string) (string, error) {
 			return "", err
 		case info.Mode()&fs.ModeSymlink != 0:
 			target, err := os.Readlink(next)
-			if links++; err != nil || links > maxLinks {
+			links++
+			if err != nil || links > maxLinks {
 				return "", errors.Join(err, syscall.ELOOP)
 			}
 			root, names := split(target)
-			if rest = append(names, rest...); filepath.IsAbs(target) {
+			rest = append(names, rest...)
+			if filepath.IsAbs(target) {
 				done = root
 			}
 			continue

@@ -138,7 +138,8 @@ func (r *reader) read(name string, depth int) error {
 	defer file.Close()
 	// Windows tools save UTF-16, with a byte-order mark.
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), r.room+1))
-	switch r.room -= int64(len(text)); {
+	r.room -= int64(len(text))
+	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	case r.room < 0:

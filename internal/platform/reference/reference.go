@@ -67,7 +67,8 @@ func reachable(messages ...reflect.Type) []reflect.Type {
 	var found []reflect.Type
 	for len(messages) > 0 {
 		next := messages[0]
-		if messages = messages[1:]; next != nil && !slices.Contains(found, next) {
+		messages = messages[1:]
+		if next != nil && !slices.Contains(found, next) {
 			found = append(found, next)
 			for _, field := range api.Fields(next) {
 				messages = append(messages, messageIn(field.Type))

@@ -41,7 +41,8 @@ func Bus(ctx context.Context, b *bus.Bus, wanted int) (replicas int, err error) 
 	}
 	replicas = 1
 	for _, s := range servers {
-		if err = errors.Join(err, s.check(wanted)); s.JetStream.Meta != nil {
+		err = errors.Join(err, s.check(wanted))
+		if s.JetStream.Meta != nil {
 			replicas = wanted
 		}
 	}
@@ -101,7 +102,8 @@ func survey(ctx context.Context, b *bus.Bus) (servers []server, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if servers = append(servers, report.Data); report.Data.JetStream.Meta != nil {
+		servers = append(servers, report.Data)
+		if report.Data.JetStream.Meta != nil {
 			expected = max(expected, report.Data.JetStream.Meta.Size)
 		}
 	}

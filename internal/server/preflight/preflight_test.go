@@ -82,7 +82,8 @@ func joined(t *testing.T, extra string, change func(*server.Options)) *bus.Bus {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Shutdown)
-	if s.Start(); !s.ReadyForConnections(time.Minute) {
+	s.Start()
+	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
 	b, err := bus.Connect(bus.Config{Secret: secret, Options: []nats.Option{nats.InProcessServer(s)}}, "test")
