@@ -750,7 +750,9 @@ type ApprovalGetRequest struct {
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
 	// If given, the approval is forbidden unless this person may decide it.
-	Approver      JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"If given, the approval is forbidden unless this person may decide it."`
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"If given, the approval is forbidden unless this person may decide it."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +801,13 @@ func (x *ApprovalGetRequest) GetApprover() JSON {
 	return nil
 }
 
+func (x *ApprovalGetRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
+	}
+	return ""
+}
+
 type ApprovalListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this thread's approvals.
@@ -810,7 +819,9 @@ type ApprovalListRequest struct {
 	// The cursor of the page before.
 	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitzero" doc:"The cursor of the page before."`
 	// Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores.
-	Show          ApprovalListing `protobuf:"bytes,5,opt,name=show,proto3" json:"show,omitzero" doc:"Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores."`
+	Show ApprovalListing `protobuf:"bytes,5,opt,name=show,proto3" json:"show,omitzero" doc:"Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -876,6 +887,13 @@ func (x *ApprovalListRequest) GetCursor() string {
 func (x *ApprovalListRequest) GetShow() ApprovalListing {
 	if x != nil {
 		return x.Show
+	}
+	return ""
+}
+
+func (x *ApprovalListRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
 	}
 	return ""
 }
@@ -1047,10 +1065,12 @@ type ApprovalApproveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
-	// The person who clicked: an id and any attributes.
-	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" required:"true" doc:"The person who clicked: an id and any attributes."`
+	// The person who clicked: an id and any attributes. Give this or approver_token.
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"The person who clicked: an id and any attributes. Give this or approver_token."`
 	// Also approves the next calls like this one. Refused for a high-risk action.
-	More          *More `protobuf:"bytes,3,opt,name=more,proto3" json:"more,omitzero" doc:"Also approves the next calls like this one. Refused for a high-risk action."`
+	More *More `protobuf:"bytes,3,opt,name=more,proto3" json:"more,omitzero" doc:"Also approves the next calls like this one. Refused for a high-risk action."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1104,6 +1124,13 @@ func (x *ApprovalApproveRequest) GetMore() *More {
 		return x.More
 	}
 	return nil
+}
+
+func (x *ApprovalApproveRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
+	}
+	return ""
 }
 
 type ApprovalApproveReply struct {
@@ -1173,10 +1200,12 @@ type ApprovalRejectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
-	// The person who clicked: an id and any attributes.
-	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" required:"true" doc:"The person who clicked: an id and any attributes."`
+	// The person who clicked: an id and any attributes. Give this or approver_token.
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"The person who clicked: an id and any attributes. Give this or approver_token."`
 	// Why not, for the log and the application. The agent is not told.
-	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero" doc:"Why not, for the log and the application. The agent is not told."`
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitzero" doc:"Why not, for the log and the application. The agent is not told."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1232,6 +1261,13 @@ func (x *ApprovalRejectRequest) GetReason() string {
 	return ""
 }
 
+func (x *ApprovalRejectRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
+	}
+	return ""
+}
+
 type ApprovalRejectReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether the rejection ended the thread. Otherwise only this call is refused.
@@ -1282,7 +1318,9 @@ type ApprovalWithdrawRequest struct {
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
 	// From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it.
-	Approver      JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it."`
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1329,6 +1367,13 @@ func (x *ApprovalWithdrawRequest) GetApprover() JSON {
 		return x.Approver
 	}
 	return nil
+}
+
+func (x *ApprovalWithdrawRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
+	}
+	return ""
 }
 
 var File_writ_v1_approval_proto protoreflect.FileDescriptor
@@ -1429,18 +1474,20 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"approvalId\x12'\n" +
 	"\x05state\x18\x02 \x01(\tB\x11\x8a\xb5\x18\rApprovalStateR\x05state\x12%\n" +
 	"\x05ended\x18\x03 \x01(\tB\x0f\x8a\xb5\x18\vApprovalEndR\x05ended\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"o\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xa1\x01\n" +
 	"\x12ApprovalGetRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12$\n" +
-	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\xbd\x01\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\"\xef\x01\n" +
 	"\x13ApprovalListRequest\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12$\n" +
 	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12\x16\n" +
 	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12'\n" +
-	"\x04show\x18\x05 \x01(\tB\x13\x8a\xb5\x18\x0fApprovalListingR\x04show\"b\n" +
+	"\x04show\x18\x05 \x01(\tB\x13\x8a\xb5\x18\x0fApprovalListingR\x04show\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\"b\n" +
 	"\x11ApprovalListReply\x125\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x11.writ.v1.ApprovalB\x04\x98\xb5\x18\x01R\tapprovals\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"r\n" +
@@ -1451,31 +1498,34 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"\atimeout\x18\x02 \x01(\x03B\f\x8a\xb5\x18\bDurationR\atimeout\"D\n" +
 	"\x04More\x12\x18\n" +
 	"\x04uses\x18\x01 \x01(\x03B\x04\x90\xb5\x18\x01R\x04uses\x12\"\n" +
-	"\x03ttl\x18\x02 \x01(\x03B\x10\x8a\xb5\x18\bDuration\x90\xb5\x18\x01R\x03ttl\"\x9a\x01\n" +
+	"\x03ttl\x18\x02 \x01(\x03B\x10\x8a\xb5\x18\bDuration\x90\xb5\x18\x01R\x03ttl\"\xc8\x01\n" +
 	"\x16ApprovalApproveRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
-	"approvalId\x12(\n" +
-	"\bapprover\x18\x02 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\bapprover\x12!\n" +
-	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\"\x87\x01\n" +
+	"approvalId\x12$\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x12!\n" +
+	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\"\x87\x01\n" +
 	"\x14ApprovalApproveReply\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12#\n" +
 	"\rpeople_needed\x18\x02 \x01(\x03R\fpeopleNeeded\x12(\n" +
 	"\acovered\x18\x03 \x03(\tB\x0e\x8a\xb5\x18\n" +
-	"ApprovalIDR\acovered\"\x8e\x01\n" +
+	"ApprovalIDR\acovered\"\xbc\x01\n" +
 	"\x15ApprovalRejectRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
-	"approvalId\x12(\n" +
-	"\bapprover\x18\x02 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\bapprover\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\">\n" +
+	"approvalId\x12$\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\">\n" +
 	"\x13ApprovalRejectReply\x12'\n" +
-	"\fthread_ended\x18\x01 \x01(\bB\x04\x98\xb5\x18\x01R\vthreadEnded\"t\n" +
+	"\fthread_ended\x18\x01 \x01(\bB\x04\x98\xb5\x18\x01R\vthreadEnded\"\xa6\x01\n" +
 	"\x17ApprovalWithdrawRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12$\n" +
-	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapproverB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverTokenB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_approval_proto_rawDescOnce sync.Once

@@ -172,6 +172,8 @@ const (
 	EventShadowEnded       EventKind = "shadow_ended"
 	EventCredentialCreated EventKind = "credential_created"
 	EventCredentialRevoked EventKind = "credential_revoked"
+	EventProviderCreated   EventKind = "provider_created"
+	EventProviderDeleted   EventKind = "provider_deleted"
 	EventSuspensionCreated EventKind = "suspension_created"
 	EventSuspensionLifted  EventKind = "suspension_lifted"
 	EventRequestRefused    EventKind = "request_refused"
@@ -185,7 +187,7 @@ func (EventKind) Values() []string {
 		EventApprovalRejected, EventApprovalSupported, EventApprovalCovered, EventApprovalWithdrawn,
 		EventPolicyActivated, EventShadowStarted, EventShadowEnded,
 		EventCredentialCreated, EventCredentialRevoked, EventSuspensionCreated, EventSuspensionLifted,
-		EventRequestRefused, EventAlert)
+		EventProviderCreated, EventProviderDeleted, EventRequestRefused, EventAlert)
 }
 
 // AlertKind names the pattern that raised an alert.

@@ -45,7 +45,11 @@ type Credential struct {
 	// When it was last used, to within about a minute. Only credential.list gives it.
 	LastUsedAt Time `protobuf:"varint,30,opt,name=last_used_at,json=lastUsedAt,proto3" json:"last_used_at,omitzero" doc:"When it was last used, to within about a minute. Only credential.list gives it."`
 	// When it was revoked.
-	RevokedAt     Time `protobuf:"varint,31,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitzero" doc:"When it was revoked."`
+	RevokedAt Time `protobuf:"varint,31,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitzero" doc:"When it was revoked."`
+	// The identity provider whose tokens prove it, if it has no secret.
+	Provider ProviderName `protobuf:"bytes,120,opt,name=provider,proto3" json:"provider,omitzero" doc:"The identity provider whose tokens prove it, if it has no secret."`
+	// The claims that those tokens must have.
+	Claims        JSON `protobuf:"bytes,121,opt,name=claims,proto3" json:"claims,omitzero" doc:"The claims that those tokens must have."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +161,20 @@ func (x *Credential) GetRevokedAt() Time {
 	return 0
 }
 
+func (x *Credential) GetProvider() ProviderName {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Credential) GetClaims() JSON {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
 type CredentialCreateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of app, agent, tool, auditor and admin.
@@ -168,7 +186,11 @@ type CredentialCreateRequest struct {
 	// How long it works. The default is 90 days.
 	TTL Duration `protobuf:"varint,4,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long it works. The default is 90 days."`
 	// Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user.
-	Tasks         []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user."`
+	Tasks []TaskName `protobuf:"bytes,20,rep,name=tasks,proto3" json:"tasks,omitzero" doc:"Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user."`
+	// An identity provider. The credential then has no secret: a JWT of that provider with the claims proves it.
+	Provider ProviderName `protobuf:"bytes,120,opt,name=provider,proto3" json:"provider,omitzero" doc:"An identity provider. The credential then has no secret: a JWT of that provider with the claims proves it."`
+	// With provider, an object of at least one claim and its exact value, in up to 4 KiB. Dots name nested claims.
+	Claims        JSON `protobuf:"bytes,121,opt,name=claims,proto3" json:"claims,omitzero" doc:"With provider, an object of at least one claim and its exact value, in up to 4 KiB. Dots name nested claims."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,12 +260,26 @@ func (x *CredentialCreateRequest) GetTasks() []TaskName {
 	return nil
 }
 
+func (x *CredentialCreateRequest) GetProvider() ProviderName {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *CredentialCreateRequest) GetClaims() JSON {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
 type CredentialCreateReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The credential's id.
 	CredentialID CredentialID `protobuf:"bytes,1,opt,name=credential_id,json=credentialId,proto3" json:"credential_id,omitzero" doc:"The credential's id."`
-	// The secret, for NATS and HTTP alike. It is shown only here.
-	Token Token `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitzero" doc:"The secret, for NATS and HTTP alike. It is shown only here."`
+	// The secret, for NATS and HTTP alike. It is shown only here. A credential with a provider has none.
+	Token Token `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitzero" doc:"The secret, for NATS and HTTP alike. It is shown only here. A credential with a provider has none."`
 	// When it stops working.
 	ExpiresAt     Time `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitzero" doc:"When it stops working."`
 	unknownFields protoimpl.UnknownFields
@@ -395,7 +431,7 @@ var File_writ_v1_credential_proto protoreflect.FileDescriptor
 
 const file_writ_v1_credential_proto_rawDesc = "" +
 	"\n" +
-	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\x9f\x03\n" +
+	"\x18writ/v1/credential.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xef\x03\n" +
 	"\n" +
 	"Credential\x125\n" +
 	"\rcredential_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\fCredentialIDR\fcredentialId\x12\x1f\n" +
@@ -412,13 +448,17 @@ const file_writ_v1_credential_proto_rawDesc = "" +
 	"\flast_used_at\x18\x1e \x01(\x03B\b\x8a\xb5\x18\x04TimeR\n" +
 	"lastUsedAt\x12'\n" +
 	"\n" +
-	"revoked_at\x18\x1f \x01(\x03B\b\x8a\xb5\x18\x04TimeR\trevokedAt\"\xbd\x01\n" +
+	"revoked_at\x18\x1f \x01(\x03B\b\x8a\xb5\x18\x04TimeR\trevokedAt\x12,\n" +
+	"\bprovider\x18x \x01(\tB\x10\x8a\xb5\x18\fProviderNameR\bprovider\x12 \n" +
+	"\x06claims\x18y \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06claims\"\x8d\x02\n" +
 	"\x17CredentialCreateRequest\x12 \n" +
 	"\x04role\x18\x01 \x01(\tB\f\x8a\xb5\x18\x04Role\x90\xb5\x18\x01R\x04role\x12\x18\n" +
 	"\x04name\x18\x02 \x01(\tB\x04\x90\xb5\x18\x01R\x04name\x12\"\n" +
 	"\x05tools\x18\x03 \x03(\tB\f\x8a\xb5\x18\bToolNameR\x05tools\x12\x1e\n" +
 	"\x03ttl\x18\x04 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12\"\n" +
-	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\"\x98\x01\n" +
+	"\x05tasks\x18\x14 \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x12,\n" +
+	"\bprovider\x18x \x01(\tB\x10\x8a\xb5\x18\fProviderNameR\bprovider\x12 \n" +
+	"\x06claims\x18y \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06claims\"\x98\x01\n" +
 	"\x15CredentialCreateReply\x125\n" +
 	"\rcredential_id\x18\x01 \x01(\tB\x10\x8a\xb5\x18\fCredentialIDR\fcredentialId\x12\x1f\n" +
 	"\x05token\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05TokenR\x05token\x12'\n" +

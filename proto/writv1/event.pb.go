@@ -149,7 +149,11 @@ type Event struct {
 	// How many refusals the event stands for, where they could not be recorded one by one.
 	Count int64 `protobuf:"varint,81,opt,name=count,proto3" json:"count,omitzero" doc:"How many refusals the event stands for, where they could not be recorded one by one."`
 	// Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else.
-	LaterFields   []byte `protobuf:"bytes,90,opt,name=later_fields,json=laterFields,proto3" json:"later_fields,omitzero" doc:"Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else."`
+	LaterFields []byte `protobuf:"bytes,90,opt,name=later_fields,json=laterFields,proto3" json:"later_fields,omitzero" doc:"Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else."`
+	// The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted.
+	Provider ProviderName `protobuf:"bytes,120,opt,name=provider,proto3" json:"provider,omitzero" doc:"The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted."`
+	// The claims that prove the credential that was created.
+	Claims        JSON `protobuf:"bytes,121,opt,name=claims,proto3" json:"claims,omitzero" doc:"The claims that prove the credential that was created."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +629,20 @@ func (x *Event) GetLaterFields() []byte {
 	return nil
 }
 
+func (x *Event) GetProvider() ProviderName {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Event) GetClaims() JSON {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
 // ShadowDecision is a decision that had no effect.
 type ShadowDecision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -702,7 +720,7 @@ var File_writ_v1_event_proto protoreflect.FileDescriptor
 
 const file_writ_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xf3\x14\n" +
+	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xc3\x15\n" +
 	"\x05Event\x12\x1a\n" +
 	"\x05index\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05index\x12&\n" +
 	"\bevent_id\x18\x02 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12!\n" +
@@ -790,7 +808,9 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\x05tasks\x18e \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x125\n" +
 	"\rsuspension_id\x18P \x01(\tB\x10\x8a\xb5\x18\fSuspensionIDR\fsuspensionId\x12\x14\n" +
 	"\x05count\x18Q \x01(\x03R\x05count\x12!\n" +
-	"\flater_fields\x18Z \x01(\fR\vlaterFields\x1a8\n" +
+	"\flater_fields\x18Z \x01(\fR\vlaterFields\x12,\n" +
+	"\bprovider\x18x \x01(\tB\x10\x8a\xb5\x18\fProviderNameR\bprovider\x12 \n" +
+	"\x06claims\x18y \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06claims\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

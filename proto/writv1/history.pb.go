@@ -26,7 +26,9 @@ type ApprovalHistoryRequest struct {
 	// The approval.
 	ApprovalID ApprovalID `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitzero" required:"true" doc:"The approval."`
 	// If given, the history is forbidden unless this person may decide the approval.
-	Approver      JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"If given, the history is forbidden unless this person may decide the approval."`
+	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"If given, the history is forbidden unless this person may decide the approval."`
+	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,6 +75,13 @@ func (x *ApprovalHistoryRequest) GetApprover() JSON {
 		return x.Approver
 	}
 	return nil
+}
+
+func (x *ApprovalHistoryRequest) GetApproverToken() Token {
+	if x != nil {
+		return x.ApproverToken
+	}
+	return ""
 }
 
 // ApprovalHistory is what the audit log knows that bears on an approval. Calls settled as not_reached do not count as runs.
@@ -289,12 +298,13 @@ var File_writ_v1_history_proto protoreflect.FileDescriptor
 
 const file_writ_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x15writ/v1/history.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"s\n" +
+	"\x15writ/v1/history.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xa5\x01\n" +
 	"\x16ApprovalHistoryRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12$\n" +
-	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\"\x9f\x02\n" +
+	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x120\n" +
+	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\"\x9f\x02\n" +
 	"\x0fApprovalHistory\x12(\n" +
 	"\rran_in_thread\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\vranInThread\x12)\n" +
 	"\rran_elsewhere\x18\x02 \x01(\x03B\x04\x98\xb5\x18\x01R\franElsewhere\x122\n" +

@@ -533,7 +533,10 @@ type AuthenticateRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	TokenHash []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitzero"`
 	// What the token was shown for, which the log keeps if it is revoked or expired.
-	Operation     OpName `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitzero" doc:"What the token was shown for, which the log keeps if it is revoked or expired."`
+	Operation OpName `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitzero" doc:"What the token was shown for, which the log keeps if it is revoked or expired."`
+	// In place of token_hash: a workload's JWT, and the scope in which it is shown.
+	WorkloadToken Token `protobuf:"bytes,120,opt,name=workload_token,json=workloadToken,proto3" json:"workload_token,omitzero" doc:"In place of token_hash: a workload's JWT, and the scope in which it is shown."`
+	Scope         Scope `protobuf:"bytes,121,opt,name=scope,proto3" json:"scope,omitzero"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +581,20 @@ func (x *AuthenticateRequest) GetTokenHash() []byte {
 func (x *AuthenticateRequest) GetOperation() OpName {
 	if x != nil {
 		return x.Operation
+	}
+	return ""
+}
+
+func (x *AuthenticateRequest) GetWorkloadToken() Token {
+	if x != nil {
+		return x.WorkloadToken
+	}
+	return ""
+}
+
+func (x *AuthenticateRequest) GetScope() Scope {
+	if x != nil {
+		return x.Scope
 	}
 	return ""
 }
@@ -1007,12 +1024,14 @@ const file_writ_v1_internal_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\x12\x16\n" +
 	"\x06record\x18\x04 \x01(\fR\x06record\x12\x16\n" +
-	"\x06thread\x18\x05 \x01(\fR\x06thread\"^\n" +
+	"\x06thread\x18\x05 \x01(\fR\x06thread\"\xb1\x01\n" +
 	"\x13AuthenticateRequest\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12(\n" +
 	"\toperation\x18\x02 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06OpNameR\toperation\"V\n" +
+	"\x8a\xb5\x18\x06OpNameR\toperation\x120\n" +
+	"\x0eworkload_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rworkloadToken\x12\x1f\n" +
+	"\x05scope\x18y \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\"V\n" +
 	"\x04Keys\x12\x1a\n" +
 	"\bdecision\x18\x01 \x01(\fR\bdecision\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x1a\n" +

@@ -235,4 +235,10 @@ func (x *Event) members(w *members) {
 	if x.LaterFields != nil {
 		writeOther(w.name(`"later_fields":`), x.LaterFields)
 	}
+	if x.Provider != "" {
+		writeText(w.name(`"provider":`), x.Provider)
+	}
+	if x.Claims != nil {
+		writeJSON(w.name(`"claims":`), x.Claims)
+	}
 }

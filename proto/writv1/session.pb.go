@@ -23,8 +23,8 @@ const (
 
 type SessionLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whom the link signs in: an id and any attributes, up to 2 KiB.
-	Person JSON `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitzero" required:"true" doc:"Whom the link signs in: an id and any attributes, up to 2 KiB."`
+	// Whom the link signs in: an id and any attributes, up to 32 KiB.
+	Person JSON `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitzero" required:"true" doc:"Whom the link signs in: an id and any attributes, up to 32 KiB."`
 	// Whether they may also see the audit pages, and suspend, revoke and end threads there.
 	Auditor bool `protobuf:"varint,2,opt,name=auditor,proto3" json:"auditor,omitzero" doc:"Whether they may also see the audit pages, and suspend, revoke and end threads there."`
 	// Up to 16 other scopes to which they may switch, or "*" for all. Only the admin of all scopes may give any.
@@ -202,7 +202,9 @@ type Session struct {
 	// In a spent link's record, the hash of the secret in the form that spent it.
 	SpentBy []byte `protobuf:"bytes,22,opt,name=spent_by,json=spentBy,proto3" json:"spent_by,omitzero" doc:"In a spent link's record, the hash of the secret in the form that spent it."`
 	// The admin that made its link. Revoking that admin's credential ends the session.
-	LinkedBy      CallerName `protobuf:"bytes,8,opt,name=linked_by,json=linkedBy,proto3" json:"linked_by,omitzero" doc:"The admin that made its link. Revoking that admin's credential ends the session."`
+	LinkedBy CallerName `protobuf:"bytes,8,opt,name=linked_by,json=linkedBy,proto3" json:"linked_by,omitzero" doc:"The admin that made its link. Revoking that admin's credential ends the session."`
+	// In a cookie, the hash of a person who is too large for it. The issuer stores them, and person has only the id.
+	PersonHash    []byte `protobuf:"bytes,120,opt,name=person_hash,json=personHash,proto3" json:"person_hash,omitzero" doc:"In a cookie, the hash of a person who is too large for it. The issuer stores them, and person has only the id."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +314,13 @@ func (x *Session) GetLinkedBy() CallerName {
 		return x.LinkedBy
 	}
 	return ""
+}
+
+func (x *Session) GetPersonHash() []byte {
+	if x != nil {
+		return x.PersonHash
+	}
+	return nil
 }
 
 // SignInAttempt is what a browser keeps, signed, while it is at the identity provider.
@@ -684,7 +693,7 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\x03B\b\x8a\xb5\x18\x04TimeR\texpiresAt\"<\n" +
 	"\x11SessionEndRequest\x12'\n" +
-	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\x93\x03\n" +
+	"\auser_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\x06UserID\x90\xb5\x18\x01R\x06userId\"\xb4\x03\n" +
 	"\aSession\x12\x1f\n" +
 	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
 	"\auser_id\x18\x02 \x01(\tB\n" +
@@ -700,7 +709,9 @@ const file_writ_v1_session_proto_rawDesc = "" +
 	"firstScope\x12\x19\n" +
 	"\bspent_by\x18\x16 \x01(\fR\aspentBy\x12+\n" +
 	"\tlinked_by\x18\b \x01(\tB\x0e\x8a\xb5\x18\n" +
-	"CallerNameR\blinkedBy\"\x94\x01\n" +
+	"CallerNameR\blinkedBy\x12\x1f\n" +
+	"\vperson_hash\x18x \x01(\fR\n" +
+	"personHash\"\x94\x01\n" +
 	"\rSignInAttempt\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\x12\x1a\n" +

@@ -27,8 +27,8 @@ type TaskStartRequest struct {
 	Task TaskName `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitzero" required:"true" doc:"A task of the policy."`
 	// The task's parameters, as an object of at most 256 KiB. Left out, there are none.
 	Params JSON `protobuf:"bytes,2,opt,name=params,proto3" json:"params,omitzero" doc:"The task's parameters, as an object of at most 256 KiB. Left out, there are none."`
-	// The logged-in user: an id and any attributes.
-	User JSON `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitzero" required:"true" doc:"The logged-in user: an id and any attributes."`
+	// The logged-in user: an id and any attributes. Give this or user_token.
+	User JSON `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitzero" doc:"The logged-in user: an id and any attributes. Give this or user_token."`
 	// Whoever is acting as the user: an id and any attributes.
 	Actor JSON `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitzero" doc:"Whoever is acting as the user: an id and any attributes."`
 	// Facts that conditions and the task's templates may read.
@@ -40,7 +40,9 @@ type TaskStartRequest struct {
 	// How long the thread lasts. The default is 1 hour, or the task's ttl if that is longer, and the limit 7 days.
 	TTL Duration `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long the thread lasts. The default is 1 hour, or the task's ttl if that is longer, and the limit 7 days."`
 	// What a rejection does: end_thread (the default) or deny_call.
-	OnReject      OnReject `protobuf:"bytes,9,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread (the default) or deny_call."`
+	OnReject OnReject `protobuf:"bytes,9,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread (the default) or deny_call."`
+	// In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider.
+	UserToken     Token `protobuf:"bytes,120,opt,name=user_token,json=userToken,proto3" json:"user_token,omitzero" doc:"In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +136,13 @@ func (x *TaskStartRequest) GetTTL() Duration {
 func (x *TaskStartRequest) GetOnReject() OnReject {
 	if x != nil {
 		return x.OnReject
+	}
+	return ""
+}
+
+func (x *TaskStartRequest) GetUserToken() Token {
+	if x != nil {
+		return x.UserToken
 	}
 	return ""
 }
@@ -332,17 +341,19 @@ var File_writ_v1_task_proto protoreflect.FileDescriptor
 
 const file_writ_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x12writ/v1/task.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xb0\x03\n" +
+	"\x12writ/v1/task.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xd6\x03\n" +
 	"\x10TaskStartRequest\x12$\n" +
 	"\x04task\x18\x01 \x01(\tB\x10\x8a\xb5\x18\bTaskName\x90\xb5\x18\x01R\x04task\x12 \n" +
-	"\x06params\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12 \n" +
-	"\x04user\x18\x03 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\x04user\x12\x1e\n" +
+	"\x06params\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12\x1c\n" +
+	"\x04user\x18\x03 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x04user\x12\x1e\n" +
 	"\x05actor\x18\x04 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x05actor\x12\"\n" +
 	"\acontext\x18\x05 \x01(\fB\b\x8a\xb5\x18\x04JSONR\acontext\x12\x18\n" +
 	"\arequest\x18\x06 \x01(\tR\arequest\x12M\n" +
 	"\abudgets\x18\a \x03(\v2&.writ.v1.TaskStartRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12\x1e\n" +
 	"\x03ttl\x18\b \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12)\n" +
-	"\ton_reject\x18\t \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x1a:\n" +
+	"\ton_reject\x18\t \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x12(\n" +
+	"\n" +
+	"user_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\tuserToken\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +

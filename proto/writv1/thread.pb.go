@@ -65,7 +65,9 @@ type Thread struct {
 	// Who opened it, as role/name.
 	OpenedBy CallerName `protobuf:"bytes,20,opt,name=opened_by,json=openedBy,proto3" json:"opened_by,omitzero" doc:"Who opened it, as role/name."`
 	// How many bytes its tickets and approvals take in the ledger.
-	StoredBytes   int64 `protobuf:"varint,21,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitzero" doc:"How many bytes its tickets and approvals take in the ledger."`
+	StoredBytes int64 `protobuf:"varint,21,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitzero" doc:"How many bytes its tickets and approvals take in the ledger."`
+	// When it was ended.
+	EndedAt       Time `protobuf:"varint,120,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitzero" doc:"When it was ended."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,10 +249,17 @@ func (x *Thread) GetStoredBytes() int64 {
 	return 0
 }
 
+func (x *Thread) GetEndedAt() Time {
+	if x != nil {
+		return x.EndedAt
+	}
+	return 0
+}
+
 type ThreadOpenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The logged-in user: an id and any attributes.
-	User JSON `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitzero" required:"true" doc:"The logged-in user: an id and any attributes."`
+	// The logged-in user: an id and any attributes. Give this or user_token.
+	User JSON `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitzero" doc:"The logged-in user: an id and any attributes. Give this or user_token."`
 	// Whoever is acting as the user: an id and any attributes.
 	Actor JSON `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitzero" doc:"Whoever is acting as the user: an id and any attributes."`
 	// Facts that conditions may read.
@@ -262,7 +271,9 @@ type ThreadOpenRequest struct {
 	// How long it lasts. The default is 1 hour and the limit 7 days.
 	TTL Duration `protobuf:"varint,6,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long it lasts. The default is 1 hour and the limit 7 days."`
 	// What a rejection does: end_thread (the default) or deny_call.
-	OnReject      OnReject `protobuf:"bytes,7,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread (the default) or deny_call."`
+	OnReject OnReject `protobuf:"bytes,7,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread (the default) or deny_call."`
+	// In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider.
+	UserToken     Token `protobuf:"bytes,120,opt,name=user_token,json=userToken,proto3" json:"user_token,omitzero" doc:"In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +353,13 @@ func (x *ThreadOpenRequest) GetTTL() Duration {
 func (x *ThreadOpenRequest) GetOnReject() OnReject {
 	if x != nil {
 		return x.OnReject
+	}
+	return ""
+}
+
+func (x *ThreadOpenRequest) GetUserToken() Token {
+	if x != nil {
+		return x.UserToken
 	}
 	return ""
 }
@@ -584,7 +602,7 @@ var File_writ_v1_thread_proto protoreflect.FileDescriptor
 
 const file_writ_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\xe9\x06\n" +
+	"\x14writ/v1/thread.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\"\x8e\a\n" +
 	"\x06Thread\x12)\n" +
 	"\tthread_id\x18\x01 \x01(\tB\f\x8a\xb5\x18\bThreadIDR\bthreadId\x12\x1f\n" +
 	"\x05scope\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12#\n" +
@@ -613,18 +631,21 @@ const file_writ_v1_thread_proto_rawDesc = "" +
 	"\arequest\x18\x13 \x01(\tR\arequest\x12+\n" +
 	"\topened_by\x18\x14 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"CallerNameR\bopenedBy\x12!\n" +
-	"\fstored_bytes\x18\x15 \x01(\x03R\vstoredBytes\x1a>\n" +
+	"\fstored_bytes\x18\x15 \x01(\x03R\vstoredBytes\x12#\n" +
+	"\bended_at\x18x \x01(\x03B\b\x8a\xb5\x18\x04TimeR\aendedAt\x1a>\n" +
 	"\x10BudgetsLeftEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x02\n" +
-	"\x11ThreadOpenRequest\x12 \n" +
-	"\x04user\x18\x01 \x01(\fB\f\x8a\xb5\x18\x04JSON\x90\xb5\x18\x01R\x04user\x12\x1e\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x03\n" +
+	"\x11ThreadOpenRequest\x12\x1c\n" +
+	"\x04user\x18\x01 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x04user\x12\x1e\n" +
 	"\x05actor\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x05actor\x12\"\n" +
 	"\acontext\x18\x03 \x01(\fB\b\x8a\xb5\x18\x04JSONR\acontext\x12\x18\n" +
 	"\arequest\x18\x04 \x01(\tR\arequest\x12N\n" +
 	"\abudgets\x18\x05 \x03(\v2'.writ.v1.ThreadOpenRequest.BudgetsEntryB\v\x8a\xb5\x18\aBudgetsR\abudgets\x12\x1e\n" +
 	"\x03ttl\x18\x06 \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\x12)\n" +
-	"\ton_reject\x18\a \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x1a:\n" +
+	"\ton_reject\x18\a \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x12(\n" +
+	"\n" +
+	"user_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\tuserToken\x1a:\n" +
 	"\fBudgetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"e\n" +

@@ -48,6 +48,13 @@ func (m *Thread) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.EndedAt != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.EndedAt))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
+	}
 	if m.StoredBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StoredBytes))
 		i--
@@ -314,6 +321,9 @@ func (m *Thread) SizeVT() (n int) {
 	}
 	if m.StoredBytes != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.StoredBytes))
+	}
+	if m.EndedAt != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.EndedAt))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1083,6 +1093,25 @@ func (m *Thread) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				addBits(&m.StoredBytes, int64(b&0x7F)<<shift)
+				if b < 0x80 {
+					break
+				}
+			}
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EndedAt", wireType)
+			}
+			m.EndedAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				addBits(&m.EndedAt, int64(b&0x7F)<<shift)
 				if b < 0x80 {
 					break
 				}

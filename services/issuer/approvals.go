@@ -46,6 +46,9 @@ func (s *Service) person(attributes writv1.JSON) (ledger.Person, error) {
 
 // answer gives a person's turn at an approval to the ledger.
 func (s *Service) answer(ctx context.Context, caller writv1.Caller, id writv1.ApprovalID, approver writv1.JSON, take func(*unit, ledger.Answer) error) error {
+	if len(approver) == 0 {
+		return writv1.InvalidRequest.Errorf("approver is required")
+	}
 	person, err := s.person(approver)
 	if err != nil {
 		return err

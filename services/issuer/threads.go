@@ -61,6 +61,9 @@ type newThread struct {
 }
 
 func (s *Service) prepareThread(caller writv1.Caller, request *writv1.ThreadOpenRequest) (*newThread, error) {
+	if len(request.User) == 0 {
+		return nil, writv1.InvalidRequest.Errorf("user is required")
+	}
 	user, userErr := s.parseAttributes("user", request.User, true)
 	actor, actorErr := s.parseAttributes("actor", request.Actor, true)
 	facts, factsErr := s.parseAttributes("context", request.Context, false)
