@@ -57,8 +57,11 @@ func (c *Call) Allow() Allowance {
 		w.confine(constraints)
 		if w.err == nil {
 			a.Params, a.Changed = w.params.(jsonvalue.Object), w.changed
-		} else if refusedBy = w.failed.rule; c.Trace != nil {
-			c.Trace.constrained(w.failed, w.err.Error(), false)
+		} else {
+			refusedBy = w.failed.rule
+			if c.Trace != nil {
+				c.Trace.constrained(w.failed, w.err.Error(), false)
+			}
 		}
 	}
 	if refusedBy != nil {

@@ -103,7 +103,7 @@ func LoadStored(files map[string]string) (*Bundle, error) {
 			check()
 		}
 	}
-	if l.report.Err() != nil {
+	if len(l.report.Errors) > 0 {
 		return nil, slices.Concat(l.report.Errors, l.report.Misleading).Sorted()
 	}
 	for _, e := range l.expressions {
