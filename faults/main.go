@@ -25,6 +25,7 @@ type options struct {
 	target   string
 	keep     bool
 	programs string
+	old      string
 	command  []string
 	patches  []cluster.Patch
 }
@@ -38,6 +39,8 @@ var modes = []mode{
 	{"run", "inject faults under load and check the history", options.run},
 	{"mutants", "show that the checker or the tests catch builds that lack a protection", options.mutants},
 	{"rolling", "restart every process in turn", options.rolling},
+	{"upgrade", "replace the first release under load, in the order of any services after --", options.upgrade},
+	{"failover", "crash PostgreSQL and promote its synchronous standby", options.failover},
 	{"rotation", "replace the bus secret and the admin token", options.rotation},
 	{"auditor", "stop the audit service until the journal is full", options.auditor},
 	{"disk", "fill the small file system of the folder after -- under writ up", options.disk},
@@ -57,6 +60,7 @@ func main() {
 	flag.StringVar(&o.target, "target", "", "cluster or up; both by default")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.StringVar(&o.programs, "programs", "", "a folder that holds writ and nats-server, to test in place of a fresh build")
+	flag.StringVar(&o.old, "old", "", "the first release's writ, to upgrade from in place of a fresh build")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: faults MODE [flags]")
 		for _, m := range modes {

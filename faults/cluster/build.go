@@ -30,6 +30,29 @@ func Build(ctx context.Context, dir string, patches ...Patch) error {
 	return err
 }
 
+// BuildRevision compiles writ as a commit has it, into dir, and gives the program's path.
+func BuildRevision(ctx context.Context, dir, revision string) (string, error) {
+	root, err := sourceRoot(ctx)
+	if err != nil {
+		return "", err
+	}
+	source, archive, program := filepath.Join(dir, revision), filepath.Join(dir, revision+".tar"), filepath.Join(dir, "writ-"+revision)
+	for _, command := range [][]string{
+		{"git", "-C", root, "archive", "--prefix", revision + "/", "--output", archive, revision},
+		{"tar", "-x", "-C", dir, "-f", archive},
+	} {
+		if output, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%s: %w: %s", command[0], err, output)
+		}
+	}
+	_, err = goCommand(ctx, source, "build", "-o", program, "./cmd/writ")
+	return program, err
+}
+
+func sourceRoot(ctx context.Context) (string, error) {
+	return goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
+}
+
 // Test is one of the project's own. Package is its folder, from the root.
 type Test struct{ Package, Name string }
 
@@ -51,7 +74,7 @@ func (t Test) Run(ctx context.Context, dir string, patches ...Patch) (passed boo
 
 // writeOverlay gives the root of the source, and the file that makes the go command see it patched.
 func writeOverlay(ctx context.Context, dir string, patches []Patch) (root, path string, err error) {
-	root, err = goCommand(ctx, "", "list", "-m", "-f", "{{.Dir}}", rootModule)
+	root, err = sourceRoot(ctx)
 	if err != nil {
 		return "", "", err
 	}

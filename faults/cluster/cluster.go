@@ -49,6 +49,8 @@ type Cluster struct {
 	NATS     []*Process
 	Services map[stack.Service][]*Process
 	Database *pgtest.Server
+	// Standby is nil until AddStandby.
+	Standby *pgtest.Server
 	// DatabaseURL is the one that the services use.
 	DatabaseURL string
 	// Links are the verifiers' ways to the bus, in their order.
@@ -123,13 +125,22 @@ func (c *Cluster) Init(ctx context.Context) error {
 func (c *Cluster) File(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) startDatabase() (err error) {
-	if c.Database, err = pgtest.Start(); err != nil {
+	if c.Database, err = c.newDatabase(); err != nil {
 		return err
 	}
 	c.DatabaseURL = strings.Replace(c.Database.URL, "sslmode=disable", "sslmode=verify-full&sslrootcert="+c.File("ca.pem"), 1)
+	return nil
+}
+
+// newDatabase may give both an error and a server that must be closed.
+func (c *Cluster) newDatabase() (*pgtest.Server, error) {
+	server, err := pgtest.Start()
+	if err != nil {
+		return nil, err
+	}
 	cert, certErr := os.ReadFile(c.File("database.pem"))
 	key, keyErr := os.ReadFile(c.File("database.key"))
-	return errors.Join(certErr, keyErr, c.Database.UseTLS(cert, key))
+	return server, errors.Join(certErr, keyErr, server.UseTLS(cert, key))
 }
 
 func (c *Cluster) serviceArgs(name stack.Service) ([]string, error) {
@@ -238,7 +249,9 @@ func (c *Cluster) Close() {
 	for _, link := range append(c.Links, &c.balancer) {
 		link.close()
 	}
-	if c.Database != nil {
-		c.Database.Close()
+	for _, server := range []*pgtest.Server{c.Standby, c.Database} {
+		if server != nil {
+			server.Close()
+		}
 	}
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/leaktest"
 	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { leaktest.Exit(pgtest.Main(m)) }
 
 const (
 	acme   writv1.Scope = "acme/prod"

@@ -2,7 +2,6 @@ package issuer_test
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/writ/writ/internal/platform/bundles"
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/sqldb"
+	"github.com/writ/writ/internal/testing/leaktest"
 	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -23,7 +23,7 @@ import (
 	"github.com/writ/writ/services/verifier"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { leaktest.Exit(pgtest.Main(m)) }
 
 const rules = `
 actions: {read: {}, pay: {}}

@@ -3,7 +3,6 @@ package policy_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/leaktest"
 	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -20,7 +20,7 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { leaktest.Exit(pgtest.Main(m)) }
 
 // library lends up to the given number of days.
 func library(days int) string {

@@ -3,7 +3,6 @@ package stack_test
 import (
 	"io"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -11,13 +10,14 @@ import (
 
 	"github.com/writ/writ/internal/platform/policydir"
 	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/leaktest"
 	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { leaktest.Exit(pgtest.Main(m)) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/internal/server/stack"
+	"github.com/writ/writ/internal/testing/leaktest"
 	"github.com/writ/writ/internal/testing/pgtest"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -25,7 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	code := pgtest.Main(m)
 	closeChromium()
-	os.Exit(code)
+	leaktest.Exit(code)
 }
 
 const (
