@@ -5,7 +5,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 PYTHON_BIN = $(or $(WRIT_PYTHON_ENV),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/writ/python)/bin
 
-.PHONY: help build test lint lint-sdk sdk-env generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials deploy-check
+.PHONY: help build test race lint lint-sdk sdk-env generate fuzz bench bench-check traces dist cluster faults faults-mutants faults-trials deploy-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -15,6 +15,10 @@ build: ## Build bin/writ
 
 test: ## Run every test
 	go test work
+
+race: ## Run the tests of the services, the bus and the client under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race $(ARGS) ./services/... ./pkg/client ./internal/platform/bus ./internal/platform/batch \
+		./internal/platform/pack ./internal/platform/invalidation ./internal/platform/journal
 
 lint: lint-sdk ## Type-check and lint all code, tests too
 	CGO_ENABLED=0 GOWORK=off go build ./...
@@ -51,14 +55,14 @@ dist: sdk-env ## Build release archives, wheels and npm packages in dist/
 cluster: ## Run three NATS servers, PostgreSQL and two of each service (ARGS='-- COMMAND' runs a command against them)
 	go run ./faults cluster $(ARGS)
 
-faults: ## Break a cluster under load and check every promise (ARGS=-h lists the options)
+faults: ## Break a cluster and writ up under load, and check every promise (ARGS=-h lists the options)
 	go run ./faults run $(ARGS)
 
-faults-mutants: ## Show that the checker catches builds that lack a protection
+faults-mutants: ## Show that the checker or the tests catch builds that lack a protection
 	go run ./faults mutants $(ARGS)
 
-faults-trials: ## Try rolling restarts, key rotation, a stopped auditor, overload and costly requests
-	for trial in rolling rotation auditor overload exhaustion; do go run ./faults $$trial || exit 1; done
+faults-trials: ## Try rolling restarts, an upgrade, a database failover, key rotation, a stopped auditor, overload and costly requests
+	for trial in rolling upgrade failover rotation auditor overload exhaustion; do go run ./faults $$trial || exit 1; done
 
 deploy-check: ## Validate deploy/ without running it (needs helm, docker-compose and promtool)
 	helm lint --strict deploy/helm/writ --set image=writ --set monitoring.enabled=true

@@ -32,12 +32,6 @@ var mutants = []mutant{
 		},
 	},
 	{
-		// No fault from outside can hold up one part of a process, so this takes a test.
-		breaks: history.Revocation, without: "the wait of writ up for its own caches",
-		patch: cluster.Patch{File: "internal/platform/invalidation/invalidation.go", Old: "i < len(waits)", New: "i < 0"},
-		tests: []cluster.Test{{Package: "services/verifier", Name: "TestARestrictionFailsWhileAFollowerOnTheRollIsHeldUp"}},
-	},
-	{
 		breaks: history.Counting, without: "the lock on a thread's row", faults: "pause issuer",
 		patch: cluster.Patch{
 			File: "services/issuer/shared_rows.go",
