@@ -24,6 +24,7 @@ type setting struct {
 	keys   *issuerState
 	now    writv1.Time
 
+	marks       *knownMarks
 	signers     *signerCache
 	records     policy.Records
 	suspensions suspension.Set
@@ -75,7 +76,7 @@ func (s *Service) decide(ctx context.Context, host writv1.Caller, checks []*chec
 		}
 		return err
 	})
-	in.now, in.signers = writv1.Now(), s.signers
+	in.now, in.signers, in.marks = writv1.Now(), s.signers, &s.marks
 	checks = s.each(checks, func(k *check) error {
 		if err := cmp.Or(err, k.err); err != nil {
 			return err

@@ -93,6 +93,9 @@ func (k *check) decide(in *setting) error {
 		call.Bundle = shadow.Bundle
 		k.compare(shadow.Number, decide.Call(call))
 	}
+	if len(k.verdict.Marks) > 0 && in.marks.hasAll(thread, k.verdict.Marks) {
+		k.verdict.Marks = nil
+	}
 	switch {
 	case ledger.Needed(call, &k.verdict):
 		ledger.FillClaim(&k.claim, k.event.Caller, call, &k.verdict)

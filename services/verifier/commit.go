@@ -30,6 +30,9 @@ func (s *Service) commit(ctx context.Context, scope writv1.Scope, checks []*chec
 		case result.Failure != nil:
 			k.reply(nil, result.Failure)
 		default:
+			if len(k.claim.Marks) > 0 && result.Reply.Decision == writv1.Allow && !result.Reply.Preview {
+				s.marks.add(k.decoded.thread.ThreadID, k.claim.Marks)
+			}
 			k.reply(result.Reply, nil)
 		}
 	}

@@ -39,6 +39,7 @@ type Service struct {
 	hosts       *credentials.Cache
 	suspensions *invalidation.ScopeCache[suspension.Set]
 	signers     *signerCache
+	marks       knownMarks
 	records     recordCache
 	issuer      atomic.Pointer[issuerState]
 }
@@ -76,6 +77,7 @@ func (s *Service) serve(ctx context.Context) (err error) {
 	if s.journal, err = journal.Open(ctx, s.bus); err != nil {
 		return err
 	}
+	s.marks.marks.Size = maxKnownMarks
 	s.deciding, s.recording, s.committing = newStage(s, s.decide), newStage(s, s.record), newStage(s, s.commit)
 	s.server = bus.NewServer(s.bus, s.journal.Record)
 	s.server.Credentials = s.gate

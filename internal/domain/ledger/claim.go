@@ -9,7 +9,7 @@ import (
 //
 // An attempt id alone is no reason: repeating an allow that changes nothing is harmless, and the log has the id. A call
 // token must be the same for each repeat, though. A mark goes to the ledger even if the thread has it, since the call
-// that set it may not yet have told every verifier.
+// that set it may not yet have told every verifier. A verifier that knows better takes it off the verdict.
 func Needed(check decide.Check, v *decide.Verdict) bool {
 	request, record := check.Request, check.Ticket
 	switch {
