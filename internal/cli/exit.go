@@ -75,6 +75,10 @@ func verdict(reply any) error {
 		return verdictOf(r.GetDecision(), writv1.Allow, writv1.Confirm)
 	case *writv1.ApprovalStatus:
 		return verdictOf(r.State, writv1.ApprovalApproved, writv1.ApprovalPending)
+	case *writv1.WebhookTestReply:
+		if !r.Delivered {
+			return exitFailed
+		}
 	case *writv1.TicketCheckReply:
 		if r.State != writv1.TicketLive {
 			return exitDenied

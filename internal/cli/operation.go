@@ -81,7 +81,7 @@ func (a *app) requestForm(cmd *cobra.Command, op *api.Spec, except ...string) *f
 		if defined := flags.VarPF(flag, flag.name, "", flag.usage()); field.Type.Kind() == reflect.Bool {
 			defined.NoOptDefVal = "true"
 		}
-		if flag.secret() {
+		if flag.secret() && strings.HasSuffix(flag.name, "token") { // WRIT_URL or WRIT_SECRET may be set for something else.
 			fromEnvironment(flags, flag.name)
 		}
 		if !flag.readsFiles() {

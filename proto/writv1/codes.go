@@ -176,6 +176,9 @@ const (
 	EventProviderDeleted   EventKind = "provider_deleted"
 	EventSuspensionCreated EventKind = "suspension_created"
 	EventSuspensionLifted  EventKind = "suspension_lifted"
+	EventWebhookCreated    EventKind = "webhook_created"
+	EventWebhookUpdated    EventKind = "webhook_updated"
+	EventWebhookDeleted    EventKind = "webhook_deleted"
 	EventRequestRefused    EventKind = "request_refused"
 	EventAlert             EventKind = "alert"
 )
@@ -187,7 +190,8 @@ func (EventKind) Values() []string {
 		EventApprovalRejected, EventApprovalSupported, EventApprovalCovered, EventApprovalWithdrawn,
 		EventPolicyActivated, EventShadowStarted, EventShadowEnded,
 		EventCredentialCreated, EventCredentialRevoked, EventSuspensionCreated, EventSuspensionLifted,
-		EventProviderCreated, EventProviderDeleted, EventRequestRefused, EventAlert)
+		EventProviderCreated, EventProviderDeleted, EventWebhookCreated, EventWebhookUpdated, EventWebhookDeleted,
+		EventRequestRefused, EventAlert)
 }
 
 // AlertKind names the pattern that raised an alert.

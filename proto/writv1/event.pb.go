@@ -148,6 +148,8 @@ type Event struct {
 	SuspensionID SuspensionID `protobuf:"bytes,80,opt,name=suspension_id,json=suspensionId,proto3" json:"suspension_id,omitzero" doc:"The suspension that began, was lifted, or stopped the call."`
 	// How many refusals the event stands for, where they could not be recorded one by one.
 	Count int64 `protobuf:"varint,81,opt,name=count,proto3" json:"count,omitzero" doc:"How many refusals the event stands for, where they could not be recorded one by one."`
+	// The webhook that was created, changed or deleted.
+	WebhookID WebhookID `protobuf:"bytes,130,opt,name=webhook_id,json=webhookId,proto3" json:"webhook_id,omitzero" doc:"The webhook that was created, changed or deleted."`
 	// Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else.
 	LaterFields []byte `protobuf:"bytes,90,opt,name=later_fields,json=laterFields,proto3" json:"later_fields,omitzero" doc:"Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else."`
 	// The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted.
@@ -622,6 +624,13 @@ func (x *Event) GetCount() int64 {
 	return 0
 }
 
+func (x *Event) GetWebhookID() WebhookID {
+	if x != nil {
+		return x.WebhookID
+	}
+	return ""
+}
+
 func (x *Event) GetLaterFields() []byte {
 	if x != nil {
 		return x.LaterFields
@@ -720,7 +729,7 @@ var File_writ_v1_event_proto protoreflect.FileDescriptor
 
 const file_writ_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xc3\x15\n" +
+	"\x13writ/v1/event.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/record.proto\x1a\x14writ/v1/verify.proto\"\xf2\x15\n" +
 	"\x05Event\x12\x1a\n" +
 	"\x05index\x18\x01 \x01(\x03B\x04\x98\xb5\x18\x01R\x05index\x12&\n" +
 	"\bevent_id\x18\x02 \x01(\tB\v\x8a\xb5\x18\aEventIDR\aeventId\x12!\n" +
@@ -807,7 +816,9 @@ const file_writ_v1_event_proto_rawDesc = "" +
 	"\x04task\x18d \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12\"\n" +
 	"\x05tasks\x18e \x03(\tB\f\x8a\xb5\x18\bTaskNameR\x05tasks\x125\n" +
 	"\rsuspension_id\x18P \x01(\tB\x10\x8a\xb5\x18\fSuspensionIDR\fsuspensionId\x12\x14\n" +
-	"\x05count\x18Q \x01(\x03R\x05count\x12!\n" +
+	"\x05count\x18Q \x01(\x03R\x05count\x12-\n" +
+	"\n" +
+	"webhook_id\x18\x82\x01 \x01(\tB\r\x8a\xb5\x18\tWebhookIDR\twebhookId\x12!\n" +
 	"\flater_fields\x18Z \x01(\fR\vlaterFields\x12,\n" +
 	"\bprovider\x18x \x01(\tB\x10\x8a\xb5\x18\fProviderNameR\bprovider\x12 \n" +
 	"\x06claims\x18y \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06claims\x1a8\n" +

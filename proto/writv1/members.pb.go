@@ -232,6 +232,9 @@ func (x *Event) members(w *members) {
 	if x.Count != 0 {
 		writeInteger(w.name(`"count":`), x.Count)
 	}
+	if x.WebhookID != "" {
+		writeText(w.name(`"webhook_id":`), x.WebhookID)
+	}
 	if x.LaterFields != nil {
 		writeOther(w.name(`"later_fields":`), x.LaterFields)
 	}

@@ -85,6 +85,8 @@ func (s *Service) takeTurn(ctx context.Context) error {
 		return err
 	}
 	defer t.end(ctx, name)
+	stopDelivering := s.dispatcher.start(ctx)
+	defer stopDelivering()
 	for w := newWriter(s.db); ; {
 		began := time.Now()
 		taken, err := t.gather(ctx)
@@ -98,6 +100,7 @@ func (s *Service) takeTurn(ctx context.Context) error {
 		}
 		for _, message := range stored {
 			s.streams.wake(message.scope())
+			s.dispatcher.wake(message.scope())
 		}
 		if err := t.acknowledge(ctx, stored); err != nil {
 			return err

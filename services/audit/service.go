@@ -1,10 +1,11 @@
 // Package audit is the service that owns the event log. It takes every event from the journal exactly once,
-// numbers it, adds it to its scope's Merkle tree, raises alerts, answers searches and feeds the audit streams.
+// numbers it, adds it to its scope's Merkle tree, raises alerts, answers searches, and feeds the audit streams and webhooks.
 package audit
 
 import (
 	"context"
 	"embed"
+	"errors"
 	"io/fs"
 	"sync"
 	"time"
@@ -38,6 +39,9 @@ type Service struct {
 	notary  *notary
 	witness *witness
 	streams *streams
+	// webhooks serves the webhook operations, and dispatcher delivers to them.
+	webhooks   *bus.Server
+	dispatcher *dispatcher
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -79,6 +83,8 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	s.streams = newStreams(s.bus, s.db, s.witness, config.Retention)
+	s.dispatcher = newDispatcher(s.bus, s.db)
+	s.webhooks = s.webhookServer(events.Record)
 	s.server = bus.NewServer(s.bus, events.Record)
 	bus.Handle(s.server, api.AuditQuery, s.query)
 	bus.Handle(s.server, api.AuditStats, s.stats)
@@ -98,7 +104,7 @@ func (s *Service) start(ctx context.Context, config Config) (err error) {
 	}
 	s.running.Go(func() { s.consume(running) })
 	s.running.Go(func() { s.streams.run(running) })
-	return s.server.Ready()
+	return errors.Join(s.server.Ready(), s.webhooks.Ready())
 }
 
 // Close answers the requests under way and stops. What is still in the journal waits there.
@@ -106,6 +112,7 @@ func (s *Service) Close() {
 	if s.server != nil {
 		s.server.Close()
 	}
+	s.webhooks.Close()
 	s.stop()
 	s.running.Wait()
 	if s.bus != nil {

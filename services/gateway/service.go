@@ -95,6 +95,9 @@ func (s *Service) startParts(ctx context.Context, config Config) error {
 	if s.console, err = console.New(s.bus, config.Console, s.URL); err != nil {
 		return err
 	}
+	bus.Answer(s.refusals, bus.GatewayAddress, func(context.Context, *writv1.Empty) (*writv1.GatewayAddress, error) {
+		return &writv1.GatewayAddress{URL: s.console.URL()}, nil
+	})
 	s.upstreams, err = startUpstreams(ctx, s.bus, config)
 	return err
 }

@@ -27,6 +27,7 @@ const (
 	CheckLongLived   CheckName = "long-lived"
 	CheckWildcard    CheckName = "wildcard"
 	CheckBus         CheckName = "bus"
+	CheckWebhooks    CheckName = "webhooks"
 	CheckUnlimited   CheckName = "unlimited"
 	CheckFreeForm    CheckName = "free-form"
 )
@@ -98,6 +99,10 @@ func Checks() []*Check {
 			Advice: "Change the setting and restart that server.",
 		},
 		{
+			Name: CheckWebhooks, Question: "Does every webhook's receiver accept its events?", Unit: "webhook",
+			Advice: `Repair the receiver, or give another URL with "writ webhook create --replace". Its events wait in the log.`,
+		},
+		{
 			Name: CheckUnlimited, Question: "Can anything be spent with no limit across tasks?", Unit: "budget", Advisory: true,
 			Advice: "Add a limit with that budget to the policy. A ticket's budget starts afresh with each task.",
 		},
@@ -137,7 +142,7 @@ type doctor struct {
 	firstCalls, clicks recent.Map[writv1.CapID, *writv1.Event]
 }
 
-// Doctor reviews the active policy, the live tickets, the bus, and the period's tickets and calls. It is for an admin.
+// Doctor reviews the active policy, the live tickets, the bus, the webhooks, and the period's tickets and calls. It is for an admin.
 func (p Past) Doctor(ctx context.Context, standards Standards) (*Review, error) {
 	review := &Review{Format: 1, Checks: Checks()}
 	d := &doctor{Past: p, Standards: standards, checks: map[CheckName]*Check{}, findings: map[Acceptance]*Finding{}}
@@ -155,7 +160,7 @@ func (p Past) Doctor(ctx context.Context, standards Standards) (*Review, error) 
 	d.supervisors()
 	d.destructiveActions()
 	d.unlimitedSpending()
-	for _, step := range []func(context.Context) error{d.bus, d.olderTickets, d.history} {
+	for _, step := range []func(context.Context) error{d.bus, d.webhooks, d.olderTickets, d.history} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}

@@ -50,15 +50,15 @@ type Gate struct {
 	Fence func() error
 }
 
-// isRoot is true of the admin of all scopes, whose token is a setting and no credential.
-func isRoot(caller writv1.Caller) bool {
+// IsRoot is true of the admin of all scopes, whose token is a setting and no credential.
+func IsRoot(caller writv1.Caller) bool {
 	return caller.Role == writv1.RoleAdmin && caller.Name == writv1.RootName
 }
 
 // Live reports whether the cache has a live credential for the caller.
 func (g Gate) Live(caller writv1.Caller) bool {
 	callers, _ := g.Cache.Peek(caller.Scope)
-	return callers.live(caller) || isRoot(caller)
+	return callers.live(caller) || IsRoot(caller)
 }
 
 // Check fences first, since the credential may be newer than the cache.
