@@ -122,6 +122,19 @@ func TestARenewedTicketWorksAgainAndKeepsItsCount(t *testing.T) {
 	})
 }
 
+func TestALateApprovalWorksOnceItsTicketIsRenewed(t *testing.T) {
+	run(t, func(d desk) {
+		h := d.issue("cashier", refunds)
+		asked := d.expect(writv1.ReasonApprovalRequired, h, "refund_fine", fiveEuro)
+		brief := d.derive(h, `,"ttl":"1ms"`)
+		time.Sleep(time.Until(brief.ExpiresAt.Std()))
+		do(d, d.App(), api.ApprovalApprove, `"approval_id":%q,"approver":{"id":"ann"}`, asked.ApprovalID)
+		d.expect(writv1.ReasonExpired, brief, "refund_fine", fiveEuro)
+		do(d, d.App(), api.TicketRenew, `"cap_id":%q,"ttl":"1m"`, brief.CapID)
+		d.expect(writv1.ReasonOK, brief, "refund_fine", fiveEuro)
+	})
+}
+
 func TestATaskCredentialStaysWithinItsTasksAndThreads(t *testing.T) {
 	run(t, func(d desk) {
 		kiosk := d.TaskApp("kiosk", "chat")
@@ -137,6 +150,9 @@ func TestATaskCredentialStaysWithinItsTasksAndThreads(t *testing.T) {
 		refused(d, writv1.Forbidden, kiosk, api.ApprovalApprove, `"approval_id":%q,"approver":{"id":"ann"}`, ownAsk)
 		refused(d, writv1.Forbidden, kiosk, api.ApprovalReject, `"approval_id":%q,"approver":{"id":"ann"}`, ownAsk)
 
+		refused(d, writv1.Forbidden, kiosk, api.ApprovalHistory, `"approval_id":%q`, ownAsk)
+		_, err := kiosk.ApprovalNews(d.t.Context())
+		equal(d, "whether it hears of the whole scope's approvals", err == nil, false)
 		equal(d, "the tickets that it lists", len(do(d, kiosk, api.TicketList, "").Tickets), 1)
 		equal(d, "the tickets that it looks up", len(do(d, kiosk, api.TicketLookup, `"cap_ids":[%q,%q]`, own.CapID, other.CapID).Tickets), 1)
 		equal(d, "the approvals that it lists", len(do(d, kiosk, api.ApprovalList, "").Approvals), 1)

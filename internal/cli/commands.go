@@ -76,6 +76,7 @@ var topics = map[string]string{
 	"credential": "Manage the tokens of applications, agents, tool hosts and auditors",
 	"hook":       "Put writ in front of a coding agent's tools",
 	"key":        "Rotate the key that signs tokens for back ends",
+	"limit":      "Show what is used of the policy's limits",
 	"mcp":        "Put writ in front of MCP servers",
 	"policy":     "Check, activate and explain policy",
 	"session":    "Sign people in to the console, and out",

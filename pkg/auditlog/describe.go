@@ -20,7 +20,9 @@ func Describe(e *writv1.Event) string {
 	case writv1.EventThreadEnded:
 		p.add("%s", e.ThreadID).add("by %s", e.Caller).add("for %s", e.ApproverID).add("(%s)", e.Detail)
 	case writv1.EventTicketIssued:
-		p.add("%s", e.Origin).add("for %s", e.AgentID).add("by %s", e.Caller)
+		p.add("%s", e.Origin).add("for %s", e.AgentID).add("by %s", e.Caller).add("(task %s)", e.Task)
+	case writv1.EventTicketRenewed:
+		p.add("for %s", e.AgentID).add("by %s", e.Caller).add("until %s", e.ExpiresAt)
 	case writv1.EventDecision:
 		p.add("%s", e.Decision).add("%s", e.Tool).add("%s", list(e.Resources, describedResources)).add("for %s", e.Purpose)
 		if e.Reason != writv1.ReasonOK {

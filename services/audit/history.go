@@ -30,6 +30,9 @@ const (
 
 // history asks the issuer as the caller, who so learns only about an approval that they may read.
 func (s *Service) history(ctx context.Context, caller writv1.Caller, r *writv1.ApprovalHistoryRequest) (*writv1.ApprovalHistory, error) {
+	if err := s.refuseTaskCredential(ctx, caller); err != nil {
+		return nil, err
+	}
 	approval, err := bus.Call(ctx, s.bus, caller, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: r.ApprovalID, Approver: r.Approver})
 	if err != nil {
 		return nil, err
@@ -52,6 +55,20 @@ func (s *Service) history(ctx context.Context, caller writv1.Caller, r *writv1.A
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+// refuseTaskCredential keeps an application that is limited to tasks from learning what a user did in other threads.
+func (s *Service) refuseTaskCredential(ctx context.Context, caller writv1.Caller) error {
+	if caller.Role != writv1.RoleApp || caller == bus.Console(caller.Scope, writv1.RoleApp) {
+		return nil
+	}
+	list, err := bus.Call(ctx, s.bus, s.bus.As(caller.Scope), api.CredentialList, &writv1.Empty{})
+	for _, c := range list.GetCredentials() {
+		if c.Caller() == caller && !c.Revoked && c.Tasks != nil {
+			return writv1.Forbidden.Errorf("the credential of %s is limited to tasks, so it may not call %s", caller.Name, api.ApprovalHistory.Name)
+		}
+	}
+	return err
 }
 
 // history is nil while the log lacks the question.

@@ -86,7 +86,7 @@ func permissions(credential *writv1.Credential) (p jwt.Permissions) {
 	scope, is := caller.Scope, func(role writv1.Role) bool { return caller.Role == role || caller.Role == writv1.RoleAdmin }
 	p.Pub.Allow.Add(api.OpSubject(caller, ">"))
 	p.Sub.Allow.Add(api.InboxPrefix(caller) + ".>")
-	if is(writv1.RoleApp) {
+	if is(writv1.RoleApp) && credential.Tasks == nil { // The news is of every thread in the scope.
 		p.Sub.Allow.Add(api.ApprovalSubject(scope))
 	}
 	if is(writv1.RoleAuditor) {
