@@ -11,5 +11,6 @@ class CarryBinary(BuildHookInterface[Any]):
         binary = os.environ.get("WRIT_WHEEL_BINARY")
         if binary:
             build_data["shared_scripts"] = {binary: os.path.basename(binary)}
+            build_data["extra_metadata"] = {os.path.join(self.root, "..", "..", "LICENSE"): "LICENSE"}
             build_data["pure_python"] = False
             build_data["tag"] = "py3-none-" + os.environ["WRIT_WHEEL_PLATFORM"]

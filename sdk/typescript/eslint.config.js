@@ -9,7 +9,7 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: Object.fromEntries(platform.map((name) => [name, "readonly"])) } },
   {
-    files: ["src/**/*.ts"],
+    files: ["**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },

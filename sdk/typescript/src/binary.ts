@@ -10,7 +10,9 @@ import { WritError } from "./errors.js";
 /** The binary that this package carries, or else the one on PATH. */
 export function findBinary(): string {
   const name = process.platform === "win32" ? "writ.exe" : "writ";
-  const folders = [fileURLToPath(new URL("../native", import.meta.url)), ...(process.env.PATH ?? "").split(delimiter).filter(Boolean)];
+  // Not `new URL(...)`, which bundlers take for an asset to include.
+  const carried = join(fileURLToPath(import.meta.url), "../../native");
+  const folders = [carried, ...(process.env.PATH ?? "").split(delimiter).filter(Boolean)];
   // npm puts this package's own launcher on PATH under the same name.
   const isBinary = (path: string) => existsSync(path) && !path.includes(join("node_modules", ".bin")) && !realpathSync(path).endsWith(".js");
   const found = folders.map((folder) => join(folder, name)).find(isBinary);

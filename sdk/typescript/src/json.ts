@@ -94,7 +94,9 @@ export function countMembers(text: string): number {
 
 /** Gives decoded JSON the types of the value that was sent in its place. Throws invalid_request if that would change it. */
 export function inTypesOf(sent: unknown, value: unknown): unknown {
-  if (sent !== undefined && encode(sent) === encode(value)) return sent;
+  // Text and plain objects are rebuilt below for less than it costs to compare them.
+  const plain = typeof sent === "string" || (isObject(sent) && Object.getPrototypeOf(sent) === Object.prototype);
+  if (sent !== undefined && !plain && encode(sent) === encode(value)) return sent;
   if (Array.isArray(value)) return value.map((item, i) => inTypesOf(Array.isArray(sent) ? sent[i] : undefined, item));
   if (isObject(value)) {
     const member = (key: string) => (isObject(sent) && Object.hasOwn(sent, key) ? sent[key] : undefined);

@@ -103,9 +103,14 @@ def to_float(number: Decimal | int) -> float:
     return rounded
 
 
+def _is_plain(value: object) -> bool:
+    return type(value) is str or (type(value) is dict and all(type(key) is str for key in value))
+
+
 def in_types_of(sent: object, value: Any) -> Any:
     """Gives decoded JSON the types of the value that was sent in its place. Raises ValueError if that would change it."""
-    if sent is not None and encode(sent, sort_keys=True) == encode(value, sort_keys=True):
+    # Text and plain dicts are rebuilt below for less than it costs to compare them.
+    if sent is not None and not _is_plain(sent) and encode(sent, sort_keys=True) == encode(value, sort_keys=True):
         return sent
     if isinstance(value, dict) and hasattr(sent, "model_validate"):
         return sent.model_validate(in_types_of(None, value))
