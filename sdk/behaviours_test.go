@@ -78,6 +78,12 @@ var behaviours = map[string]func(*agent){
 		a.ran(refundOne, getOne)
 		a.told("c1", "ran "+refundOne)
 	},
+	"one yes runs one of two equal calls": func(a *agent) {
+		a.start("shop", turn{refundOne, refundOne})
+		a.approve(a.last.Waiting[0])
+		a.resume()
+		a.ran(refundOne)
+	},
 	"resuming approves nothing": func(a *agent) {
 		a.start("shop", turn{refundOne})
 		asked := a.waiting(1)[0]

@@ -5,6 +5,7 @@ import json
 import logging
 import pickle
 import sys
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
@@ -178,7 +179,5 @@ if __name__ == "__main__":
         try:
             report = obey(json.loads(line))
         except Exception as error:
-            if not isinstance(error, WritError):
-                logging.exception("the run failed")
-            report = {"error": repr(error)}
+            report = {"error": error.code if isinstance(error, WritError) else traceback.format_exc()}
         print(json.dumps(report | {"ran": shop.ran}), flush=True)

@@ -167,6 +167,12 @@ def test_half_a_setting_does_not_fall_back_to_the_local_server(settings):
         Writ(**settings)
 
 
+def test_a_missing_local_server_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("WRIT_DATA", str(tmp_path))
+    with pytest.raises(WritError, match="writ up"), Writ().task("shop", user="sam"):
+        pass
+
+
 def test_the_fixture_starts_and_stops_a_server_of_its_own(monkeypatch):
     monkeypatch.delenv("WRIT_TEST_SERVER", raising=False)
     monkeypatch.delenv("WRIT_TEST_TOKEN", raising=False)

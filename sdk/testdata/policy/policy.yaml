@@ -6,13 +6,12 @@ actions:
   orders.read: {}
   orders.search: {}
   orders.pay: {}
-  reviews.read: {}
   refund.prepare: {}
   refund.execute: {risk: high, requires: refund.prepare}
 
 agents:
   clerk:
-    may_call: [orders.read, orders.search, orders.pay, reviews.read, refund.prepare, refund.execute]
+    may_call: [orders.read, orders.search, orders.pay, refund.prepare, refund.execute]
     may_delegate: [orders.read, refund.prepare, refund.execute]
   reader: {may_call: [orders.read]}
   cashier: {may_call: [orders.read, refund.prepare, refund.execute]}
@@ -33,7 +32,6 @@ tools:
     params:
       type: object
       properties: {limit: {type: integer}, price: {type: number}}
-  read_reviews: {action: reviews.read, marks: [untrusted], params: {type: object}}
   pay:
     action: orders.pay
     resources: ["order:{order_id}"]
@@ -46,7 +44,7 @@ tools:
   refund: {action: refund.execute, resources: ["order:{order_id}"], params: *payment}
 
 rules:
-  - {id: open, effect: allow, actions: [orders.read, orders.pay, reviews.read, refund.execute]}
+  - {id: open, effect: allow, actions: [orders.read, orders.pay, refund.execute]}
   - id: short-searches
     effect: allow
     actions: [orders.search]
@@ -59,7 +57,7 @@ tasks:
     agent: clerk
     grants:
       - {actions: [orders.read, orders.pay, refund.prepare], resources: ["order:1", "order:2", "order:sealed"]}
-      - {actions: [orders.search, reviews.read]}
+      - {actions: [orders.search]}
     budgets: {usd: 100}
   once: {<<: *shop, uses: 1}
   brief: {<<: *shop, uses: 2, ttl: 2s}

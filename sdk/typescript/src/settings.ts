@@ -56,7 +56,8 @@ function localAccess(scope: api.Scope | undefined): () => Promise<Access> {
     if (Date.now() >= goodUntil) {
       goodUntil = Date.now() + localRefreshMs;
       access = find();
-      access.catch(() => (goodUntil = 0));
+      // The command has waited for a server already, so the retries that follow get its answer.
+      access.catch(() => (goodUntil = Date.now() + 1000));
     }
     return access;
   };

@@ -57,6 +57,7 @@ class Settings:
         self._lock = threading.Lock()
         self._access: Access | None = None
         self._good_until = float("inf")
+        self._last_failure: tuple[float, WritError] | None = None
         if server is None and token is None and tool_token is None:
             return
         if not server or not token:
@@ -77,7 +78,14 @@ class Settings:
 
     def _find_local(self) -> Access:
         """Has the writ command make credentials, so that this process never holds the local admin's token."""
-        app, tool = agent_tokens({"WRIT_SCOPE": self.scope} if self.scope else {})
+        # The command has waited for a server already, so the retries that follow get its answer.
+        if self._last_failure and time.monotonic() - self._last_failure[0] < 1:
+            raise self._last_failure[1]
+        try:
+            app, tool = agent_tokens({"WRIT_SCOPE": self.scope} if self.scope else {})
+        except WritError as error:
+            self._last_failure = time.monotonic(), error
+            raise
         address = json.loads((_data_folder() / "server.json").read_bytes())
         self._good_until = time.time() + _LOCAL_REFRESH_SECONDS
         return Access(address["http"], _reader(app), _reader(tool))
