@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 env=${WRIT_PYTHON_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/writ/python}
-shared=(httpx 'langgraph>=1.1,<2' 'langchain>=1.2,<2' pyjwt cryptography pytest 'ruff<1' mypy hatchling)
+shared=(httpx 'langgraph>=1.1,<2' 'langchain>=1.2,<2' pyjwt cryptography pytest 'ruff==0.16.*' 'mypy==2.3.*' hatchling)
 
 if ! cmp -s tools/sdk-env.sh "$env/.installed-from"; then
   if command -v micromamba >/dev/null; then

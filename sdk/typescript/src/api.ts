@@ -22,6 +22,7 @@ export type Mark = string;
 export type OpName = string;
 export type Pattern = string;
 export type PolicyVersion = number;
+export type ProviderName = string;
 export type Purpose = string;
 export type Resource = string;
 export type RuleID = string;
@@ -40,7 +41,7 @@ export type ApprovalState = "pending" | "approved" | "rejected" | "expired";
 export type Code = "invalid_request" | "unauthenticated" | "forbidden" | "would_widen" | "needs_approval" | "above_ceiling" | "not_found" | "revoked" | "expired" | "already_decided" | "too_large" | "overloaded" | "unavailable";
 export type Decision = "allow" | "deny" | "confirm";
 export type DrawSource = "thread" | "ticket" | "limit";
-export type EventKind = "thread_opened" | "thread_updated" | "thread_ended" | "ticket_issued" | "ticket_renewed" | "ticket_revoked" | "ticket_exported" | "decision" | "settled" | "approval_requested" | "approval_approved" | "approval_rejected" | "approval_supported" | "approval_covered" | "approval_withdrawn" | "policy_activated" | "shadow_started" | "shadow_ended" | "credential_created" | "credential_revoked" | "suspension_created" | "suspension_lifted" | "request_refused" | "alert";
+export type EventKind = "thread_opened" | "thread_updated" | "thread_ended" | "ticket_issued" | "ticket_renewed" | "ticket_revoked" | "ticket_exported" | "decision" | "settled" | "approval_requested" | "approval_approved" | "approval_rejected" | "approval_supported" | "approval_covered" | "approval_withdrawn" | "policy_activated" | "shadow_started" | "shadow_ended" | "credential_created" | "credential_revoked" | "suspension_created" | "suspension_lifted" | "provider_created" | "provider_deleted" | "request_refused" | "alert";
 export type OnReject = "end_thread" | "deny_call";
 export type Origin = "login" | "derived" | "handoff" | "approval";
 export type Outcome = "succeeded" | "failed" | "not_reached" | "unknown";
@@ -54,8 +55,8 @@ export interface TaskStartRequest {
   task: TaskName;
   /** The task's parameters, as an object of at most 256 KiB. Left out, there are none. */
   params?: Record<string, unknown>;
-  /** The logged-in user: an id and any attributes. */
-  user: Record<string, unknown>;
+  /** The logged-in user: an id and any attributes. Give this or user_token. */
+  user?: Record<string, unknown>;
   /** Whoever is acting as the user: an id and any attributes. */
   actor?: Record<string, unknown>;
   /** Facts that conditions and the task's templates may read. */
@@ -68,11 +69,13 @@ export interface TaskStartRequest {
   ttl?: Duration;
   /** What a rejection does: end_thread (the default) or deny_call. */
   on_reject?: OnReject;
+  /** In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  user_token?: Token;
 }
 
 export interface ThreadOpenRequest {
-  /** The logged-in user: an id and any attributes. */
-  user: Record<string, unknown>;
+  /** The logged-in user: an id and any attributes. Give this or user_token. */
+  user?: Record<string, unknown>;
   /** Whoever is acting as the user: an id and any attributes. */
   actor?: Record<string, unknown>;
   /** Facts that conditions may read. */
@@ -85,6 +88,8 @@ export interface ThreadOpenRequest {
   ttl?: Duration;
   /** What a rejection does: end_thread (the default) or deny_call. */
   on_reject?: OnReject;
+  /** In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  user_token?: Token;
 }
 
 export interface ThreadUpdateRequest {
@@ -334,6 +339,8 @@ export interface ApprovalListRequest {
   cursor?: string;
   /** Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores. */
   show?: ApprovalListing;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface ApprovalGetRequest {
@@ -341,24 +348,30 @@ export interface ApprovalGetRequest {
   approval_id: ApprovalID;
   /** If given, the approval is forbidden unless this person may decide it. */
   approver?: Record<string, unknown>;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface ApprovalApproveRequest {
   /** The approval. */
   approval_id: ApprovalID;
-  /** The person who clicked: an id and any attributes. */
-  approver: Record<string, unknown>;
+  /** The person who clicked: an id and any attributes. Give this or approver_token. */
+  approver?: Record<string, unknown>;
   /** Also approves the next calls like this one. Refused for a high-risk action. */
   more?: More;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface ApprovalRejectRequest {
   /** The approval. */
   approval_id: ApprovalID;
-  /** The person who clicked: an id and any attributes. */
-  approver: Record<string, unknown>;
+  /** The person who clicked: an id and any attributes. Give this or approver_token. */
+  approver?: Record<string, unknown>;
   /** Why not, for the log and the application. The agent is not told. */
   reason?: string;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface ApprovalWithdrawRequest {
@@ -366,6 +379,8 @@ export interface ApprovalWithdrawRequest {
   approval_id: ApprovalID;
   /** From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it. */
   approver?: Record<string, unknown>;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface LimitUsageRequest {
@@ -404,6 +419,8 @@ export interface ApprovalHistoryRequest {
   approval_id: ApprovalID;
   /** If given, the history is forbidden unless this person may decide the approval. */
   approver?: Record<string, unknown>;
+  /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
+  approver_token?: Token;
 }
 
 export interface AuditQueryRequest {
@@ -575,6 +592,10 @@ export interface CredentialCreateRequest {
   ttl?: Duration;
   /** Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user. */
   tasks?: TaskName[];
+  /** An identity provider. The credential then has no secret: a JWT of that provider with the claims proves it. */
+  provider?: ProviderName;
+  /** With provider, an object of at least one claim and its exact value, in up to 4 KiB. Dots name nested claims. */
+  claims?: Record<string, unknown>;
 }
 
 export interface CredentialRevokeRequest {
@@ -583,7 +604,7 @@ export interface CredentialRevokeRequest {
 }
 
 export interface SessionLinkRequest {
-  /** Whom the link signs in: an id and any attributes, up to 2 KiB. */
+  /** Whom the link signs in: an id and any attributes, up to 32 KiB. */
   person: Record<string, unknown>;
   /** Whether they may also see the audit pages, and suspend, revoke and end threads there. */
   auditor?: boolean;
@@ -664,6 +685,8 @@ export interface Thread {
   opened_by?: CallerName;
   /** How many bytes its tickets and approvals take in the ledger. */
   stored_bytes?: number;
+  /** When it was ended. */
+  ended_at?: Time;
 }
 
 export interface ThreadListReply {
@@ -1065,7 +1088,7 @@ export interface Explanation {
 export interface CredentialCreateReply {
   /** The credential's id. */
   credential_id?: CredentialID;
-  /** The secret, for NATS and HTTP alike. It is shown only here. */
+  /** The secret, for NATS and HTTP alike. It is shown only here. A credential with a provider has none. */
   token?: Token;
   /** When it stops working. */
   expires_at?: Time;
@@ -1369,6 +1392,10 @@ export interface Event {
   count?: number;
   /** Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else. */
   later_fields?: string;
+  /** The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted. */
+  provider?: ProviderName;
+  /** The claims that prove the credential that was created. */
+  claims?: Record<string, unknown>;
 }
 
 export interface AuditInterval {
@@ -1470,6 +1497,10 @@ export interface Credential {
   last_used_at?: Time;
   /** When it was revoked. */
   revoked_at?: Time;
+  /** The identity provider whose tokens prove it, if it has no secret. */
+  provider?: ProviderName;
+  /** The claims that those tokens must have. */
+  claims?: Record<string, unknown>;
 }
 
 export interface Failure {

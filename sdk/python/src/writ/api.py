@@ -27,6 +27,7 @@ Mark: TypeAlias = str
 OpName: TypeAlias = str
 Pattern: TypeAlias = str
 PolicyVersion: TypeAlias = int
+ProviderName: TypeAlias = str
 Purpose: TypeAlias = str
 Resource: TypeAlias = str
 RuleID: TypeAlias = str
@@ -45,7 +46,7 @@ ApprovalState: TypeAlias = Literal["pending", "approved", "rejected", "expired"]
 Code: TypeAlias = Literal["invalid_request", "unauthenticated", "forbidden", "would_widen", "needs_approval", "above_ceiling", "not_found", "revoked", "expired", "already_decided", "too_large", "overloaded", "unavailable"]
 Decision: TypeAlias = Literal["allow", "deny", "confirm"]
 DrawSource: TypeAlias = Literal["thread", "ticket", "limit"]
-EventKind: TypeAlias = Literal["thread_opened", "thread_updated", "thread_ended", "ticket_issued", "ticket_renewed", "ticket_revoked", "ticket_exported", "decision", "settled", "approval_requested", "approval_approved", "approval_rejected", "approval_supported", "approval_covered", "approval_withdrawn", "policy_activated", "shadow_started", "shadow_ended", "credential_created", "credential_revoked", "suspension_created", "suspension_lifted", "request_refused", "alert"]
+EventKind: TypeAlias = Literal["thread_opened", "thread_updated", "thread_ended", "ticket_issued", "ticket_renewed", "ticket_revoked", "ticket_exported", "decision", "settled", "approval_requested", "approval_approved", "approval_rejected", "approval_supported", "approval_covered", "approval_withdrawn", "policy_activated", "shadow_started", "shadow_ended", "credential_created", "credential_revoked", "suspension_created", "suspension_lifted", "provider_created", "provider_deleted", "request_refused", "alert"]
 OnReject: TypeAlias = Literal["end_thread", "deny_call"]
 Origin: TypeAlias = Literal["login", "derived", "handoff", "approval"]
 Outcome: TypeAlias = Literal["succeeded", "failed", "not_reached", "unknown"]
@@ -59,8 +60,8 @@ TaskStartRequest = TypedDict("TaskStartRequest", {
     "task": TaskName,
     # The task's parameters, as an object of at most 256 KiB. Left out, there are none.
     "params": NotRequired[Mapping[str, Any]],
-    # The logged-in user: an id and any attributes.
-    "user": Mapping[str, Any],
+    # The logged-in user: an id and any attributes. Give this or user_token.
+    "user": NotRequired[Mapping[str, Any]],
     # Whoever is acting as the user: an id and any attributes.
     "actor": NotRequired[Mapping[str, Any]],
     # Facts that conditions and the task's templates may read.
@@ -73,11 +74,13 @@ TaskStartRequest = TypedDict("TaskStartRequest", {
     "ttl": NotRequired[Duration],
     # What a rejection does: end_thread (the default) or deny_call.
     "on_reject": NotRequired[OnReject],
+    # In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "user_token": NotRequired[Token],
 })
 
 ThreadOpenRequest = TypedDict("ThreadOpenRequest", {
-    # The logged-in user: an id and any attributes.
-    "user": Mapping[str, Any],
+    # The logged-in user: an id and any attributes. Give this or user_token.
+    "user": NotRequired[Mapping[str, Any]],
     # Whoever is acting as the user: an id and any attributes.
     "actor": NotRequired[Mapping[str, Any]],
     # Facts that conditions may read.
@@ -90,6 +93,8 @@ ThreadOpenRequest = TypedDict("ThreadOpenRequest", {
     "ttl": NotRequired[Duration],
     # What a rejection does: end_thread (the default) or deny_call.
     "on_reject": NotRequired[OnReject],
+    # In place of user: the user's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "user_token": NotRequired[Token],
 })
 
 ThreadUpdateRequest = TypedDict("ThreadUpdateRequest", {
@@ -340,6 +345,8 @@ ApprovalListRequest = TypedDict("ApprovalListRequest", {
     "cursor": NotRequired[str],
     # Which to list: pending (the default); requested, in any state, in the approver's own threads of the last week; or granted, the live plans and mores.
     "show": NotRequired[ApprovalListing],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 ApprovalGetRequest = TypedDict("ApprovalGetRequest", {
@@ -347,24 +354,30 @@ ApprovalGetRequest = TypedDict("ApprovalGetRequest", {
     "approval_id": ApprovalID,
     # If given, the approval is forbidden unless this person may decide it.
     "approver": NotRequired[Mapping[str, Any]],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 ApprovalApproveRequest = TypedDict("ApprovalApproveRequest", {
     # The approval.
     "approval_id": ApprovalID,
-    # The person who clicked: an id and any attributes.
-    "approver": Mapping[str, Any],
+    # The person who clicked: an id and any attributes. Give this or approver_token.
+    "approver": NotRequired[Mapping[str, Any]],
     # Also approves the next calls like this one. Refused for a high-risk action.
     "more": NotRequired["More"],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 ApprovalRejectRequest = TypedDict("ApprovalRejectRequest", {
     # The approval.
     "approval_id": ApprovalID,
-    # The person who clicked: an id and any attributes.
-    "approver": Mapping[str, Any],
+    # The person who clicked: an id and any attributes. Give this or approver_token.
+    "approver": NotRequired[Mapping[str, Any]],
     # Why not, for the log and the application. The agent is not told.
     "reason": NotRequired[str],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 ApprovalWithdrawRequest = TypedDict("ApprovalWithdrawRequest", {
@@ -372,6 +385,8 @@ ApprovalWithdrawRequest = TypedDict("ApprovalWithdrawRequest", {
     "approval_id": ApprovalID,
     # From an application, the person who withdraws: the thread's user, or for a yes, someone who gave it.
     "approver": NotRequired[Mapping[str, Any]],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 LimitUsageRequest = TypedDict("LimitUsageRequest", {
@@ -410,6 +425,8 @@ ApprovalHistoryRequest = TypedDict("ApprovalHistoryRequest", {
     "approval_id": ApprovalID,
     # If given, the history is forbidden unless this person may decide the approval.
     "approver": NotRequired[Mapping[str, Any]],
+    # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
+    "approver_token": NotRequired[Token],
 })
 
 AuditQueryRequest = TypedDict("AuditQueryRequest", {
@@ -581,6 +598,10 @@ CredentialCreateRequest = TypedDict("CredentialCreateRequest", {
     "ttl": NotRequired[Duration],
     # Limits an application to these tasks and to the threads that it opened. It then never approves, rejects or changes a thread's user.
     "tasks": NotRequired[Sequence[TaskName]],
+    # An identity provider. The credential then has no secret: a JWT of that provider with the claims proves it.
+    "provider": NotRequired[ProviderName],
+    # With provider, an object of at least one claim and its exact value, in up to 4 KiB. Dots name nested claims.
+    "claims": NotRequired[Mapping[str, Any]],
 })
 
 CredentialRevokeRequest = TypedDict("CredentialRevokeRequest", {
@@ -589,7 +610,7 @@ CredentialRevokeRequest = TypedDict("CredentialRevokeRequest", {
 })
 
 SessionLinkRequest = TypedDict("SessionLinkRequest", {
-    # Whom the link signs in: an id and any attributes, up to 2 KiB.
+    # Whom the link signs in: an id and any attributes, up to 32 KiB.
     "person": Mapping[str, Any],
     # Whether they may also see the audit pages, and suspend, revoke and end threads there.
     "auditor": NotRequired[bool],
@@ -670,6 +691,8 @@ Thread = TypedDict("Thread", {
     "opened_by": NotRequired[CallerName],
     # How many bytes its tickets and approvals take in the ledger.
     "stored_bytes": NotRequired[int],
+    # When it was ended.
+    "ended_at": NotRequired[Time],
 })
 
 ThreadListReply = TypedDict("ThreadListReply", {
@@ -1071,7 +1094,7 @@ Explanation = TypedDict("Explanation", {
 CredentialCreateReply = TypedDict("CredentialCreateReply", {
     # The credential's id.
     "credential_id": NotRequired[CredentialID],
-    # The secret, for NATS and HTTP alike. It is shown only here.
+    # The secret, for NATS and HTTP alike. It is shown only here. A credential with a provider has none.
     "token": NotRequired[Token],
     # When it stops working.
     "expires_at": NotRequired[Time],
@@ -1375,6 +1398,10 @@ Event = TypedDict("Event", {
     "count": NotRequired[int],
     # Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else.
     "later_fields": NotRequired[str],
+    # The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted.
+    "provider": NotRequired[ProviderName],
+    # The claims that prove the credential that was created.
+    "claims": NotRequired[Mapping[str, Any]],
 })
 
 AuditInterval = TypedDict("AuditInterval", {
@@ -1476,6 +1503,10 @@ Credential = TypedDict("Credential", {
     "last_used_at": NotRequired[Time],
     # When it was revoked.
     "revoked_at": NotRequired[Time],
+    # The identity provider whose tokens prove it, if it has no secret.
+    "provider": NotRequired[ProviderName],
+    # The claims that those tokens must have.
+    "claims": NotRequired[Mapping[str, Any]],
 })
 
 Failure = TypedDict("Failure", {
