@@ -38,6 +38,7 @@ func (a *app) connectLocally(dial func(writv1.Scope) (*client.Client, error)) (*
 	if looks && len(scopes) == 1 && isUnused(home) {
 		home.Close()
 		a.scope = scopes[0]
+		fmt.Fprintf(a.stderr, "This is the scope %s, the only one in use.\n", a.scope)
 		return dial(writv1.Scope(a.scope))
 	}
 	fmt.Fprintf(a.stderr, "This is the scope %s. For a running MCP proxy or hook, add --scope %s\n", writv1.DefaultScope, strings.Join(scopes, " or --scope "))

@@ -83,6 +83,8 @@ func (all upstreams) close() {
 type mcpVisit struct {
 	admit   func() (writv1.Caller, error)
 	address string
+	// fenced has the result of a fence that began with the request, for its first admission. Later ones make their own.
+	fenced chan error
 }
 
 type mcpVisitKey struct{}
@@ -119,7 +121,11 @@ func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 		failUnread(w, r, err)
 		return
 	}
-	visit := mcpVisit{admit: admit, address: s.console.URL()}
+	visit := mcpVisit{admit: admit, address: s.console.URL(), fenced: make(chan error, 1)}
+	go func() { // While the request is being decoded.
+		defer close(visit.fenced)
+		visit.fenced <- u.fence()
+	}()
 	u.proxy.Answer(w, r.WithContext(context.WithValue(r.Context(), mcpVisitKey{}, visit)), caller, request.bytes)
 }
 
@@ -132,10 +138,14 @@ func (s *Service) ownOrigin(origin string) bool {
 // Admit is asked again after a wait for approval, by when the credential may have been revoked.
 func (u *upstream) Admit(ctx context.Context) (*mcpproxy.Standing, error) {
 	visit := ctx.Value(mcpVisitKey{}).(mcpVisit)
-	caller, err := visit.admit()
-	if err == nil {
+	err, first := <-visit.fenced
+	if !first {
 		err = u.fence()
 	}
+	if err != nil {
+		return nil, err
+	}
+	caller, err := visit.admit()
 	if err != nil {
 		return nil, err
 	}

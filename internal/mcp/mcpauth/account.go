@@ -138,7 +138,7 @@ func (a *Account) Replace(ctx context.Context, refused string) (string, error) {
 		if g.Access != refused || g.Access == "" {
 			return false, nil
 		}
-		return true, g.refresh(ctx)
+		return true, g.refresh(ctx, a.web())
 	})
 	if err != nil {
 		return "", err
@@ -147,7 +147,7 @@ func (a *Account) Replace(ctx context.Context, refused string) (string, error) {
 }
 
 // refresh leaves the grant without tokens if the provider no longer honours it.
-func (g *grant) refresh(ctx context.Context) error {
+func (g *grant) refresh(ctx context.Context, web *http.Client) error {
 	if g.Refresh == "" {
 		g.Access = ""
 		return nil

@@ -25,20 +25,22 @@ const (
 )
 
 // web reaches providers. It sends no code or token in the clear, and follows no redirect with one.
-var web = &http.Client{
-	Timeout: requestPatience, Transport: privately{},
-	CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		if via[0].Method != http.MethodGet || len(via) > 5 {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	},
+func (a *Account) web() *http.Client {
+	return &http.Client{
+		Timeout: requestPatience, Transport: checked{a},
+		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+			if via[0].Method != http.MethodGet || len(via) > 5 {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
+	}
 }
 
-type privately struct{}
+type checked struct{ *Account }
 
-func (privately) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := checkPrivate(request.URL); err != nil {
+func (c checked) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := c.check(request.URL); err != nil {
 		return nil, err
 	}
 	return http.DefaultTransport.RoundTrip(request)
@@ -49,8 +51,13 @@ func OnLoopback(address *url.URL) bool {
 	return address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
 }
 
-func checkPrivate(address *url.URL) error {
-	if address.Scheme != "https" && (address.Scheme != "http" || !OnLoopback(address)) {
+// check refuses an address that a sign-in may not use. The server names them all, so a remote one may not name this machine.
+func (a *Account) check(address *url.URL) error {
+	server, err := url.Parse(a.URL)
+	switch {
+	case OnLoopback(address) && (err != nil || !OnLoopback(server)):
+		return fmt.Errorf("a remote server may not send its sign-in to %.100q", address.Host)
+	case address.Scheme != "https" && (address.Scheme != "http" || !OnLoopback(address)):
 		return fmt.Errorf("signing in needs https, and %.100q is reached without it", address.Host)
 	}
 	return nil
@@ -127,7 +134,7 @@ func (a *Account) authorize(ctx context.Context, refusal *http.Response) error {
 	if err != nil {
 		return errors.Unwrap(err) // Without the URL.
 	}
-	if err := checkPrivate(server); err != nil {
+	if err := a.check(server); err != nil {
 		return err
 	}
 	server.User, server.RawQuery, server.Fragment = nil, "", "" // They may hold a key, and are no part of the resource.
@@ -138,7 +145,7 @@ func (a *Account) authorize(ctx context.Context, refusal *http.Response) error {
 	}
 	defer listener.Close()
 	config := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: "http://" + listener.Addr().String() + callbackPath, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: web,
+		RedirectURL: "http://" + listener.Addr().String() + callbackPath, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: a.web(),
 		ScopeFilter: func(wanted []string) []string {
 			if refusal.StatusCode == http.StatusForbidden {
 				return slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted, before.Scopes))))
@@ -193,7 +200,7 @@ const callbackPath = "/callback"
 
 // fetchCode sends the person to page, and waits for their browser to come back with this attempt's state.
 func (a *Account) fetchCode(ctx context.Context, listener net.Listener, page *url.URL) (*auth.AuthorizationResult, error) {
-	if err := checkPrivate(page); err != nil {
+	if err := a.check(page); err != nil {
 		return nil, err
 	}
 	asked := page.Query()

@@ -198,20 +198,23 @@ func (l *Lines) answerUnreadable(line []byte) bool {
 	return true
 }
 
-// encode does not read params and results again: the SDK has just written them, without line breaks.
+// encode gives a line. It does not read params and results again: the SDK has just written them, without line breaks.
 func encode(message jsonrpc.Message) ([]byte, error) {
-	const start = `{"jsonrpc":"2.0","id":`
+	const start, end = `{"jsonrpc":"2.0","id":`, "}\n"
 	switch m := message.(type) {
 	case *jsonrpc.Request:
 		if m.IsCall() && len(m.Params) > 0 {
-			return fmt.Appendf(make([]byte, 0, len(m.Params)+128), start+`%s,"method":%s,"params":%s}`, jsonvalue.Encode(m.ID.Raw()), jsonvalue.Encode(m.Method), []byte(m.Params)), nil
+			head := fmt.Appendf(nil, start+`%s,"method":%s,"params":`, jsonvalue.Encode(m.ID.Raw()), jsonvalue.Encode(m.Method))
+			return bytes.Join([][]byte{head, m.Params, []byte(end)}, nil), nil
 		}
 	case *jsonrpc.Response:
 		if m.Error == nil {
-			return fmt.Appendf(make([]byte, 0, len(m.Result)+128), start+`%s,"result":%s}`, jsonvalue.Encode(m.ID.Raw()), []byte(m.Result)), nil
+			head := fmt.Appendf(nil, start+`%s,"result":`, jsonvalue.Encode(m.ID.Raw()))
+			return bytes.Join([][]byte{head, m.Result, []byte(end)}, nil), nil
 		}
 	}
-	return jsonrpc.EncodeMessage(message)
+	line, err := jsonrpc.EncodeMessage(message)
+	return append(line, '\n'), err
 }
 
 // Connect makes Lines a transport of itself.
@@ -253,7 +256,7 @@ func (l *Lines) Write(ctx context.Context, message jsonrpc.Message) error {
 			_ = l.Close()
 		}
 	})()
-	_, err = l.out.Write(append(line, '\n'))
+	_, err = l.out.Write(line)
 	return err
 }
 

@@ -93,9 +93,13 @@ func (p *Proxy) Answer(w http.ResponseWriter, r *http.Request, caller writv1.Cal
 	}
 	r = r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return p.server }, &mcp.StreamableHTTPOptions{
+	p.handler.ServeHTTP(w, r)
+}
+
+func newHandler(server *mcp.Server) http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless: true, MaxRequestBodyBytes: -1,
 		// The caller checks Origin instead, since a reverse proxy on loopback passes on a Host of its own.
 		DisableLocalhostProtection: true,
-	}).ServeHTTP(w, r)
+	})
 }

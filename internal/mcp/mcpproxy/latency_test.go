@@ -40,6 +40,7 @@ func BenchmarkAddedLatency(b *testing.B) {
 			}
 			kinds := []func() string{
 				func() string {
+					request.AttemptID = writv1.NewAttemptID()
 					return `"` + string(must(client.Do(b.Context(), host, api.Verify, request)).Reason) + `"`
 				},
 				overStdio(b, exec.Command("shop"), call),

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -80,6 +81,7 @@ type Proxy struct {
 	Config
 	backends []*backend
 	server   *mcp.Server
+	handler  http.Handler
 
 	// peer is the one client on stdio, to which alone the server's own requests and news can be attributed.
 	peer atomic.Pointer[mcp.ServerSession]
@@ -113,6 +115,7 @@ func New(config Config) *Proxy {
 		},
 		SubscribeHandler: p.subscribe, UnsubscribeHandler: p.unsubscribe,
 	})
+	p.handler = newHandler(p.server)
 	p.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (_ mcp.Result, err error) {
 			defer func() { // The SDK recovers nothing, and the gateway serves others too.

@@ -61,6 +61,8 @@ type rig struct {
 	url     string
 	header  http.Header
 	stderr  syncBuffer
+	// servers, if set, replace those of the gateway's upstream.
+	servers []mcpproxy.Server
 }
 
 type syncBuffer struct {
@@ -164,7 +166,11 @@ func shopGateway(t testing.TB, s setup, upstream string) *rig {
 // serve starts the gateway, and gives the task's agent a credential and a ticket.
 func (r *rig) serve(upstream string) *rig {
 	r.write("upstreams.yaml", "upstreams: {shop: {"+upstream+"}}")
-	server := r.up(must(mcpproxy.ReadUpstreams(r.path("upstreams.yaml"), []string{r.path("data")}, []string{r.path("policy"), r.path("task.yaml")}))...)
+	upstreams := must(mcpproxy.ReadUpstreams(r.path("upstreams.yaml"), []string{r.path("data")}, []string{r.path("policy"), r.path("task.yaml")}))
+	if r.servers != nil {
+		upstreams[0].Servers = r.servers
+	}
+	server := r.up(upstreams...)
 	r.scope, r.url = writv1.DefaultScope, server.HTTPURL+"/mcp/shop"
 	r.writ("policy", "push", r.path("policy"))
 	ctx, admin, task := r.t.Context(), r.admin(), must(mcpdesk.ReadTask(r.path("task.yaml")))

@@ -18,6 +18,8 @@ import (
 
 	"github.com/writ/writ/internal/mcp/mcpconfig"
 	"github.com/writ/writ/internal/mcp/mcpdesk"
+	"github.com/writ/writ/internal/mcp/mcplink"
+	"github.com/writ/writ/internal/mcp/mcpproxy"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -241,6 +243,27 @@ func TestAlwaysInThePlainWatchShowsTheRuleAndAddsIt(t *testing.T) {
 		fmt.Fprintln(keys, step[1])
 	}
 	eventually(t, "the rule is in force", func() bool { return s.call("post-office__create_mailbox", `{"path":"b"}`) == `kept{"path":"b"}` })
+}
+
+func TestOneEndpointOfTheGatewayCanServeSeveralServersInOneThread(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write("policy/policy.yaml", `
+actions: {use: {}}
+agents: {assistant: {may_call: [use]}}
+tools: {a.fetch: {action: use, marks: [untrusted]}, b.echo: {action: use}}
+rules:
+  - {id: all, effect: allow, actions: [use]}
+  - {id: wary, effect: deny, actions: [use], when: ['"untrusted" in marks']}`)
+	r.write("task.yaml", "agent: assistant\ngrants: [{actions: [use]}]")
+	for _, name := range []string{"a", "b"} {
+		r.servers = append(r.servers, mcpproxy.Server{Name: name, Prefix: name + ".", Link: mcplink.Server{Command: []string{"shop"}}})
+	}
+	s := r.serve("command: [shop]").connect(revisions[0], nil)
+	eventually(t, "both are listed", func() bool { return s.tools() == "a__fetch b__echo" })
+	s.expect("b__echo", `{}`, `{}`)
+	s.expect("a__fetch", `{}`, `{}`)
+	s.expect("b__echo", `{}`, "!policy_denied")
 }
 
 func TestADraftForOneServerIsBroughtUpToDateWithItsTaskFile(t *testing.T) {
