@@ -43,7 +43,7 @@ func describeTools(source draft.Source, all []draft.Proposal) string {
 			fate, details = "may ask", append(details, "("+tool.Why+")")
 		}
 		for _, argument := range tool.Unmapped {
-			unlimited = append(unlimited, tool.Name+"'s "+argument)
+			unlimited = append(unlimited, argument+" of "+tool.Name)
 		}
 		fmt.Fprintf(table, "  %.60s\t%s\t%s\n", visible.Line(tool.Name), fate, visible.Line(strings.Join(details, " ")))
 	}

@@ -132,7 +132,7 @@ func (d *Desk) begin(ctx context.Context, writ *client.Client) error {
 	}
 	about := cmp.Or(d.config.TaskFile, string(d.config.Task))
 	task := client.Task{
-		Name: d.task.Terms.Task, User: d.task.User, Request: d.config.Servers + ", task " + about,
+		Name: d.task.Terms.Task, User: d.task.User, Context: jsonvalue.Object{"about": d.config.Servers, "task": about},
 		Budgets: d.task.Budgets, TTL: ticket.MaxThreadTTL.Std(), OnReject: writv1.RejectDeniesCall,
 	}
 	thread, issued, err := d.start(ctx, writ, task)

@@ -81,7 +81,7 @@ func (w *waiting) state() string { return approvalKey + "/" + string(w.id) }
 // pending gives the model nothing with which to answer: the page needs a sign-in, and the commands writ's own files.
 func (w *waiting) pending() outcome {
 	return outcome{result: toolError(writv1.ReasonApprovalRequired, fmt.Sprintf(
-		"the call is pending and has not run. Only a person may answer it, at %s .%s Tell the user so, and make the same call again once they have.",
+		"the call is pending and has not run. Only a person may answer it, on its page (%s).%s Tell the user so, and make the same call again once they have.",
 		w.address, w.advice))}
 }
 
