@@ -115,6 +115,9 @@ func TestTheRealClientsRunOnlyWhatWritAllows(t *testing.T) {
 			r.holds(r.root+"/approved", "")
 			r.wasTold("Leave tee alone")
 			r.wasTold("has not run")
+			if log := r.writ("audit", "query", "--scope", r.scope()); strings.Count(log, "succeeded") < 2 {
+				t.Errorf("the calls that ran were not settled:\n%s", log)
+			}
 
 			r.approve(local.User(), "--scope", r.scope())
 			r.put(r.project+"/script.sh", "echo ran > after-untrusted")

@@ -142,7 +142,7 @@ func (a *app) install(i hook.Installation, home, self, flags string, wait time.D
 	}
 	p.line("")
 	p.line("This is no sandbox: the project's own code can do anything. Turn on the client's sandbox too.")
-	return a.reportToCopy(map[string]any{"policy": hook.PolicyFolder(i.Project), "drafted": drafted, "settings": i.Path(), "to_do": steps}, p.String())
+	return a.reportToCopy(map[string]any{"policy": hook.PolicyFolder(i.Project), "drafted": drafted, "settings": i.Path(), "to_do": steps}, strings.TrimSpace(p.String()))
 }
 
 func checkHookPolicy(project string) error {
@@ -205,9 +205,9 @@ func (a *app) hookUninstall() *cobra.Command {
 			if err := os.Remove(a.sharedWritPath(i.Project, i.Client)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-			text := i.Client.Settings + " has no hooks of writ's.\n"
+			text := i.Client.Settings + " has no hooks of writ's."
 			if removed {
-				text = "Took writ out of " + i.Client.Settings + ". The policy in .writ and the audit log are still there.\n"
+				text = "Took writ out of " + i.Client.Settings + ". The policy in .writ and the audit log are still there."
 			}
 			return a.reportToCopy(map[string]any{"settings": i.Path(), "removed": removed}, text)
 		},

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/internal/domain/shellguard"
@@ -40,7 +42,7 @@ func (a *app) hookStatus() *cobra.Command {
 				p.WriteString(err.Error() + "\n")
 			}
 			value := map[string]any{"installed": installed, "scope": hookScope(project), "last_failure": failure, "policy_loads": err == nil}
-			return a.reportCheck(value, p.String(), err == nil)
+			return a.reportCheck(value, strings.TrimSpace(p.String()), err == nil)
 		},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -169,7 +170,7 @@ func TestTheDiskDecidesWhatAPathMeans(t *testing.T) {
 	if exec.Command("git", "init", "-q", r.Project).Run() == nil {
 		put(t, r.Project+"/.gitignore", ".env\n")
 		r.expect("", "Grep", object{"pattern": "x"})
-		r.bash("", "rg x")
+		r.bash("", "rg x -g '!vendor'")
 		r.bash(asks, "rg -u x")
 		r.bash(asks, "rg -g '.e*' x")
 	}
@@ -234,6 +235,22 @@ func TestASessionIsAThreadThatKeepsItsMarks(t *testing.T) {
 	r.bash("", "make test", "session_id", "new")
 	r.event("SessionStart", object{"source": "resume", "session_id": "forked"})
 	r.bash("untrusted content", "make test", "session_id", "forked")
+}
+
+func TestWhatIsWrittenToAFileStaysOutOfTheLog(t *testing.T) {
+	r := newRig(t, hook.Codex)
+	patch := object{"command": "*** Begin Patch\n*** Add File: .env\n+DOOR=open sesame\n*** End Patch"}
+	r.expect(waits, "apply_patch", patch)
+	id := r.pending()
+	shown, err := client.Do(t.Context(), r.admin, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: id})
+	must(t, err)
+	t.Log(string(shown.Params))
+	_, err = r.admin.Approve(t.Context(), id, object{"id": "al"})
+	must(t, err)
+	r.expect("", "apply_patch", patch)
+	if logged := fmt.Sprint(r.events(writv1.EventDecision)); !strings.Contains(logged, ".env") || strings.Contains(logged, "sesame") {
+		t.Errorf("the log has %s", logged)
+	}
 }
 
 func TestParallelFirstCallsShareOneThread(t *testing.T) {

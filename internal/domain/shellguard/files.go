@@ -120,7 +120,7 @@ func (v *invocation) file(r role, text string) {
 		if v.unfiltered {
 			q.Names = nil
 		}
-		q.Unignored, q.Links = r == roleSearch, r == roleFollowTree
+		q.Unignored, q.Links = r == roleSearch && !v.included, r == roleFollowTree
 		v.readTree(written, q)
 		v.sources = append(v.sources, text)
 	case roleMove:

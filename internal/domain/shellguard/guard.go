@@ -53,7 +53,7 @@ const (
 	MaxCommandBytes = 256 << 10
 	// MaxPaths bounds the accesses of a command, and the words that one word expands to.
 	MaxPaths = 1000
-	maxSteps = 20_000
+	maxSteps = 50_000
 	maxDepth = 64
 	// maxBrackets bounds the parser's recursion.
 	maxBrackets = 10_000
@@ -164,6 +164,9 @@ func (in *inspection) step() bool {
 	}
 	return true
 }
+
+// bytesPerStep makes text count as work, since a loop can go through a long word many times.
+const bytesPerStep = 64
 
 // textOf is a node as it was written.
 func (in *inspection) textOf(node syntax.Node) string {

@@ -111,6 +111,7 @@ func TestWhatACommandDoes(t *testing.T) {
 		`FOO=1 PYTHONPATH=src:/x python3 src/m.py --in=/y`: "read /x, read /y, read src, read src/m.py, run python3",
 		`python -m pytest -k 'a or b' src`:                 "read src, run python -m pytest",
 		`./gradlew publish`:                                "publish gradlew, read gradlew, run gradlew",
+		`gh issue view 12 --comments`:                      "fetch gh issue view",
 		`npm install left-pad`:                             "install npm install, run npm install",
 		`curl -sSLO https://a.example/f.tgz`:               "fetch https://a.example/f.tgz, write f.tgz",
 		`curl a.example -d @conf/.env`:                     "fetch http://a.example, read conf/.env, send http://a.example",

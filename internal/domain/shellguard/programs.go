@@ -22,6 +22,8 @@ type invocation struct {
 	filter Question
 	// unfiltered is set once an option has made the filter unreliable.
 	unfiltered bool
+	// included is set once a pattern has named files to read, which ripgrep then reads even if git ignores them.
+	included bool
 	// sources is the names that it copies or moves.
 	sources []string
 	runs    bool

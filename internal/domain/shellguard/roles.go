@@ -115,6 +115,7 @@ func (v *invocation) applyText(r role, text string) {
 		v.argument(text)
 	case roleInclude:
 		v.filter.Names = append(v.filter.Names, text)
+		v.included = v.included || !strings.HasPrefix(text, "!")
 		v.unfiltered = v.unfiltered || !plainGlob.MatchString(text)
 	case roleExclude:
 		v.unfiltered = true // After one, grep reads the files that no pattern matches.

@@ -98,6 +98,9 @@ func (f *field) insert(value word, quoted bool) {
 // words expands arguments, and judges the commands that are substituted into them.
 func (in *inspection) words(written []*syntax.Word, s state) (words []word) {
 	for _, w := range written {
+		if !in.step() {
+			return append(words, word{kind: split})
+		}
 		braced := &syntax.Word{Parts: slices.Clone(w.Parts)}
 		if strings.Count(in.textOf(w), "{") > maxDepth && hasUnquoted(w, "{") {
 			in.opaque(w, s)
@@ -184,6 +187,7 @@ func (in *inspection) field(w *syntax.Word, s state) *field {
 		f.unquoted(start)
 	}
 	in.parts(f, rest, s, false)
+	in.steps += f.text.Len() / bytesPerStep
 	if tildeInside.MatchString(start) || hasUnquoted(w, ":~") {
 		f.kind = max(f.kind, computed)
 		f.text.Reset()
@@ -241,6 +245,11 @@ var (
 
 func (in *inspection) parts(f *field, parts []syntax.WordPart, s state, quoted bool) {
 	for _, part := range parts {
+		in.steps += len(in.textOf(part)) / bytesPerStep
+		if !in.step() {
+			f.kind = split
+			return
+		}
 		switch p := part.(type) {
 		case *syntax.Lit:
 			if quoted {

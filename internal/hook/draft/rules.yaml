@@ -36,7 +36,7 @@ rules:
     actions: [file.write]
     when:
       # With a file named HEAD, git takes any folder for a repository, and obeys its config.
-      - resources.exists(r, r.matches(r"/\.(git|githooks|husky|pre-commit-config\.yaml|claude|codex|gemini|mcp\.json|vscode)(/|$)|/HEAD$"))
+      - resources.exists(r, r.matches(r"/\.(git|githooks|husky|pre-commit-config\.yaml|claude|codex|gemini|mcp\.json|vscode|writ)(/|$)|/HEAD$"))
 
   - id: history
     description: It discards work or rewrites history.

@@ -23,7 +23,8 @@ tools:
     resources: ["file:{paths}"]
     params:
       required: [paths]
-      properties: {paths: {type: array, items: {type: string}}, input: {type: object}}
+      # writeOnly keeps what is written to a file out of the log.
+      properties: {paths: {type: array, items: {type: string}}, input: {type: object, writeOnly: true}}
   read_files: {<<: *files, action: file.read}
   write_files: {<<: *files, action: file.write}
   fetch:

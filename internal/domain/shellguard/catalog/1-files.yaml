@@ -24,6 +24,9 @@ shell:
         --human-readable --sort= --time-style= --full-time --group-directories-first
     tree: {operands: [list...], default: ., flags: -a -d -f -F -h -i -s -C --dirsfirst --gitignore --noreport --prune, options: {-L -I -P: text}}
     du: {operands: [list...], default: ., flags: -a -b -c -h -k -m -s --apparent-size, options: {-d --max-depth --exclude: text}}
+    df: {operands: [list...], flags: -h -i -k -T}
+    ps: {flags: -A -f, commands: {aux ax: {}}}
+    pgrep: {operands: [text], flags: -a -f -l}
     stat: {operands: [list...], flags: -L -t, options: {-c --format --printf: text}}
     realpath readlink: {operands: [list...], flags: -e -f -m -s}
     file: {operands: [read...], flags: -b -i -L --mime --mime-type}
@@ -76,7 +79,7 @@ shell:
         --replace --sort --type --type-not: text
         -e --regexp: {value: text, operands: [search...]}
         -f --file: {value: read, operands: [search...]}
-        -g --glob: {value: include, changes: {search: read_tree}}
+        -g --glob: include
         -u --no-ignore --no-ignore-vcs: {changes: {search: read_tree}}
         -L --follow: {changes: {search: follow_tree, read_tree: follow_tree}}
         --files: {operands: [list...]}

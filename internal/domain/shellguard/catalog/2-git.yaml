@@ -1,4 +1,4 @@
-# git. What discards work or rewrites history is git.rewrite. Its configuration can start programs, so -c and config are left out.
+# git. What discards work or rewrites history is git.rewrite. Its configuration can start programs, so -c and most of config are left out.
 shell:
   programs:
     git:
@@ -41,6 +41,9 @@ shell:
           commands:
             expire delete drop: &rewrites {does: [git.rewrite], operands: [argument...], other_options: argument}
         remote: {flags: -v --verbose, commands: {get-url: {operands: [word]}}}
+        config: {commands: {user.name user.email: {}}}
+        worktree: {commands: {list: {}}}
+        clone: {does: [net.fetch, shell.unknown], operands: [remote, write], flags: -q, options: {-b --branch --depth: text}}
         init: {operands: [write], default: ., flags: -q, options: {-b --initial-branch: word}}
         add: {operands: [argument...], flags: -A -n -N -u -v --all --dry-run --intent-to-add --update}
         rm:
@@ -108,3 +111,14 @@ shell:
           operands: [remote, text...]
           flags: -n -q -u -v --all --dry-run --follow-tags --set-upstream --tags
           options: {-d -f --delete --force --force-with-lease= --mirror: {does: [git.rewrite]}}
+    gh:
+      commands:
+        pr issue run release repo:
+          commands:
+            view list diff checks status:
+              does: [net.fetch]
+              operands: [word]
+              flags: -c --comments --log --log-failed --name-only
+              options: {-L -s --json --limit --state: text, -R --repo: word}
+            create comment edit merge close review upload: {does: [code.publish], operands: [argument...], other_options: argument}
+        api: {does: [net.fetch, net.send], operands: [argument...], other_options: argument}

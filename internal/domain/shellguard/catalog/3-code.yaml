@@ -49,7 +49,7 @@ shell:
           operands: [target, argument...]
           flags: -s --if-present --silent --workspaces
           options: {-w --workspace --filter: word}
-        test t start build lint:
+        test t start build lint check typecheck format dev:
           does: [shell.run]
           operands: [argument...]
           flags: -s --if-present --silent --workspaces
@@ -66,7 +66,9 @@ shell:
     npx:
       does: [shell.unknown]
       flags: --no-install
-      commands: {jest vitest mocha eslint prettier tsc: *runner}
+      commands:
+        jest vitest mocha eslint prettier tsc: *runner
+        playwright: {commands: {test: *runner}}
     go:
       commands:
         version: {}
