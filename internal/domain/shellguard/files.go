@@ -58,6 +58,7 @@ func (in *inspection) locate(written string) place {
 
 func (in *inspection) look(q Question) []string {
 	answer, ok := in.command.Disk.Look(q)
+	in.steps += len(answer)
 	if !ok {
 		in.unknown("the tool host could not look through %.80q", q.Path)
 	}

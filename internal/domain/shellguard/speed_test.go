@@ -9,7 +9,9 @@ import (
 
 func BenchmarkInspect(b *testing.B) {
 	const long = 200 << 10
-	inLoops := func(body string) string { return "for a in {1..900}; do for b in {1..900}; do " + body + "; done; done" }
+	inLoops := func(body string) string {
+		return "for a in {1..900}; do for b in {1..900}; do " + body + "; done; done"
+	}
 	for name, text := range map[string]string{
 		"everyday":      "cd src && git status --short && python -m pytest -q tests 2>&1 | tail -20",
 		"document":      "cat > a <<'E'\n" + strings.Repeat("some text\n", long/10) + "E",

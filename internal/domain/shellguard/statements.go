@@ -101,6 +101,10 @@ func (in *inspection) compound(command syntax.Command, s state, p *pipe) outcome
 // opaque reports syntax that the guard does not follow. The commands in it still count, so that a denial stays one.
 func (in *inspection) opaque(node syntax.Node, s state) {
 	in.unknown("writ does not follow %.60q", in.textOf(node))
+	in.steps += len(in.textOf(node)) / bytesPerStep
+	if !in.step() {
+		return
+	}
 	syntax.Walk(node, func(inner syntax.Node) bool {
 		statement, ok := inner.(*syntax.Stmt)
 		if ok {

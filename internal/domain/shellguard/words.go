@@ -187,7 +187,7 @@ func (in *inspection) field(w *syntax.Word, s state) *field {
 		f.unquoted(start)
 	}
 	in.parts(f, rest, s, false)
-	in.steps += f.text.Len() / bytesPerStep
+	in.steps += 1 + f.text.Len()/bytesPerStep
 	if tildeInside.MatchString(start) || hasUnquoted(w, ":~") {
 		f.kind = max(f.kind, computed)
 		f.text.Reset()
