@@ -113,10 +113,12 @@ func (u *unit) saveApprovals() error {
 	var rows [][]any
 	for record := range u.Changes.Approvals {
 		approval, pendingUntil, standingUntil := record.Approval, writv1.Time(0), writv1.Time(0)
-		if approval.State == writv1.ApprovalPending {
+		switch approval.State {
+		case writv1.ApprovalPending:
 			pendingUntil = approval.ExpiresAt
-		} else if approval.State == writv1.ApprovalApproved {
+		case writv1.ApprovalApproved:
 			standingUntil = u.Tickets[record.Standing].GetTicket().GetExpiresAt()
+		default:
 		}
 		params := approval.Params
 		approval.Params = nil

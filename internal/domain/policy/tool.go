@@ -211,14 +211,15 @@ func (l *loader) loadTools(entries []yamldoc.Entry) {
 			Audience: fields.Get("audience").Text(), types: l.types, schema: loadSchema(fields.Get("params"), schemas),
 		}
 		l.tools[t.Name], t.Pin = t, loadPin(fields.Get("pin"))
-		if fields.Get("sql").Present() {
+		switch {
+		case fields.Get("sql").Present():
 			fields.Get("action").Errorf("a tool with sql has no action: each statement decides its own")
 			fields.Get("shell").Errorf("a tool has sql or shell, not both")
 			l.loadSQL(t, fields.Get("sql"))
-		} else if fields.Get("shell").Present() {
+		case fields.Get("shell").Present():
 			fields.Get("action").Errorf("a tool with shell has no action: each command decides its own")
 			l.loadShell(t, fields.Get("shell"))
-		} else {
+		default:
 			t.Action, _ = declared(fields.Need("action"), "action", l.actions)
 			t.own = []writv1.Action{t.Action}
 		}
