@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/writ/writ/pkg/api"
@@ -18,6 +19,8 @@ const (
 	waitingCalls  = 100
 	pageLoads     = 7
 )
+
+var failedPanel = regexp.MustCompile(`cannot be (shown|read|evaluated).*`)
 
 // consolePages times each page of the console, from the request to the last byte of HTML, with the live tickets of
 // the other parts behind it.
@@ -106,8 +109,8 @@ func (s *server) signIn() (func(page string) error, error) {
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		// A page whose panels failed would be quick for the wrong reason.
-		if err == nil && (response.StatusCode != http.StatusOK || strings.Contains(string(body), "cannot be")) {
-			err = fmt.Errorf("%s: %.3000s", response.Status, body)
+		if err == nil && (response.StatusCode != http.StatusOK || failedPanel.Match(body)) {
+			err = fmt.Errorf("%s %s", response.Status, failedPanel.Find(body))
 		}
 		return err
 	}, nil

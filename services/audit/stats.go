@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/writ/writ/pkg/auditlog"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -97,6 +99,11 @@ func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.Aud
 		}
 		filter, counts := auditlog.NewFilter(r.Filter), minuteCounts{}
 		filter.Since, filter.Until = max(filter.Since, since), min(filter.Until, until)
+		if countedByMinute(r.Filter) {
+			return reply, l.storedCounts(filter.Since, filter.Until, func(start writv1.Time, c *writv1.AuditInterval) {
+				add(start, only(r.Filter.Decision, c))
+			})
+		}
 		events, more, err := l.find(search{filter: filter, backward: true, maxEvents: countedEvents, maxBytes: historyBytes, maxBlocks: countedBlocks})
 		for _, e := range events {
 			counts.add(e)
@@ -107,6 +114,27 @@ func (s *Service) stats(ctx context.Context, caller writv1.Caller, r *writv1.Aud
 		reply.Partial = more
 		return reply, err
 	})
+}
+
+// countedByMinute reports whether the stored counts answer a filter, which they do completely at any size.
+func countedByMinute(q *writv1.AuditQueryRequest) bool {
+	bare := &writv1.AuditQueryRequest{
+		Kind: writv1.EventDecision, Decision: q.Decision, Since: floor(q.Since, writv1.Minute), Until: floor(q.Until, writv1.Minute),
+	}
+	return proto.Equal(q, bare)
+}
+
+// only keeps the count of one decision, or if none is given, of all three.
+func only(decision writv1.Decision, c *writv1.AuditInterval) *writv1.AuditInterval {
+	switch decision {
+	case writv1.Allow:
+		return &writv1.AuditInterval{Allows: c.Allows}
+	case writv1.Deny:
+		return &writv1.AuditInterval{Denials: c.Denials}
+	case writv1.Confirm:
+		return &writv1.AuditInterval{Confirms: c.Confirms}
+	}
+	return &writv1.AuditInterval{Allows: c.Allows, Denials: c.Denials, Confirms: c.Confirms}
 }
 
 func (l *scopeLog) storedCounts(since, until writv1.Time, add func(writv1.Time, *writv1.AuditInterval)) error {

@@ -44,6 +44,15 @@ func TestSearchTakesWhatPeopleType(t *testing.T) {
 		if stats.Intervals[0].Allows != 2 || stats.Partial {
 			t.Errorf("the count is %v", stats)
 		}
+		// The first interval begins before the period, and a filter's count must not.
+		late := floor(log[len(log)-3].Time, writv1.Minute)
+		stats, err = s.stats(t.Context(), auditor, &writv1.AuditStatsRequest{
+			Since: late, Until: late.Add(writv1.Day), Step: 365 * writv1.Day, Filter: &writv1.AuditQueryRequest{Kind: writv1.EventDecision, Since: late},
+		})
+		check(t, err)
+		if stats.Intervals[0].Allows != 3 {
+			t.Errorf("the count is %v", stats)
+		}
 		if _, err := s.search(t.Context(), &writv1.AuditQueryRequest{Search: strings.Repeat("a ", 9)}); !errors.Is(err, writv1.TooLarge) {
 			t.Errorf("nine words gave %v", err)
 		}

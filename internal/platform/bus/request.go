@@ -139,7 +139,9 @@ func (r *Request) failure(err error) *writv1.Failure {
 	}
 	switch failure.Code {
 	case writv1.Forbidden, writv1.WouldWiden, writv1.NeedsApproval, writv1.AboveCeiling, writv1.Revoked:
-		r.server.recordRefusal(r.Caller.Scope, refusalEvent(r.Caller, r.op.Name, err))
+		if r.Caller.Scope != "" { // A request between services has no caller, and so no log to go to.
+			r.server.recordRefusal(r.Caller.Scope, refusalEvent(r.Caller, r.op.Name, err))
+		}
 	default:
 	}
 	return failure

@@ -39,7 +39,7 @@ func theOverviewShowsWhatIsLive(d desk) {
 	b.press("[href=overview]")
 	b.shows("#alerts", "hasty approval", "denial burst")
 	for selector, parts := range map[string][]string{
-		"#tiles": {"2\nlive threads", "2\nagents", "1\nwaiting", "1\nlimits", "1\nsuspensions"}, "#tasks": {"order_status"}, "#agents": {"reception", "refunds"},
+		"#tiles": {"threads\n2", "work\n2", "person\n1", "end\n1", "Suspensions\n1"}, "#tasks": {"order_status"}, "#agents": {"reception", "refunds"},
 		"#waiting": {"refund_order"}, "#limits": {"daily-refunds", "sam", "350 of 400 usd"}, "#suspensions": {"edit_file", "being repaired"},
 		"#threads": {"Where is my order"}, "#credentials": {"host", "used "},
 	} {

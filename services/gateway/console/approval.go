@@ -30,16 +30,20 @@ func approvalPage(v *visit) (*page, error) {
 	if err := v.hearNews(); err != nil {
 		return nil, err
 	}
-	approval, mayAnswer, err := v.approval()
+	approval, err := call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: v.approvalID()})
 	if err != nil {
 		return v.elsewhere(err)
+	}
+	mayAnswer, err := v.mayAnswer(approval)
+	if err != nil {
+		return nil, err
 	}
 	me, pending := v.session.UserID, approval.State == writv1.ApprovalPending
 	view := approvalView{
 		Approval: approval, MayAnswer: mayAnswer, HasApproved: slices.Contains(approval.ApprovedBy, me),
 		EndsThread: review.EndsThread(approval), OffersMore: review.OffersMore(approval),
 	}
-	if !mayAnswer && !view.HasApproved && !v.requested(approval) {
+	if !mayAnswer && !view.HasApproved && !v.follows(approval) {
 		return &page{template: "not_yours", status: http.StatusForbidden, Title: "Not yours to decide", Data: review.Deciders(approval)}, nil
 	}
 	view.Edits = review.Edits(approval.Params)
@@ -54,7 +58,7 @@ func approvalPage(v *visit) (*page, error) {
 		view.Findings = review.Findings(approval, v.history())
 	}
 	p := &page{template: "approval", Title: "Approval", Section: "inbox", Data: view}
-	if !mayAnswer {
+	if pending && !mayAnswer {
 		p.Section = "requests"
 	}
 	switch {
@@ -66,21 +70,26 @@ func approvalPage(v *visit) (*page, error) {
 	return p, nil
 }
 
-// approval gives the approval even to someone who may not answer it.
-func (v *visit) approval() (_ *writv1.Approval, mayAnswer bool, err error) {
-	approval, err := call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: v.approvalID(), Approver: v.session.Person})
-	if !errors.Is(err, writv1.Forbidden) {
-		return approval, true, err
+// mayAnswer asks the issuer. It logs a refusal to read, so for someone who may follow the approval anyway, and whose
+// page asks again and again, the question is whether their inbox has it.
+func (v *visit) mayAnswer(a *writv1.Approval) (bool, error) {
+	if v.follows(a) {
+		inbox, err := v.approvals(&writv1.ApprovalListRequest{ThreadID: a.ThreadID, Approver: v.session.Person, Limit: api.MaxPendingInThread})
+		return slices.ContainsFunc(inbox.GetApprovals(), func(listed *writv1.Approval) bool { return listed.ApprovalID == a.ApprovalID }), err
 	}
-	approval, err = call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: v.approvalID()})
-	return approval, false, err
+	_, err := call(v, writv1.RoleApp, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: a.ApprovalID, Approver: v.session.Person})
+	if errors.Is(err, writv1.Forbidden) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (v *visit) isUser(a *writv1.Approval) bool {
 	return review.PersonOf(a.User).ID == v.session.UserID
 }
 
-func (v *visit) requested(a *writv1.Approval) bool {
+// follows reports whether the approval is of the person's own task.
+func (v *visit) follows(a *writv1.Approval) bool {
 	return v.isUser(a) || review.PersonOf(a.Actor).ID == v.session.UserID
 }
 

@@ -142,6 +142,7 @@ func rightToLeftLettersDoNotReorderWhatIsAroundThem(d desk) {
 	t := d.t
 	q, b := d.ask(mail(`"account":"א 12 34 56","path":"/ב/7/ג/8","pair":{"ד":"ה"},"note":"שלום, עולם",
 		"hebrew":"שלם 49 אל 12 34 היום","arabic":"ادفع 75 دولار","persian":"می\u200cخواهم","emoji":"❤\ufe0f 👩\u200d💻","name":"山田\u3000太郎"`)), d.browserOf(sam, false)
+	b.do(chromedp.EmulateViewport(1200, 640)) // So that no line wraps.
 	b.open(q.path)
 	const leftToRight = `[...document.querySelectorAll(".arguments pre")].map(pre => {
 		const letters = [], texts = document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), range = new Range();

@@ -56,17 +56,13 @@ func (v *visit) chart(filter *writv1.AuditQueryRequest, now writv1.Time) (*chart
 		request.Since = min(cmp.Or(oldest.GetTime(), now).Add(-writv1.Minute), request.Until.Add(-writv1.Hour))
 	}
 	request.Step = stepFor(writv1.Duration(request.Until - request.Since))
-	// The log keeps counts by decision and minute, which are complete at any size.
-	stored := &writv1.AuditQueryRequest{Kind: filter.Kind, Decision: filter.Decision, Since: filter.Since, Until: filter.Until}
-	if !proto.Equal(filter, stored) {
-		request.Filter = proto.CloneOf(filter)
-		request.Filter.Kind = writv1.EventDecision
-	}
+	request.Filter = proto.CloneOf(filter)
+	request.Filter.Kind = writv1.EventDecision
 	stats, err := call(v, writv1.RoleAuditor, api.AuditStats, request)
 	if err != nil {
 		return nil, err
 	}
-	return drawChart(stats, filter.Decision), nil
+	return drawChart(stats), nil
 }
 
 func stepFor(period writv1.Duration) writv1.Duration {
@@ -76,15 +72,9 @@ func stepFor(period writv1.Duration) writv1.Duration {
 	return (period/mostBars/writv1.Day + 1) * writv1.Day
 }
 
-// drawChart draws only the given decision, or if that is empty, all.
-func drawChart(stats *writv1.AuditStatsReply, only writv1.Decision) *chart {
+func drawChart(stats *writv1.AuditStatsReply) *chart {
 	c := &chart{Step: stats.Step, Partial: stats.Partial}
 	for _, in := range stats.Intervals {
-		for decision, n := range map[writv1.Decision]*int64{writv1.Allow: &in.Allows, writv1.Deny: &in.Denials, writv1.Confirm: &in.Confirms} {
-			if only != "" && only != decision {
-				*n = 0
-			}
-		}
 		c.Total.Allows += in.Allows
 		c.Total.Denials += in.Denials
 		c.Total.Confirms += in.Confirms

@@ -74,6 +74,9 @@ func aRefundShowsItsShareOfEachBudgetAndItsEarlierRuns(d desk) {
 	q := d.askWith(asking, mail(`"a":1,"b":2`))
 	d.answers(free, mail(`"b":2,"a":1`), writv1.ReasonOK)
 	d.answers(free, mail(`"b":3,"a":1`), writv1.ReasonOK)
+	unsent := d.Verify("refunds", free, mail(`"a":1,"b":2`)).DecisionID
+	writtest.Do(d.Writ, d.ToolHost(), api.Settle, &writv1.SettleRequest{DecisionID: unsent, Outcome: writv1.OutcomeNotReached})
+	d.Events(1, &writv1.AuditQueryRequest{Outcome: writv1.OutcomeNotReached})
 	b.open(q.path)
 	holds(d.t, b.text("#findings"), "already run once in this task")
 }
@@ -136,6 +139,10 @@ func someoneWhoMayNotDecideLearnsWhatIsNeeded(d desk) {
 	requester.open(d.ask(client.Call{Tool: "delete_order", Params: client.Object{"order_id": "1"}}).path)
 	requester.press("#withdraw")
 	holds(d.t, requester.text("#outcome"), "Withdrawn")
+	d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventApprovalWithdrawn})
+	if refusals := d.Events(1, &writv1.AuditQueryRequest{Kind: writv1.EventRequestRefused}); len(refusals) != 1 {
+		d.t.Errorf("only the stranger was refused, and the log has %v", refusals)
+	}
 }
 
 func aStandingGrantShowsWhatIsLeftAndCanBeWithdrawn(d desk) {
@@ -174,7 +181,7 @@ func aPlanClosesTheRequestThatItCoversAndSaysWhenItLapses(d desk) {
 
 	writtest.Do(d.Writ, d.App(), api.ThreadUpdate, &writv1.ThreadUpdateRequest{ThreadID: d.threadOf(ticket), Marks: []writv1.Mark{"private"}})
 	b.open(d.askWith(ticket, refund("20")).path)
-	holds(d.t, b.text("#why"), "plan")
+	holds(d.t, b.text("#why"), "An earlier yes covered")
 	b.open(plan.path)
 	holds(d.t, b.text("#outcome"), "It covers nothing more")
 }

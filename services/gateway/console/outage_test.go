@@ -49,7 +49,7 @@ func TestWithTheAuditServiceDownPeopleStillApproveAndStop(t *testing.T) {
 		holds(t, b.text("main"), parts...)
 	}
 	b.open("/console/overview")
-	holds(t, b.text("main"), "1\nlive threads", "cannot be shown now")
+	holds(t, b.text("main"), "Live threads\n1", "cannot be shown now")
 	b.survey("overview-without-log")
 	b.press("#threads .row")
 	holds(t, b.text("main"), "Refund order 9821", "refund.prepare", "cannot be shown now")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -39,6 +40,9 @@ func say(s review.Sentence) template.HTML {
 
 // lines draws each line of s, with the given HTML for a line feed.
 func lines(s, lineFeed string, draw func(*strings.Builder, string)) template.HTML {
+	if !utf8.ValidString(s) {
+		s = string([]rune(s))
+	}
 	var out strings.Builder
 	out.WriteString(`<bdi dir="ltr">`)
 	for {
