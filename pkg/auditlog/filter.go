@@ -8,7 +8,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/writ/writ/proto/writv1"
 )
@@ -160,8 +159,11 @@ func (f *Filter) Match(index int64, line []byte) (*writv1.Event, error) {
 	if index < f.From || index >= f.To || !containsAll(line, f.needles) {
 		return nil, nil
 	}
-	if len(f.words) > 0 && !containsAll(bytes.ToLower(norm.NFC.Bytes(line)), f.wordNeedles) {
-		return nil, nil
+	if len(f.words) > 0 {
+		var buffer [2048]byte
+		if !containsAll(lower(line, buffer[:]), f.wordNeedles) {
+			return nil, nil
+		}
 	}
 	e := &writv1.Event{}
 	if err := writv1.DecodeJSON(line, e); err != nil {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -58,8 +59,8 @@ func fold(text string) string {
 	return text
 }
 
-// eachWord visits the other spellings by which a search finds a term: in lower case and, for "type:value", the type,
-// the value and the last segment of a path.
+// eachWord visits the other spellings by which a search finds a term: in lower case, an address's "@domain" and,
+// for "type:value", the type, the value and the last segment of a path.
 func (t term) eachWord(visit func(string)) {
 	if t.field <= byThread || t.field == byAlert || t.field >= byOutcome {
 		return // writ makes these up, in lower case.
@@ -67,6 +68,9 @@ func (t term) eachWord(visit func(string)) {
 	folded := fold(t.value)
 	if folded != t.value {
 		visit(folded)
+	}
+	if at := strings.LastIndexByte(folded, '@'); at >= 0 {
+		visit(folded[at:])
 	}
 	if name, value, typed := strings.Cut(folded, ":"); typed {
 		visit(folded[:len(name)+1])
@@ -101,6 +105,9 @@ func (w word) matches(text string) bool {
 // keys lists keys of which an event with the word has at least one. It is nil if the index cannot help.
 func (w word) keys() (keys []uint32) {
 	if len(w) > 1 {
+		if end := w[len(w)-1]; strings.Contains(end, "@") {
+			return []uint32{term{byWord, end[strings.LastIndexByte(end, '@'):]}.key()}
+		}
 		if name, _, typed := strings.Cut(w[0], ":"); typed {
 			return []uint32{term{byWord, name + ":"}.key()}
 		}
@@ -111,6 +118,27 @@ func (w word) keys() (keys []uint32) {
 	}
 	return keys
 }
+
+// lower gives a line as needles are spelt, in buffer if it is ASCII and fits.
+func lower(line, buffer []byte) []byte {
+	buffer = append(buffer[:0], line...)
+	var all byte
+	for i, c := range buffer {
+		all |= c
+		buffer[i] = lowerASCII[c]
+	}
+	if all >= utf8.RuneSelf {
+		return []byte(fold(string(line)))
+	}
+	return buffer
+}
+
+var lowerASCII = func() (table [256]byte) {
+	for c := range byte(utf8.RuneSelf) {
+		table[c] = byte(unicode.ToLower(rune(c)))
+	}
+	return table
+}()
 
 // needle is text that a line with the word has, once it is in lower case.
 func (w word) needle() []byte {

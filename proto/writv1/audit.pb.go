@@ -751,8 +751,8 @@ type AuditStatsRequest struct {
 	Until Time `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitzero" doc:"The end of the period. The default is now."`
 	// The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000.
 	Step Duration `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitzero" doc:"The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000."`
-	// Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks.
-	Filter        *AuditQueryRequest `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitzero" doc:"Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks."`
+	// Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 256 blocks.
+	Filter        *AuditQueryRequest `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitzero" doc:"Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 256 blocks."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -18,6 +18,8 @@ const (
 	defaultPage = 100
 	pageBytes   = 2 << 20
 	pageBlocks  = 2048
+	// wordBlocks is smaller, since words that the index cannot find are looked for in every line.
+	wordBlocks = 256
 )
 
 // readLog runs fn on one snapshot of a scope's log.
@@ -120,6 +122,9 @@ func (s *Service) query(ctx context.Context, caller writv1.Caller, q *writv1.Aud
 	}
 	return readLog(ctx, s.db, caller.Scope, func(l *scopeLog) (*writv1.AuditQueryReply, error) {
 		page := search{filter: auditlog.NewFilter(q), backward: q.NewestFirst, maxEvents: int(cmp.Or(q.Limit, defaultPage)), maxBytes: pageBytes, maxBlocks: pageBlocks}
+		if q.Search != "" {
+			page.maxBlocks = wordBlocks
+		}
 		if err := page.resume(q.Cursor); err != nil {
 			return nil, err
 		}

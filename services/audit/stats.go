@@ -18,7 +18,7 @@ const (
 	maxIntervals     = 2000
 	// countedEvents and countedBlocks bound a count with a filter.
 	countedEvents = 10_000
-	countedBlocks = 512
+	countedBlocks = 256
 )
 
 // minuteCounts counts events by the start of their minute.

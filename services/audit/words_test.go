@@ -25,7 +25,7 @@ func TestSearchTakesWhatPeopleType(t *testing.T) {
 		both := []int64{sealed, unsealed}
 		for search, want := range map[string][]int64{
 			"9821": both, "#9821": both, " 9821, ": both, "INVOICE:9821": both, "invoice:*": both, "invoice:98*": both, "billing": both, "BILLING": both,
-			"zoë": both, `"q3 budget.xlsx"`: both, "“/srv/q3 budget.xlsx”": both, "*@Corp.example": both, "bill*g 9821 allow": both,
+			"zoë": both, `"q3 budget.xlsx"`: both, "“/srv/q3 budget.xlsx”": both, "*@Corp.example": both, "@corp.example": both, "l*e@corp.example": both, "*821": both, "bill*g 9821 allow": both,
 			string(log[sealed].EventID): {sealed}, strings.ToUpper(string(log[unsealed].CapID)): {unsealed}, "order:12": {12}, "12": {12},
 			"982": nil, "e@corp.example": nil, "billing deny": nil, "order:9821": nil,
 		} {

@@ -14,7 +14,11 @@ import (
 )
 
 // maxThreadsScanned bounds the work for one page, since only a thread's record says whether it belongs there.
-const maxThreadsScanned = 10_000
+// Looking for an agent or a task also reads each thread's tickets, so fewer are scanned then.
+const (
+	maxThreadsScanned  = 10_000
+	maxThreadsSearched = 1000
+)
 
 func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request *writv1.ThreadListRequest) (*writv1.ThreadListReply, error) {
 	limit, limitErr := pageSize(request.Limit)
@@ -29,9 +33,12 @@ func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request
 		if err != nil {
 			return err
 		}
-		size := 0
+		size, most := 0, maxThreadsScanned
+		if request.Agent != "" || request.Task != "" {
+			most = maxThreadsSearched
+		}
 		for i, id := range ids {
-			if int64(len(reply.Threads)) == limit || size > maxPageBytes || i == maxThreadsScanned {
+			if int64(len(reply.Threads)) == limit || size > maxPageBytes || i == most {
 				reply.Cursor = string(ids[i-1])
 				break
 			}
