@@ -57,7 +57,8 @@ func consolePages(b *session) error {
 	for _, page := range [][2]string{
 		{"inbox, 100 waiting", ""}, {"an approval", "approvals/" + string(approval)}, {"own requests", "requests"},
 		{"overview", "overview"}, {"live threads", "threads"}, {"a thread", "threads/" + string(e.ThreadID)},
-		{"the agent of every call", "agent?id=" + agent}, {"an idle agent", "agent?id=idle"}, {"a user", "user?id=" + string(e.UserID)},
+		{"the agent of every call", "agent?id=" + agent}, {"an idle agent", "agent?id=idle"}, {"its threads", "threads?agent=idle"},
+		{"a user", "user?id=" + string(e.UserID)},
 		{"decisions", "decisions"}, {"decisions, halfway back", fmt.Sprint("decisions?before=", e.Index)},
 		{"search for a bare id", "decisions?q=" + orderID(b.tickets/2)}, {"search that matches every call", "decisions?q=Clerk"},
 		{"search that matches nothing", "decisions?q=nobody"}, {"search for an ending", "decisions?q=*" + orderID(b.tickets / 2)[1:]},

@@ -14,10 +14,10 @@ import (
 )
 
 // maxThreadsScanned bounds the work for one page, since only a thread's record says whether it belongs there.
-// Looking for an agent or a task also reads each thread's tickets, so fewer are scanned then.
+// A small page scans fewer.
 const (
-	maxThreadsScanned  = 10_000
-	maxThreadsSearched = 1000
+	maxThreadsScanned     = 10_000
+	threadsScannedForEach = 100
 )
 
 func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request *writv1.ThreadListRequest) (*writv1.ThreadListReply, error) {
@@ -33,12 +33,9 @@ func (s *Service) listThreads(ctx context.Context, caller writv1.Caller, request
 		if err != nil {
 			return err
 		}
-		size, most := 0, maxThreadsScanned
-		if request.Agent != "" || request.Task != "" {
-			most = maxThreadsSearched
-		}
+		size := 0
 		for i, id := range ids {
-			if int64(len(reply.Threads)) == limit || size > maxPageBytes || i == most {
+			if int64(len(reply.Threads)) == limit || size > maxPageBytes || int64(i) == min(maxThreadsScanned, max(limit, 10)*threadsScannedForEach) {
 				reply.Cursor = string(ids[i-1])
 				break
 			}

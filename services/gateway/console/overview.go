@@ -69,7 +69,7 @@ type overviewView struct {
 func overviewPage(v *visit) (*page, error) {
 	view, loading, now := &overviewView{}, &panels{visit: v}, writv1.Now()
 	lastDay := startOfMinute(now).Add(writv1.Minute - writv1.Day)
-	fill(loading, &view.Threads, func(v *visit) (liveThreads, error) { return v.liveThreads(&writv1.ThreadListRequest{}) })
+	fill(loading, &view.Threads, func(v *visit) (liveThreads, error) { return v.liveThreads(&writv1.ThreadListRequest{Limit: sampled}) })
 	fill(loading, &view.Agents, (*visit).liveAgents)
 	fill(loading, &view.Limits, (*visit).limitsNearEnd)
 	fill(loading, &view.Waiting, func(v *visit) (sample[*writv1.Approval], error) {
@@ -91,7 +91,6 @@ func overviewPage(v *visit) (*page, error) {
 }
 
 func (v *visit) liveThreads(request *writv1.ThreadListRequest) (liveThreads, error) {
-	request.Limit = sampled
 	reply, err := call(v, writv1.RoleAuditor, api.ThreadList, request)
 	tasks, more := map[string]int{}, reply.GetCursor() != ""
 	for _, thread := range reply.GetThreads() {

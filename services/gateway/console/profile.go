@@ -44,7 +44,7 @@ func (view *profileView) load(loading *panels, agent writv1.AgentName, user writ
 	if view.Name == "" {
 		return nil, writv1.InvalidRequest.Errorf("the address names no %s", view.Kind)
 	}
-	threads := &writv1.ThreadListRequest{Agent: agent, UserID: user}
+	threads := &writv1.ThreadListRequest{Agent: agent, UserID: user, Limit: rowsInPanel}
 	if err := api.Validate(threads); err != nil {
 		return nil, err
 	}
