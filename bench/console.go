@@ -102,8 +102,9 @@ func (s *server) signIn() (func(page string) error, error) {
 		return nil, err
 	}
 	defer inbox.Body.Close()
+	root := inbox.Request.URL.String()
 	return func(page string) error {
-		response, err := browser.Get(inbox.Request.URL.String() + page)
+		response, err := browser.Get(root + page)
 		if err != nil {
 			return err
 		}

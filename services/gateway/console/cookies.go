@@ -41,7 +41,8 @@ func (v *visit) sign(u use, text string) (string, error) {
 // cookie is Lax so that it comes back from the identity provider.
 func (v *visit) cookie(u use) *http.Cookie {
 	cookie := &http.Cookie{Name: "writ-" + string(u) + "-" + port(v.url), Path: v.root, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	switch cookie.Secure = v.url.Scheme == "https"; {
+	cookie.Secure = v.url.Scheme == "https"
+	switch {
 	case u == attemptCookie && cookie.Secure: // The prefix keeps a sibling domain from planting one.
 		cookie.Name, cookie.Path = "__Host-"+cookie.Name, "/"
 	case u == attemptCookie: // Another port can get this one, but not the provider's code that goes with it.
