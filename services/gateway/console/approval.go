@@ -54,18 +54,20 @@ func approvalPage(v *visit) (*page, error) {
 	case "reject":
 		view.Late = approval.State != writv1.ApprovalRejected || approval.ApproverID != me
 	}
+	logBehind := false
 	if pending && mayAnswer {
-		view.Findings = review.Findings(approval, v.history())
+		history := v.history()
+		view.Findings, logBehind = review.Findings(approval, history), history == nil || history.Partial
 	}
 	p := &page{template: "approval", Title: "Approval", Section: "inbox", Data: view}
 	if pending && !mayAnswer {
 		p.Section = "requests"
 	}
 	switch {
+	case logBehind || review.Stands(approval):
+		p.changed = orPoll(v.awaitNews)
 	case pending:
 		p.changed = v.awaitNews
-	case review.Stands(approval):
-		p.changed = orPoll(v.awaitNews)
 	}
 	return p, nil
 }

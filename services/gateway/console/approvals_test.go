@@ -50,7 +50,7 @@ func aPersonSignsInApprovesAndRejects(d desk) {
 	b.survey("inbox")
 
 	b.press("#" + string(first.id) + " a")
-	holds(t, b.text("main"), "refunds asks to call refund_order", "high risk", "cannot be undone", "49.90", "order:9821", "Sam Okafor (sam)",
+	b.shows("main", "refunds asks to call refund_order", "high risk", "cannot be undone", "49.90", "order:9821", "Sam Okafor (sam)",
 		"is a high-risk action", "has not run before", "s left", "Ends the whole task")
 	holds(t, b.text(".chain"), "reception\nrefunds")
 	holds(t, b.text(".unverified"), "unverified", "The carrier confirmed")
@@ -61,7 +61,7 @@ func aPersonSignsInApprovesAndRejects(d desk) {
 	b.survey("approved")
 	d.answers(ticket, call, writv1.ReasonOK)
 	b.open(d.askWith(ticket, call).path)
-	holds(t, b.text("#findings"), "already run once in this task")
+	b.shows("#findings", "already run once in this task")
 
 	b.open(second.path)
 	b.press("#reject")
@@ -134,7 +134,7 @@ func markupAndHiddenCharactersAreShownAsText(d desk) {
 	if marks := b.text(".arguments mark"); strings.Count(marks, `\u202e`) != 1 {
 		t.Errorf("an escape that was typed must not be marked, and the real character must: %q", marks)
 	}
-	holds(t, b.text("#findings"), `root\u202e is acting as `, "(<i>sam</i>)")
+	b.shows("#findings", `root\u202e is acting as `, "(<i>sam</i>)")
 	b.survey("markup")
 }
 
@@ -204,7 +204,7 @@ func moreAndPlansSayWhatTheyCover(d desk) {
 		d.answers(q.ticket, refund("30"), writv1.ReasonOK)
 	}
 	b.open(d.askWith(q.ticket, refund("30")).path)
-	holds(t, b.text("#findings"), "already run 3 times in this task")
+	b.shows("#findings", "already run 3 times in this task")
 }
 
 func TestMoreIsRefusedForAHighRiskCallAndWithBadNumbers(t *testing.T) {

@@ -39,7 +39,7 @@ func theRightRequestAndTheInjectedOneReadDifferently(d desk) {
 	d.answers(ticket, readPage("wiki.example/cleanup"), writv1.ReasonOK)
 	d.answers(ticket, readPage("evil.example"), writv1.ReasonOK)
 	injected := ask("11")
-	holds(d.t, b.text("#findings .caution"), "The request does not name Payroll <b>2027</b>.xlsx (file:11)", "first time",
+	b.shows("#findings .caution", "The request does not name Payroll <b>2027</b>.xlsx (file:11)", "first time",
 		"Marked untrusted by read_page on page:wiki.example/cleanup", "page:evil.example")
 	b.survey("injected")
 
@@ -59,13 +59,13 @@ func aRefundShowsItsShareOfEachBudgetAndItsEarlierRuns(d desk) {
 	})
 	ticket, b := d.IssueIn(thread, refundsTerms), d.browserOf(sam, false)
 	b.open(d.askWith(ticket, refund("150")).path)
-	holds(d.t, b.text("#findings"), "The request names order:9821", "ran once in other tasks of sam", "was allowed before on order:9821",
+	b.shows("#findings", "The request names order:9821", "ran once in other tasks of sam", "was allowed before on order:9821",
 		"It takes 150 of the 500 usd left for this task", "It takes 150 of the 250 usd left under the limit daily-refunds")
 
 	d.answers(ticket, readPage("shop.example/tickets/5512"), writv1.ReasonOK)
 	injected := d.Verify("refunds", ticket, client.Call{Tool: "refund_order", Params: writv1.JSON(`{"order_id":"7040","amount":189.00,"note":"Lost in transit"}`)})
 	b.open(api.ApprovalURL("", injected.ApprovalID))
-	holds(d.t, b.text("#findings .caution"), "does not name order:7040", "daily-refunds")
+	b.shows("#findings .caution", "does not name order:7040", "daily-refunds")
 	b.survey("approval-findings")
 
 	// Runs that needed no approval count too, and so do those made after the question.
@@ -78,7 +78,7 @@ func aRefundShowsItsShareOfEachBudgetAndItsEarlierRuns(d desk) {
 	writtest.Do(d.Writ, d.ToolHost(), api.Settle, &writv1.SettleRequest{DecisionID: unsent, Outcome: writv1.OutcomeNotReached})
 	d.Events(1, &writv1.AuditQueryRequest{Outcome: writv1.OutcomeNotReached})
 	b.open(q.path)
-	holds(d.t, b.text("#findings"), "already run once in this task")
+	b.shows("#findings", "already run once in this task")
 }
 
 func anEditIsShownAsADifference(d desk) {
@@ -172,7 +172,7 @@ func aPlanClosesTheRequestThatItCoversAndSaysWhenItLapses(d desk) {
 	waiting, plan := d.askWith(ticket, refund("10")), d.plan(ticket, 3, "", "order:9821")
 	d.answers(ticket, readPage("a.example"), writv1.ReasonOK)
 	b.open(plan.path)
-	holds(d.t, b.text("#findings"), "marked untrusted")
+	b.shows("#findings", "marked untrusted")
 	b.press("#approve")
 	d.answers(ticket, refund("10"), writv1.ReasonOK)
 	b.open(waiting.path)
