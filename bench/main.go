@@ -42,6 +42,7 @@ var parts = []part{
 	{"limit", limited, false},
 	{"tasks", wholeTasks, false},
 	{"scale", scale, false},
+	{"workload", workloadTokens, false},
 	{"list", longList, false},
 	{"hook", hookWaits, false},
 	{"sdk", guardedCalls, false},

@@ -241,8 +241,12 @@ type reasonOnly struct {
 }
 
 func (s *server) overHTTP() (target, error) {
-	conns, err := s.b.newWeb(s.address.HTTP, "/v1/verify", "Authorization: Bearer "+s.toolToken.Reveal()+"\r\n")
-	return s.target("writ, HTTP", func(caller int, random *rand.Rand) error {
+	return s.overHTTPWith("writ, HTTP", "Authorization: Bearer "+s.toolToken.Reveal()+"\r\n")
+}
+
+func (s *server) overHTTPWith(name, headers string) (target, error) {
+	conns, err := s.b.newWeb(s.address.HTTP, "/v1/verify", headers)
+	return s.target(name, func(caller int, random *rand.Rand) error {
 		c := s.work.next(random)
 		t := s.tickets[c.ticket]
 		reply, err := post[reasonOnly](conns, caller, c.verifyBody(nil, t.CapID, t.CapToken))

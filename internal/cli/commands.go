@@ -79,6 +79,7 @@ var topics = map[string]string{
 	"limit":      "Show what is used of the policy's limits",
 	"mcp":        "Put writ in front of MCP servers",
 	"policy":     "Check, activate and explain policy",
+	"provider":   "Accept the tokens of an identity provider",
 	"session":    "Sign people in to the console, and out",
 	"scope":      "List tenants and environments",
 	"suspension": "Stop an agent, a tool, an action or a user, and let it go on",

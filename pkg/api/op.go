@@ -63,7 +63,7 @@ func Declare[Req, Rep any, PReq Message[Req], PRep Message[Rep]](spec Spec) Op[P
 // All lists every public operation, in the order of the reference.
 func All() []*Spec {
 	return slices.Concat(taskOps, threadOps, listingOps, ticketOps, checkOps, approvalOps, suspensionOps,
-		auditOps, webhookOps, policyOps, credentialOps, sessionOps, keyOps)
+		auditOps, webhookOps, policyOps, credentialOps, providerOps, sessionOps, keyOps)
 }
 
 const (

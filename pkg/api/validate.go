@@ -126,6 +126,10 @@ func validateText(name string, v reflect.Value) error {
 		}
 	case reflect.TypeFor[writv1.Resource](), reflect.TypeFor[writv1.Pattern]():
 		limit = MaxResourceBytes
+	case reflect.TypeFor[writv1.Token]():
+		if name == "user_token" || name == "approver_token" {
+			limit = MaxJWTBytes
+		}
 	case reflect.TypeFor[string]():
 		limit = MaxTextBytes
 	}

@@ -42,6 +42,8 @@ func Describe(e *writv1.Event) string {
 		p.add("version %s", fmt.Sprint(e.PolicyVersion)).add("by %s", e.Caller).add("(%s)", e.Detail)
 	case writv1.EventCredentialCreated, writv1.EventCredentialRevoked:
 		p.add("%s", e.Subject).add("%s", e.CredentialID).add("for %s", e.UserID).add("by %s", e.Caller).add("(%s)", e.Detail)
+	case writv1.EventProviderCreated, writv1.EventProviderDeleted:
+		p.add("%s", e.Provider).add("by %s", e.Caller).add("(%s)", e.Detail)
 	case writv1.EventTicketExported:
 		p.add("%s", e.Action).add("for %s", e.AgentID).add("by %s", e.Caller).add("until %s", e.ExpiresAt)
 	case writv1.EventRequestRefused:

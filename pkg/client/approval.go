@@ -38,13 +38,13 @@ func (c *Client) WaitApproval(ctx context.Context, id writv1.ApprovalID) (writv1
 }
 
 // Approve records the yes of a person whom the application has signed in: an object with an "id" and any
-// attributes. It returns the ticket that was issued for the call.
+// attributes, or their own JWT as a [writv1.Token]. It returns the ticket that was issued for the call.
 func (c *Client) Approve(ctx context.Context, id writv1.ApprovalID, approver any) (writv1.CapID, error) {
-	person, err := toObject("approver", approver)
+	person, token, err := personOrToken("approver", approver)
 	if err != nil {
 		return "", err
 	}
-	reply, err := Do(ctx, c, api.ApprovalApprove, &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: person})
+	reply, err := Do(ctx, c, api.ApprovalApprove, &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: person, ApproverToken: token})
 	return reply.GetCapID(), err
 }
 
@@ -55,9 +55,9 @@ func (c *Client) Reject(ctx context.Context, id writv1.ApprovalID, approver any)
 
 // RejectBecause is [Client.Reject] with the person's reason, which goes to the log and the application, never the agent.
 func (c *Client) RejectBecause(ctx context.Context, id writv1.ApprovalID, approver any, reason string) error {
-	person, err := toObject("approver", approver)
+	person, token, err := personOrToken("approver", approver)
 	if err == nil {
-		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person, Reason: reason})
+		_, err = Do(ctx, c, api.ApprovalReject, &writv1.ApprovalRejectRequest{ApprovalID: id, Approver: person, ApproverToken: token, Reason: reason})
 	}
 	return err
 }
@@ -71,9 +71,9 @@ func (c *Client) Withdraw(ctx context.Context, id writv1.ApprovalID) error {
 // WithdrawAs is [Client.Withdraw] for a person whom the application has signed in, who can also end what is left of
 // a plan or "more" that they approved.
 func (c *Client) WithdrawAs(ctx context.Context, id writv1.ApprovalID, person any) error {
-	who, err := toObject("person", person)
+	who, token, err := personOrToken("person", person)
 	if err == nil {
-		_, err = insist(context.WithoutCancel(ctx), c, api.ApprovalWithdraw, &writv1.ApprovalWithdrawRequest{ApprovalID: id, Approver: who})
+		_, err = insist(context.WithoutCancel(ctx), c, api.ApprovalWithdraw, &writv1.ApprovalWithdrawRequest{ApprovalID: id, Approver: who, ApproverToken: token})
 	}
 	return err
 }

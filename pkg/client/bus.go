@@ -23,9 +23,16 @@ type bus struct {
 	packs  *pack.Sender
 }
 
-func dialBus(url string, token writv1.Token, caller writv1.Caller, s settings) (*bus, error) {
+func dialBus(url string, token tokenSource, caller writv1.Caller, s settings) (*bus, error) {
+	proof := nats.TokenHandler(func() string { return token().Reveal() })
+	if token().IsJWT() {
+		if caller.Role == "" || !writv1.ValidName(caller.Name) {
+			return nil, writv1.InvalidRequest.Errorf("on the bus, a JWT needs its credential's role and name: give client.As, or use HTTP")
+		}
+		proof = nats.UserInfoHandler(func() (string, string) { return caller.Subject(), token().Reveal() })
+	}
 	options := []nats.Option{
-		nats.Name("writ " + string(caller.LogName())), nats.TokenHandler(token.Reveal), nats.CustomInboxPrefix(api.InboxPrefix(caller)),
+		nats.Name("writ " + string(caller.LogName())), proof, nats.CustomInboxPrefix(api.InboxPrefix(caller)),
 		nats.Timeout(5 * time.Second), nats.PingInterval(5 * time.Second),
 		// The bus also refuses a good token while the issuer is down, so a refusal is no reason to give up.
 		nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.IgnoreAuthErrorAbort(),

@@ -13,7 +13,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -46,12 +45,16 @@ type settings struct {
 	scope writv1.Scope
 	tls   *tls.Config
 	log   *slog.Logger
+
+	tokenFile string
+	role      writv1.Role
+	name      string
 }
 
 // Option is a setting for [Connect].
 type Option func(*settings)
 
-// WithScope picks the scope in which the admin of all scopes acts; the default is default/dev.
+// WithScope picks the scope in which the admin of all scopes or a workload's JWT acts; the default is default/dev.
 // Any other credential has its own scope, and is forbidden to name another.
 func WithScope(scope writv1.Scope) Option { return func(s *settings) { s.scope = scope } }
 
@@ -69,8 +72,11 @@ func Connect(url string, token writv1.Token, options ...Option) (*Client, error)
 	for _, option := range options {
 		option(&s)
 	}
-	token = writv1.Token(strings.TrimSpace(strings.TrimPrefix(token.Reveal(), "\ufeff")))
-	caller, err := actingAs(token, s.scope)
+	source, err := newTokenSource(token, s.tokenFile)
+	if err != nil {
+		return nil, err
+	}
+	caller, err := actingAs(source(), s)
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +85,9 @@ func Connect(url string, token writv1.Token, options ...Option) (*Client, error)
 	case s.tls != nil && (scheme == "http" || scheme == "nats" || scheme == "ws"):
 		err = writv1.InvalidRequest.Errorf("TLS settings need a URL that begins with https://, tls:// or wss://, not %s://", scheme)
 	case scheme == "http" || scheme == "https":
-		c.transport, err = newWeb(url, token, caller.Scope, s)
+		c.transport, err = newWeb(url, source, caller.Scope, s)
 	case scheme == "nats" || scheme == "tls" || scheme == "ws" || scheme == "wss":
-		c.transport, err = dialBus(url, token, caller, s)
+		c.transport, err = dialBus(url, source, caller, s)
 	default:
 		err = writv1.InvalidRequest.Errorf("the server's URL must begin with http://, https://, nats://, tls://, ws:// or wss://")
 	}
@@ -105,18 +111,6 @@ func (Exchange) close() {}
 // Over is a client on a transport of the caller's own, which must act as caller.
 func Over(exchange Exchange, caller writv1.Caller, log *slog.Logger) *Client {
 	return &Client{caller: caller, transport: exchange, log: log, closed: new(atomic.Bool)}
-}
-
-func actingAs(token writv1.Token, scope writv1.Scope) (writv1.Caller, error) {
-	caller, err := token.Claimed()
-	if err != nil {
-		return caller, err
-	}
-	if caller.Scope != "" && scope != "" && scope != caller.Scope {
-		return caller, writv1.Forbidden.Errorf("this credential belongs to %s, not to %s", caller.Scope, scope)
-	}
-	caller.Scope, err = writv1.ParseScope(string(cmp.Or(caller.Scope, scope, writv1.DefaultScope)))
-	return caller, err
 }
 
 // Caller is whom the client acts as.

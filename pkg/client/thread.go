@@ -15,6 +15,7 @@ type Task struct {
 	Name   writv1.TaskName
 	Params any
 	// User is the logged-in user: an object with an "id" and any attributes that conditions read.
+	// A [writv1.Token] is the user's own JWT, from the scope's identity provider.
 	User any
 	// Actor is whoever is acting as the user, in the same form.
 	Actor any
@@ -38,11 +39,11 @@ type Thread struct {
 
 func (task Task) request() (*writv1.TaskStartRequest, error) {
 	params, paramsErr := toObject("params", task.Params)
-	user, userErr := toObject("user", task.User)
+	user, userToken, userErr := personOrToken("user", task.User)
 	actor, actorErr := toObject("actor", task.Actor)
 	facts, factsErr := toObject("context", task.Context)
 	return &writv1.TaskStartRequest{
-		Task: task.Name, Params: params, User: user, Actor: actor, Context: facts, Request: task.Request,
+		Task: task.Name, Params: params, User: user, UserToken: userToken, Actor: actor, Context: facts, Request: task.Request,
 		Budgets: task.Budgets, TTL: writv1.For(task.TTL), OnReject: task.OnReject,
 	}, errors.Join(paramsErr, userErr, actorErr, factsErr)
 }
@@ -68,7 +69,8 @@ func (c *Client) OpenThread(ctx context.Context, task Task) (Thread, error) {
 		return Thread{}, err
 	}
 	reply, err := Do(ctx, c, api.ThreadOpen, &writv1.ThreadOpenRequest{
-		User: r.User, Actor: r.Actor, Context: r.Context, Request: r.Request, Budgets: r.Budgets, TTL: r.TTL, OnReject: r.OnReject,
+		User: r.User, UserToken: r.UserToken, Actor: r.Actor, Context: r.Context, Request: r.Request,
+		Budgets: r.Budgets, TTL: r.TTL, OnReject: r.OnReject,
 	})
 	return c.Thread(reply.GetThreadID()), err
 }

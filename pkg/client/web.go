@@ -20,17 +20,15 @@ type web struct {
 	prefix string
 	scope  writv1.Scope
 	client *http.Client
-	// bearer is a function because fmt cannot see inside one.
-	bearer func() string
+	token  tokenSource
 }
 
-func newWeb(address string, token writv1.Token, scope writv1.Scope, s settings) (*web, error) {
+func newWeb(address string, token tokenSource, scope writv1.Scope, s settings) (*web, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
 		return nil, writv1.InvalidRequest.Errorf("the server's URL must be like https://HOST:PORT, with no user, query or fragment")
 	}
-	bearer := "Bearer " + token.Reveal()
-	return &web{prefix: base.JoinPath("v1").String() + "/", scope: scope, bearer: func() string { return bearer }, client: &http.Client{
+	return &web{prefix: base.JoinPath("v1").String() + "/", scope: scope, token: token, client: &http.Client{
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true,
 			MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second,
@@ -51,7 +49,7 @@ func (w *web) exchange(ctx context.Context, op *api.Spec, request, reply proto.M
 	if err != nil {
 		return err
 	}
-	post.Header.Set("Authorization", w.bearer())
+	post.Header.Set("Authorization", "Bearer "+w.token().Reveal())
 	post.Header.Set(api.HeaderContentType, "application/json")
 	post.Header.Set(api.HeaderScope, string(w.scope))
 	traceparent.Add(ctx, post.Header)

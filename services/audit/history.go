@@ -33,7 +33,9 @@ func (s *Service) history(ctx context.Context, caller writv1.Caller, r *writv1.A
 	if err := s.refuseTaskCredential(ctx, caller); err != nil {
 		return nil, err
 	}
-	approval, err := bus.Call(ctx, s.bus, caller, api.ApprovalGet, &writv1.ApprovalGetRequest{ApprovalID: r.ApprovalID, Approver: r.Approver})
+	approval, err := bus.Call(ctx, s.bus, caller, api.ApprovalGet, &writv1.ApprovalGetRequest{
+		ApprovalID: r.ApprovalID, Approver: r.Approver, ApproverToken: r.ApproverToken,
+	})
 	if err != nil {
 		return nil, err
 	}

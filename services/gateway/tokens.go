@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/writ/writ/internal/platform/admission"
 	"github.com/writ/writ/internal/platform/bus"
@@ -18,15 +19,16 @@ import (
 
 // caller is who the request's bearer token proves, in the scope that it may act in.
 func (s *Service) caller(r *http.Request, op writv1.OpName) (writv1.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token, given := bearer(r)
+	if !given {
 		return writv1.Caller{}, writv1.Unauthenticated.Errorf("send a credential's token as Authorization: Bearer TOKEN")
 	}
-	credential, err := s.tokens.authenticate(writv1.Token(strings.TrimSpace(token)), op)
+	named := r.Header.Get(api.HeaderScope)
+	credential, err := s.tokens.authenticate(shown{token, named}, op)
 	if err != nil {
 		return writv1.Caller{}, err
 	}
-	caller, named := credential.Caller(), r.Header.Get(api.HeaderScope)
+	caller := credential.Caller()
 	if caller.Scope == "" {
 		caller.Scope, err = writv1.ParseScope(cmp.Or(named, string(writv1.DefaultScope)))
 	} else if named != "" && writv1.Scope(named) != caller.Scope {
@@ -34,6 +36,11 @@ func (s *Service) caller(r *http.Request, op writv1.OpName) (writv1.Caller, erro
 		s.refusals.RecordAttempt(caller, credential.CredentialID, op, err)
 	}
 	return caller, err
+}
+
+func bearer(r *http.Request) (writv1.Token, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return writv1.Token(strings.TrimSpace(token)), strings.EqualFold(scheme, "Bearer")
 }
 
 // whileValid gives a context that also ends once the request's credential is revoked or expires.
@@ -53,8 +60,27 @@ const tokenLife = 10 * time.Second
 type tokenCache struct {
 	bus   *bus.Bus
 	lease *invalidation.Lease
-	// answers maps a token to its *answer. Forgetting one that is under way keeps later requests from joining it.
+	// answers maps what was shown to its *answer. Forgetting one that is under way keeps later requests from joining it.
 	answers sync.Map
+}
+
+// shown is a token and the scope that its request names. One JWT can prove a credential in each of several scopes.
+type shown struct {
+	token writv1.Token
+	scope string
+}
+
+// question gives what to ask the issuer, and the scope whose changes would make the answer stale.
+func (s shown) question(op writv1.OpName) (*writv1.AuthenticateRequest, writv1.Scope, error) {
+	if !s.token.IsJWT() {
+		claimed, err := s.token.Claimed()
+		return &writv1.AuthenticateRequest{TokenHash: s.token.Hash(), Operation: op}, claimed.Scope, err
+	}
+	if len(s.token) > api.MaxJWTBytes || !utf8.ValidString(s.token.Reveal()) {
+		return nil, "", writv1.Unauthenticated.Errorf("the token is not a JWT of up to %d KiB", api.MaxJWTBytes>>10)
+	}
+	scope, err := writv1.ParseScope(cmp.Or(s.scope, string(writv1.DefaultScope)))
+	return &writv1.AuthenticateRequest{WorkloadToken: s.token, Scope: scope, Operation: op}, scope, err
 }
 
 type answer struct {
@@ -75,39 +101,43 @@ func (c *tokenCache) forget(change *writv1.Invalidation) {
 	}
 }
 
-func (c *tokenCache) authenticate(token writv1.Token, op writv1.OpName) (*writv1.Credential, error) {
-	if !c.lease.Held() {
-		return c.ask(token, op)
+func (c *tokenCache) authenticate(key shown, op writv1.OpName) (*writv1.Credential, error) {
+	if !key.token.IsJWT() {
+		key.scope = "" // It spells out its own, and a caller must not fill the cache by naming others.
 	}
-	entry, known := c.answers.Load(token)
+	if !c.lease.Held() {
+		return c.ask(key, op)
+	}
+	entry, known := c.answers.Load(key)
 	if !known {
-		claimed, err := token.Claimed()
+		_, scope, err := key.question(op)
 		if err != nil {
 			return nil, err
 		}
-		ask := func() (*writv1.Credential, error) { return c.ask(token, op) }
-		entry, known = c.answers.LoadOrStore(token, &answer{scope: claimed.Scope, result: sync.OnceValues(ask)})
+		ask := func() (*writv1.Credential, error) { return c.ask(key, op) }
+		entry, known = c.answers.LoadOrStore(key, &answer{scope: scope, result: sync.OnceValues(ask)})
 	}
 	credential, err := entry.(*answer).result()
 	switch {
 	case err != nil:
-		c.answers.CompareAndDelete(token, entry)
+		c.answers.CompareAndDelete(key, entry)
 	case credential.ExpiresAt != 0 && writv1.Now() >= credential.ExpiresAt:
-		c.answers.CompareAndDelete(token, entry)
-		return c.ask(token, op)
+		c.answers.CompareAndDelete(key, entry)
+		return c.ask(key, op)
 	case !known:
-		c.dropLater(token, entry.(*answer))
+		c.dropLater(key, entry.(*answer))
 	}
 	return credential, err
 }
 
-func (c *tokenCache) dropLater(token writv1.Token, entry *answer) {
-	time.AfterFunc(tokenLife, func() { c.answers.CompareAndDelete(token, entry) })
+func (c *tokenCache) dropLater(key shown, entry *answer) {
+	time.AfterFunc(tokenLife, func() { c.answers.CompareAndDelete(key, entry) })
 }
 
-func (c *tokenCache) ask(token writv1.Token, op writv1.OpName) (*writv1.Credential, error) {
-	if _, err := token.Claimed(); err != nil {
+func (c *tokenCache) ask(key shown, op writv1.OpName) (*writv1.Credential, error) {
+	request, _, err := key.question(op)
+	if err != nil {
 		return nil, err
 	}
-	return bus.Ask(context.Background(), c.bus, bus.Authenticate, &writv1.AuthenticateRequest{TokenHash: token.Hash(), Operation: op})
+	return bus.Ask(context.Background(), c.bus, bus.Authenticate, request)
 }

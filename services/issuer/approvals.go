@@ -39,19 +39,14 @@ func (s *Service) requestPlan(ctx context.Context, caller writv1.Caller, request
 	return status, err
 }
 
-func (s *Service) person(attributes writv1.JSON) (ledger.Person, error) {
-	parsed, err := s.parseAttributes("approver", attributes, true)
-	return ledger.Person{ID: parsed.id, Attributes: attributes, Masked: parsed.masked}, err
-}
-
 // answer gives a person's turn at an approval to the ledger.
-func (s *Service) answer(ctx context.Context, caller writv1.Caller, id writv1.ApprovalID, approver writv1.JSON, take func(*unit, ledger.Answer) error) error {
-	if len(approver) == 0 {
-		return writv1.InvalidRequest.Errorf("approver is required")
-	}
-	person, err := s.person(approver)
+func (s *Service) answer(ctx context.Context, caller writv1.Caller, id writv1.ApprovalID, by approverRequest, take func(*unit, ledger.Answer) error) error {
+	person, err := s.approver(ctx, caller.Scope, by)
 	if err != nil {
 		return err
+	}
+	if person.ID == "" {
+		return writv1.InvalidRequest.Errorf("approver is required, or approver_token")
 	}
 	bundle, err := s.policy(caller.Scope)
 	if err != nil {
@@ -79,7 +74,7 @@ func (s *Service) approve(ctx context.Context, caller writv1.Caller, request *wr
 	if err := s.ledger.outbox.Backlog(caller.Scope); err != nil {
 		return nil, err
 	}
-	err = s.answer(ctx, caller, request.ApprovalID, request.Approver, func(u *unit, a ledger.Answer) (err error) {
+	err = s.answer(ctx, caller, request.ApprovalID, request, func(u *unit, a ledger.Answer) (err error) {
 		for _, other := range u.Approvals[a.Record.Approval.ThreadID] {
 			// Whether this yes covers a waiting call can depend on that call's arguments.
 			if other.Approval.State == writv1.ApprovalPending && (request.More != nil || a.Record.Approval.Plan != nil) {
@@ -95,7 +90,7 @@ func (s *Service) approve(ctx context.Context, caller writv1.Caller, request *wr
 }
 
 func (s *Service) reject(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalRejectRequest) (reply *writv1.ApprovalRejectReply, err error) {
-	err = s.answer(ctx, caller, request.ApprovalID, request.Approver, func(u *unit, a ledger.Answer) (err error) {
+	err = s.answer(ctx, caller, request.ApprovalID, request, func(u *unit, a ledger.Answer) (err error) {
 		reply, err = u.Reject(a, request.Reason)
 		return err
 	})
@@ -103,7 +98,7 @@ func (s *Service) reject(ctx context.Context, caller writv1.Caller, request *wri
 }
 
 func (s *Service) withdrawApproval(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalWithdrawRequest) (*writv1.Empty, error) {
-	person, err := s.person(request.Approver)
+	person, err := s.approver(ctx, caller.Scope, request)
 	if err != nil {
 		return nil, err
 	}

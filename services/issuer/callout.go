@@ -54,8 +54,7 @@ func (s *Service) callout(message *nats.Msg) {
 func (s *Service) admit(request *jwt.AuthorizationRequestClaims) (*jwt.UserClaims, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), admissionPatience)
 	defer cancel()
-	hash := writv1.Token(request.ConnectOptions.Token).Hash()
-	credential, err := s.authenticate(ctx, &writv1.AuthenticateRequest{TokenHash: hash, Operation: connectOperation})
+	credential, err := s.authenticateConnection(ctx, request.ConnectOptions)
 	if err != nil {
 		return nil, err
 	}

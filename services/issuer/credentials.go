@@ -39,17 +39,21 @@ func checkCredential(request *writv1.CredentialCreateRequest) error {
 }
 
 func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, request *writv1.CredentialCreateRequest) (*writv1.CredentialCreateReply, error) {
-	if err := cmp.Or(checkCredential(request), checkTasks(caller, request)); err != nil {
+	if err := cmp.Or(checkCredential(request), checkTasks(caller, request), checkWorkload(request)); err != nil {
 		return nil, err
 	}
 	credential := &writv1.Credential{
 		CredentialID: writv1.NewCredentialID(), Scope: caller.Scope, Role: request.Role, Name: request.Name,
 		Tools: slices.Compact(slices.Sorted(slices.Values(request.Tools))), CreatedAt: writv1.Now(),
+		Provider: request.Provider, Claims: request.Claims,
 	}
 	credential.Tasks = slices.Compact(slices.Sorted(slices.Values(request.Tasks)))
 	credential.ExpiresAt = credential.CreatedAt.Add(cmp.Or(request.TTL, defaultCredentialTTL))
 	token := writv1.NewCredentialToken(credential.Caller())
 	reply := &writv1.CredentialCreateReply{CredentialID: credential.CredentialID, Token: token, ExpiresAt: credential.ExpiresAt}
+	if credential.Provider != "" { // Its row needs a hash, and nobody learns the token that has it.
+		reply.Token = ""
+	}
 	return reply, s.ledger.grant(ctx, caller.Scope, func(u *unit) error {
 		if credential.Role == writv1.RoleTool {
 			// A subject names a caller, not a credential, so the credentials of one name must be equals.
@@ -68,9 +72,15 @@ func (s *Service) createCredential(ctx context.Context, caller writv1.Caller, re
 				return err
 			}
 		}
+		if credential.Provider != "" {
+			if err := u.reserveForWorkloads(caller.Scope, credential.Provider); err != nil {
+				return err
+			}
+		}
 		u.credentialsChanged(caller.Scope)
 		event := u.credentialEvent(writv1.EventCredentialCreated, caller, credential)
 		event.ExpiresAt, event.Tasks = credential.ExpiresAt, credential.Tasks
+		event.Provider, event.Claims = credential.Provider, credential.Claims
 		return u.store(credential, `INSERT INTO issuer_credentials (record, id, scope, token_hash, expires_at) VALUES ($1, $2, $3, $4, $5)`,
 			string(credential.CredentialID), string(caller.Scope), token.Hash(), int64(credential.ExpiresAt))
 	})
@@ -166,11 +176,7 @@ func (s *Service) authenticate(ctx context.Context, request *writv1.Authenticate
 	if len(request.TokenHash) > 0 && subtle.ConstantTimeCompare(request.TokenHash, s.config.RootTokenHash) == 1 {
 		return &writv1.Credential{CredentialID: s.rootID(), Role: writv1.RoleAdmin, Name: writv1.RootName}, nil
 	}
-	credential := &writv1.Credential{}
-	err := s.ledger.read(ctx, func(u *unit) error {
-		_, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE token_hash = $1`, request.TokenHash)
-		return err
-	})
+	credential, err := s.provedCredential(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -183,6 +189,18 @@ func (s *Service) authenticate(ctx context.Context, request *writv1.Authenticate
 	}
 	s.uses.note(credential.CredentialID, now)
 	return credential, nil
+}
+
+// provedCredential may give one that has ended, or an empty one.
+func (s *Service) provedCredential(ctx context.Context, request *writv1.AuthenticateRequest) (*writv1.Credential, error) {
+	if request.WorkloadToken != "" {
+		return s.workloadCredential(ctx, request.Scope, request.WorkloadToken)
+	}
+	credential := &writv1.Credential{}
+	return credential, s.ledger.read(ctx, func(u *unit) error {
+		_, err := u.load(credential, `SELECT record FROM issuer_credentials WHERE token_hash = $1`, request.TokenHash)
+		return err
+	})
 }
 
 // usable takes an empty credential for one that the ledger does not have.

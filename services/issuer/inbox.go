@@ -41,8 +41,9 @@ type reader struct {
 	bundle *policy.Bundle
 }
 
-func (s *Service) reader(scope writv1.Scope, approver writv1.JSON) (r reader, err error) {
-	if r.Person, err = s.person(approver); err == nil && r.ID != "" {
+func (s *Service) reader(ctx context.Context, scope writv1.Scope, request approverRequest) (r reader, err error) {
+	r.Person, err = s.approver(ctx, scope, request)
+	if err == nil && r.ID != "" {
 		r.bundle, err = s.policy(scope)
 	}
 	return r, err
@@ -61,7 +62,7 @@ func (r reader) maySee(u *unit, record *writv1.ApprovalRecord) (bool, error) {
 }
 
 func (s *Service) getApproval(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalGetRequest) (approval *writv1.Approval, err error) {
-	reader, err := s.reader(caller.Scope, request.Approver)
+	reader, err := s.reader(ctx, caller.Scope, request)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +166,7 @@ const approvalsRead = 32
 func (s *Service) listApprovals(ctx context.Context, caller writv1.Caller, request *writv1.ApprovalListRequest) (*writv1.ApprovalListReply, error) {
 	limit, limitErr := pageSize(request.Limit)
 	visible, visibleErr := s.visibleTo(caller)
-	reader, err := s.reader(caller.Scope, request.Approver)
+	reader, err := s.reader(ctx, caller.Scope, request)
 	if err = cmp.Or(limitErr, visibleErr, err); err != nil {
 		return nil, err
 	}

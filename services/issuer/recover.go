@@ -25,7 +25,7 @@ func openDatabase(ctx context.Context, source sqldb.Source) (*sqldb.DB, error) {
 
 // Recover makes a restored ledger safe to serve. The backup knows nothing of what was spent, revoked or
 // withdrawn after it, so every thread ends, every console session and token-signing key is replaced, and every
-// credential is revoked unless the operator vouches for them. No issuer may be running. It is safe to repeat.
+// credential and identity provider goes unless the operator vouches for them. No issuer may be running. It is safe to repeat.
 func Recover(ctx context.Context, source sqldb.Source, keepCredentials bool) (taken Recovered, err error) {
 	db, err := openDatabase(ctx, source)
 	if err != nil {
@@ -45,6 +45,11 @@ func Recover(ctx context.Context, source sqldb.Source, keepCredentials bool) (ta
 		}
 	}
 	return taken, db.Write(ctx, func(tx *sqldb.Tx) error {
+		if !keepCredentials { // A provider may have been deleted since the backup.
+			if err := tx.Exec("DELETE FROM issuer_providers"); err != nil {
+				return err
+			}
+		}
 		// The two secrets that stay give no authority, and digests in the log must remain comparable.
 		for _, rows := range []string{"issuer_links", "issuer_signing_keys", "issuer_secrets WHERE name NOT IN ('decision', 'digest')", "issuer_progress"} {
 			if err := tx.Exec("DELETE FROM " + rows); err != nil {

@@ -55,6 +55,8 @@ type Service struct {
 	callers   *credentials.Cache
 	suspended *invalidation.ScopeCache[suspension.Set]
 
+	keySources keySources
+
 	uses lastUses
 	// pruning has one search for closed connections at a time for each credential.
 	pruning singleflight.Group
@@ -127,6 +129,7 @@ func (s *Service) start(ctx context.Context) (err error) {
 	}
 	s.route()
 	s.routeSessions()
+	s.routeProviders()
 	s.routeSuspensions()
 	if err := s.watchConnections(); err != nil {
 		return err

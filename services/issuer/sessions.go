@@ -16,8 +16,8 @@ const (
 	sessionLife = 8 * writv1.Hour
 	// respendWithin is how long the form that spent a link may be sent again.
 	respendWithin = 30 * writv1.Second
-	// maxPersonBytes keeps a session within the 4 KiB that browsers allow a cookie.
-	maxPersonBytes = 2 << 10
+	// maxPersonBytes holds whatever a provider's token can.
+	maxPersonBytes = api.MaxJWTBytes
 )
 
 func (s *Service) routeSessions() {
@@ -26,6 +26,8 @@ func (s *Service) routeSessions() {
 	bus.Answer(s.server, bus.OpenLink, s.openLink)
 	bus.Answer(s.server, bus.BeginSession, s.beginSession)
 	bus.Answer(s.server, bus.CheckSession, s.checkSession)
+	bus.Answer(s.server, bus.StorePerson, s.storePerson)
+	bus.Answer(s.server, bus.LoadPerson, s.loadPerson)
 	bus.Answer(s.server, bus.SwitchScope, s.switchScope)
 	bus.Answer(s.server, bus.EndThreadAs, func(ctx context.Context, r *writv1.EndThreadAsRequest) (*writv1.Empty, error) {
 		request := &writv1.ThreadRequest{ThreadID: r.ThreadID, Reason: r.Reason}

@@ -23,8 +23,8 @@ func (s *Service) startTask(ctx context.Context, caller writv1.Caller, request *
 	if task := bundle.Task(request.Task); ttl == 0 && task != nil {
 		ttl = max(ticket.DefaultThreadTTL, task.TTL)
 	}
-	opening, err := s.prepareThread(caller, &writv1.ThreadOpenRequest{
-		User: request.User, Actor: request.Actor, Context: request.Context, Request: request.Request,
+	opening, err := s.prepareThread(ctx, caller, &writv1.ThreadOpenRequest{
+		User: request.User, UserToken: request.UserToken, Actor: request.Actor, Context: request.Context, Request: request.Request,
 		Budgets: request.Budgets, TTL: ttl, OnReject: request.OnReject,
 	})
 	if err != nil {

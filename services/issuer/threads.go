@@ -43,7 +43,7 @@ func (s *Service) parseAttributes(field string, raw writv1.JSON, person bool) (a
 }
 
 func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadOpenRequest) (*writv1.ThreadOpenReply, error) {
-	opening, err := s.prepareThread(caller, request)
+	opening, err := s.prepareThread(ctx, caller, request)
 	if err != nil {
 		return nil, err
 	}
@@ -58,13 +58,23 @@ func (s *Service) openThread(ctx context.Context, caller writv1.Caller, request 
 type newThread struct {
 	thread             *writv1.Thread
 	user, actor, facts attributes
+	// provider vouched for the user, if any did.
+	provider writv1.ProviderName
 }
 
-func (s *Service) prepareThread(caller writv1.Caller, request *writv1.ThreadOpenRequest) (*newThread, error) {
-	if len(request.User) == 0 {
-		return nil, writv1.InvalidRequest.Errorf("user is required")
+func (s *Service) prepareThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadOpenRequest) (*newThread, error) {
+	who, err := s.personIn(ctx, caller.Scope, "user", request.User, request.UserToken)
+	if err != nil {
+		return nil, err
 	}
-	user, userErr := s.parseAttributes("user", request.User, true)
+	if len(who.person) == 0 {
+		return nil, writv1.InvalidRequest.Errorf("user is required, or user_token")
+	}
+	return s.prepareThreadOf(caller, who, request)
+}
+
+func (s *Service) prepareThreadOf(caller writv1.Caller, who vouched, request *writv1.ThreadOpenRequest) (*newThread, error) {
+	user, userErr := s.parseAttributes("user", who.person, true)
 	actor, actorErr := s.parseAttributes("actor", request.Actor, true)
 	facts, factsErr := s.parseAttributes("context", request.Context, false)
 	if err := cmp.Or(userErr, actorErr, factsErr); err != nil {
@@ -84,11 +94,11 @@ func (s *Service) prepareThread(caller writv1.Caller, request *writv1.ThreadOpen
 	}
 	now, words := writv1.Now(), mask.Text(request.Request)
 	thread := &writv1.Thread{
-		ThreadID: writv1.NewThreadID(), Scope: caller.Scope, UserID: user.id, User: request.User, ActorID: actor.id, Actor: request.Actor,
+		ThreadID: writv1.NewThreadID(), Scope: caller.Scope, UserID: user.id, User: who.person, ActorID: actor.id, Actor: request.Actor,
 		Context: request.Context, BudgetsLeft: request.Budgets, OnReject: cmp.Or(request.OnReject, writv1.RejectEndsThread),
 		Request: words, OpenedBy: caller.LogName(), OpenedAt: now, ExpiresAt: now.Add(cmp.Or(request.TTL, ticket.DefaultThreadTTL)),
 	}
-	return &newThread{thread, user, actor, facts}, nil
+	return &newThread{thread, user, actor, facts, who.provider}, nil
 }
 
 func (u *unit) open(caller writv1.Caller, n *newThread) {
@@ -96,7 +106,7 @@ func (u *unit) open(caller writv1.Caller, n *newThread) {
 	u.AddThread(thread)
 	event := u.Happened(writv1.EventThreadOpened, caller, thread)
 	event.User, event.Actor, event.Context = n.user.masked, n.actor.masked, n.facts.masked
-	event.Request, event.ExpiresAt = thread.Request, thread.ExpiresAt
+	event.Request, event.ExpiresAt, event.Provider = thread.Request, thread.ExpiresAt, n.provider
 }
 
 func (s *Service) updateThread(ctx context.Context, caller writv1.Caller, request *writv1.ThreadUpdateRequest) (*writv1.Empty, error) {

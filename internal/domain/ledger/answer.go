@@ -20,6 +20,8 @@ type Person struct {
 	ID writv1.UserID
 	// Attributes are what conditions see, and Masked what the log keeps of them.
 	Attributes, Masked writv1.JSON
+	// Provider vouched for them, if any did.
+	Provider writv1.ProviderName
 }
 
 // Answer is a person's turn at an approval. The state must have the thread's pending approvals with their
@@ -62,6 +64,7 @@ func (s *State) open(a Answer) (ticket.Chain, error) {
 func (s *State) answerEvent(kind writv1.EventKind, a Answer, thread *writv1.Thread, approval *writv1.Approval) *writv1.Event {
 	event := s.approvalEvent(kind, a.Caller, thread, approval)
 	event.ApproverID, event.Approver, event.Waited = a.Person.ID, a.Person.Masked, writv1.Duration(max(s.Now-approval.RequestedAt, 1))
+	event.Provider = a.Person.Provider
 	return event
 }
 

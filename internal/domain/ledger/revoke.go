@@ -12,7 +12,7 @@ func (s *State) End(caller writv1.Caller, thread *writv1.Thread, why string) *wr
 	if thread.Ended {
 		return nil
 	}
-	thread.Ended = true
+	thread.Ended, thread.EndedAt = true, s.Now
 	s.ThreadChanged(thread)
 	event := s.Happened(writv1.EventThreadEnded, caller, thread)
 	event.Detail = why

@@ -27,7 +27,7 @@ func (s *State) Withdraw(caller writv1.Caller, person Person, record *writv1.App
 		return writv1.AlreadyDecided.Errorf("the approval was already %s, and this caller has nothing of it to withdraw", shown.State)
 	}
 	event := s.approvalEvent(writv1.EventApprovalWithdrawn, caller, thread, approval)
-	event.ApproverID, event.Approver = person.ID, person.Masked
+	event.ApproverID, event.Approver, event.Provider = person.ID, person.Masked, person.Provider
 	s.expire(thread, record, writv1.EndedWithdrawn)
 	for _, id := range []writv1.CapID{approval.CapID, record.Standing} {
 		if given, err := s.Chain(AnyScope, id); err == nil {

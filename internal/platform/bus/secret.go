@@ -93,6 +93,8 @@ func (s Secret) ServerConfig() string {
 	services, callers, system := users(ServicesAccount), users(CallersAccount), users(SystemAccount)
 	_, issuer := s.callout()
 	return fmt.Sprintf(`max_payload: %[5]d
+# A workload's JWT travels in the CONNECT line.
+max_control_line: 36864
 system_account: SYS
 accounts {
   SERVICES {

@@ -14,6 +14,9 @@ var (
 	BeginSession = api.Declare[writv1.Session, writv1.Session](api.Spec{Name: "issuer.begin_session"})
 	// CheckSession fails as unauthenticated once a session has expired or its person has signed out.
 	CheckSession = api.Declare[writv1.Session, writv1.Empty](api.Spec{Name: "issuer.check_session"})
+	// StorePerson gives the hash by which LoadPerson finds a person who is too large for a cookie.
+	StorePerson = api.Declare[writv1.StoredPerson, writv1.StoredPerson](api.Spec{Name: "issuer.store_person"})
+	LoadPerson  = api.Declare[writv1.StoredPerson, writv1.StoredPerson](api.Spec{Name: "issuer.load_person"})
 	// SwitchScope gives the same person's session in another of its scopes.
 	SwitchScope = api.Declare[writv1.SwitchScopeRequest, writv1.Session](api.Spec{Name: "issuer.switch_scope"})
 	// RevokeAs is ticket.revoke, with the person's name in the log.

@@ -7,16 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/writ/writ/internal/domain/claims"
 	"github.com/writ/writ/internal/platform/bus"
+	"github.com/writ/writ/internal/platform/idp"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -45,24 +43,23 @@ const (
 
 type provider struct {
 	OIDC
-	callback   string
-	client     *http.Client
-	discovered atomic.Pointer[oidc.Provider]
+	callback string
+	client   *http.Client
+	source   *idp.Provider
 }
 
 func newProvider(config OIDC, callback string) (*provider, error) {
 	if config.Issuer == "" && config.ClientID == "" {
 		return nil, nil
 	}
-	issuer, err := url.Parse(config.Issuer)
 	switch {
 	case config.Issuer == "" || config.ClientID == "":
 		return nil, errors.New("OIDC needs both an issuer and a client id")
-	case err != nil || (issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer))):
+	case idp.CheckIssuer(config.Issuer) != nil:
 		return nil, fmt.Errorf("the OIDC issuer %q must be an https URL", config.Issuer)
 	case config.Scope != "" && config.ScopeClaim != "":
 		return nil, errors.New("give the scope of OIDC sign-ins or the claim that holds it, not both")
-	case slices.Contains(config.Attributes, "id"):
+	case claims.CheckAttributes(config.attributes()) != nil:
 		return nil, errors.New(`an OIDC attribute cannot be named "id": that is the id claim's`)
 	}
 	if config.Scope != "" {
@@ -75,30 +72,24 @@ func newProvider(config OIDC, callback string) (*provider, error) {
 			return nil, fmt.Errorf("the OIDC auditor %q is not CLAIM=VALUE, such as groups=security", auditor)
 		}
 	}
-	return &provider{OIDC: config, callback: callback, client: &http.Client{Timeout: 10 * time.Second}}, nil
+	client := &http.Client{Timeout: 10 * time.Second}
+	return &provider{OIDC: config, callback: callback, client: client, source: idp.New(config.Issuer, client)}, nil
 }
 
 // discover waits for the first sign-in, so that a provider that is down does not keep the gateway from starting.
-func (p *provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
+func (p *provider) discover(ctx context.Context) (*oauth2.Config, error) {
 	if p == nil {
-		return nil, nil, writv1.NotFound.Errorf("this console has no identity provider")
+		return nil, writv1.NotFound.Errorf("this console has no identity provider")
 	}
-	found := p.discovered.Load()
-	if found == nil {
-		var err error
-		if found, err = oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.Issuer); err != nil {
-			return nil, nil, fmt.Errorf("discovering the identity provider: %w", err)
-		}
-		p.discovered.Store(found)
-	}
-	return found, &oauth2.Config{
-		ClientID: p.ClientID, ClientSecret: p.ClientSecret.Reveal(), Endpoint: found.Endpoint(),
-		RedirectURL: p.callback, Scopes: append([]string{oidc.ScopeOpenID}, p.Request...),
-	}, nil
+	found, err := p.source.Endpoints(ctx)
+	return &oauth2.Config{
+		ClientID: p.ClientID, ClientSecret: p.ClientSecret.Reveal(), Endpoint: oauth2.Endpoint{AuthURL: found.Authorization, TokenURL: found.Token},
+		RedirectURL: p.callback, Scopes: append([]string{"openid"}, p.Request...),
+	}, err
 }
 
 func startOIDC(v *visit) (*page, error) {
-	_, client, err := v.provider.discover(v.ctx)
+	client, err := v.provider.discover(v.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +100,7 @@ func startOIDC(v *visit) (*page, error) {
 	if err := v.setCookie(attemptCookie, attempt, attempt.ExpiresAt); err != nil {
 		return nil, err
 	}
-	return redirect(client.AuthCodeURL(attempt.State, oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier)))
+	return redirect(client.AuthCodeURL(attempt.State, oauth2.SetAuthURLParam("nonce", attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier)))
 }
 
 func finishOIDC(v *visit) (*page, error) {
@@ -125,16 +116,16 @@ func finishOIDC(v *visit) (*page, error) {
 	if refusal := v.r.FormValue("error"); refusal != "" {
 		return nil, writv1.Unauthenticated.Errorf("the identity provider answered %.100q", refusal)
 	}
-	found, client, err := v.provider.discover(v.ctx)
+	client, err := v.provider.discover(v.ctx)
 	if err != nil {
 		return nil, err
 	}
-	claims, err := v.provider.redeem(v.ctx, found, client, v.r.FormValue("code"), attempt)
+	set, err := v.provider.redeem(v.ctx, client, v.r.FormValue("code"), attempt)
 	if err != nil {
 		v.bus.Log.Warn().Err(err).Msg("an OIDC sign-in failed")
 		return nil, writv1.Unauthenticated.Errorf("the identity provider's answer was refused; the gateway's log has the cause")
 	}
-	session, err := v.provider.session(claims)
+	session, err := v.provider.session(set)
 	if err != nil {
 		return nil, err
 	}
@@ -144,21 +135,23 @@ func finishOIDC(v *visit) (*page, error) {
 	return v.begin(session, attempt.Next)
 }
 
-// redeem gives the claims of a genuine ID token for this attempt.
-func (p *provider) redeem(ctx context.Context, found *oidc.Provider, client *oauth2.Config, code string, attempt *writv1.SignInAttempt) (claims writv1.JSON, err error) {
-	ctx = oidc.ClientContext(ctx, p.client)
-	tokens, err := client.Exchange(ctx, code, oauth2.VerifierOption(attempt.Verifier))
+// redeem gives the claims of a genuine ID token for this attempt, with those that only the userinfo endpoint has.
+func (p *provider) redeem(ctx context.Context, client *oauth2.Config, code string, attempt *writv1.SignInAttempt) (claims.Set, error) {
+	tokens, err := client.Exchange(context.WithValue(ctx, oauth2.HTTPClient, p.client), code, oauth2.VerifierOption(attempt.Verifier))
 	if err != nil {
 		return nil, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
-	token, err := found.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
+	token, err := idp.Parse(writv1.Token(raw))
 	if err != nil {
 		return nil, err
 	}
-	if !hmac.Equal([]byte(token.Nonce), []byte(attempt.Nonce)) {
+	set, err := p.source.Verify(ctx, token, p.ClientID)
+	if err != nil {
+		return nil, err
+	}
+	if !hmac.Equal([]byte(set.Text("nonce")), []byte(attempt.Nonce)) {
 		return nil, errors.New("the ID token has another sign-in's nonce")
 	}
-	err = token.Claims(&claims)
-	return claims, err
+	return p.source.Complete(ctx, set, writv1.Token(tokens.AccessToken), p.wanted()...)
 }

@@ -32,7 +32,9 @@ type identityProvider struct {
 	mu     sync.Mutex
 	key    *ecdsa.PrivateKey
 	claims client.Object
-	codes  map[string]url.Values
+	// info is what only the userinfo endpoint says.
+	info  client.Object
+	codes map[string]url.Values
 }
 
 func newKey() *ecdsa.PrivateKey {
@@ -45,8 +47,20 @@ func newIdentityProvider(t *testing.T) *identityProvider {
 	discovery := &oidctest.Server{Algorithms: []string{oidc.ES256}, PublicKeys: []oidctest.PublicKey{{PublicKey: p.key.Public(), KeyID: "k", Algorithm: oidc.ES256}}}
 	mux := http.NewServeMux()
 	mux.Handle("/", discovery)
+	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"issuer":%q,"jwks_uri":"%[1]s/keys","authorization_endpoint":"%[1]s/auth","token_endpoint":"%[1]s/token",`+
+			`"userinfo_endpoint":"%[1]s/userinfo"}`, p.url)
+	})
 	mux.HandleFunc("/auth", p.authorize)
 	mux.HandleFunc("/token", p.token)
+	mux.HandleFunc("/userinfo", func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.info == nil || r.Header.Get("Authorization") != "Bearer a" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = w.Write(jsonvalue.Encode(p.info))
+	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	p.url = strings.Replace(server.URL, "127.0.0.1", "localhost", 1) // Another site than the console's, for a browser.
@@ -110,13 +124,32 @@ func TestClaimsSayWhoSignedInWhereAndAsWhat(t *testing.T) {
 	signIn(http.StatusForbidden, client.Object{"email_verified": nil})
 	signIn(http.StatusForbidden, client.Object{"org": nil})
 	signIn(http.StatusForbidden, client.Object{"org": "*/*"})
-	signIn(http.StatusRequestEntityTooLarge, client.Object{"role": strings.Repeat("x", 3000)})
 	signIn(http.StatusOK, client.Object{"groups": []string{"sales", "security"}}).get(http.StatusOK, "/console/alerts")
 	signIn(http.StatusOK, client.Object{"admin": true}).get(http.StatusOK, "/console/alerts")
 	signIn(http.StatusOK, client.Object{"groups": "insecurity", "admin": false}).get(http.StatusForbidden, "/console/alerts")
 	signIn(http.StatusOK, client.Object{"role": "clerk"}).get(http.StatusForbidden, q.path)
 	signIn(http.StatusOK, client.Object{"role": "manager", "org": "other/prod"}).get(http.StatusNotFound, q.path)
 	signIn(http.StatusOK, client.Object{"role": "manager", "id": "sam"}).post(http.StatusOK, q.path+"/approve")
+	d.expect(q, writv1.ApprovalApproved, "kim@corp.example")
+}
+
+func TestSignInTakesTheShapesOfOktaEntraAndKeycloak(t *testing.T) {
+	d, p := deskWithOIDC(t, console.OIDC{
+		IDClaim: "email", ScopeClaim: "org", Attributes: []string{"role", "groups"}, Auditors: []string{"realm_access.roles=security"},
+	})
+	q := d.ask(client.Call{Tool: "delete_order", Params: client.Object{"order_id": "1"}})
+	groups := make([]string, 200)
+	for i := range groups {
+		groups[i] = fmt.Sprintf("%036d", i)
+	}
+	p.says(client.Object{"email": "kim@corp.example", "org": d.Scope, "groups": groups, "realm_access": client.Object{"roles": []string{"security"}}})
+	p.mu.Lock()
+	p.info = client.Object{"sub": "sam", "email": "kim@corp.example", "email_verified": true, "role": "manager"}
+	p.mu.Unlock()
+	v := d.visitor()
+	v.get(http.StatusOK, startOIDC)
+	v.get(http.StatusOK, "/console/alerts")
+	v.post(http.StatusOK, q.path+"/approve")
 	d.expect(q, writv1.ApprovalApproved, "kim@corp.example")
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/proto/writv1"
@@ -62,13 +63,30 @@ func (v *visit) authenticate() error {
 	if _, err := bus.Ask(v.ctx, v.bus, bus.CheckSession, session); err != nil {
 		return err
 	}
+	if session.PersonHash != nil {
+		stored, err := bus.Ask(v.ctx, v.bus, bus.LoadPerson, &writv1.StoredPerson{Hash: session.PersonHash})
+		if err != nil {
+			return err
+		}
+		session.Person = stored.Person
+	}
 	v.session, v.root = session, rootOf(key)
 	v.formToken, err = v.sign(formToken, signature)
 	return err
 }
 
+// maxCookiePerson keeps a session within the 4 KiB that browsers allow a cookie. The issuer stores a larger one.
+const maxCookiePerson = 1 << 10
+
 // begin signs the browser in and sends it on. The key is always new, since another port may have begun the sign-in.
 func (v *visit) begin(session *writv1.Session, next string) (*page, error) {
+	if len(session.Person) > maxCookiePerson {
+		stored, err := bus.Ask(v.ctx, v.bus, bus.StorePerson, &writv1.StoredPerson{Person: session.Person})
+		if err != nil {
+			return nil, err
+		}
+		session.PersonHash, session.Person = stored.Hash, jsonvalue.Encode(jsonvalue.Object{"id": string(session.UserID)})
+	}
 	key := rand.Text()
 	session.BrowserHash, v.root = writv1.Token(key).Hash(), rootOf(key)
 	if err := v.setCookie(sessionCookie, session, session.ExpiresAt); err != nil {

@@ -75,7 +75,7 @@ func TestOnlyAnAdminMakesALinkAndOnlyForAPersonWhoFitsACookie(t *testing.T) {
 		want   writv1.Code
 	}{
 		{d.App(), sam, writv1.Forbidden}, {d.Auditor(), sam, writv1.Forbidden}, {d.Agent("refunds"), sam, writv1.Forbidden},
-		{d.Admin(), `{"name":"Sam"}`, writv1.InvalidRequest}, {d.Admin(), `{"id":"sam","x":"` + strings.Repeat("x", 2048) + `"}`, writv1.TooLarge},
+		{d.Admin(), `{"name":"Sam"}`, writv1.InvalidRequest}, {d.Admin(), `{"id":"sam","x":"` + strings.Repeat("x", 32<<10) + `"}`, writv1.TooLarge},
 	} {
 		if _, err := client.Do(t.Context(), c.caller, api.SessionLink, &writv1.SessionLinkRequest{Person: writv1.JSON(c.person)}); !errors.Is(err, c.want) {
 			t.Errorf("%s for %.30s: %v", c.caller, c.person, err)
