@@ -41,7 +41,10 @@ func (o options) upgrade(ctx context.Context) error {
 			return err
 		}
 		defer c.Close()
-		before := c.Entrance
+		before, err := c.Balanced()
+		if err != nil {
+			return err
+		}
 		before.FirstRelease = true
 		if err := o.checked(ctx, before, func(l *load.Load) error { return session{c, l}.replace(ctx, order, programs.Writ) }); err != nil {
 			return err

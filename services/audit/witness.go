@@ -68,7 +68,7 @@ func (w *witness) get(ctx context.Context, scope writv1.Scope) (seen witnessed, 
 	return seen, entry.Revision(), nil
 }
 
-// put fails with jetstream.ErrKeyExists unless the revision is the latest.
+// put fails with jetstream.ErrKeyRevisionMismatch unless the revision is the latest.
 func (w *witness) put(ctx context.Context, scope writv1.Scope, seen witnessed, revision uint64) (uint64, error) {
 	seen.Format = witnessFormat
 	text, err := json.Marshal(seen)
@@ -107,7 +107,7 @@ func (s *Service) attest(ctx context.Context, scope writv1.Scope, step logStep) 
 	defer cancel()
 	for {
 		checkpoint, err := s.tryAttest(ctx, scope, step)
-		if raced := errors.Is(err, jetstream.ErrKeyExists); !raced {
+		if raced := errors.Is(err, jetstream.ErrKeyRevisionMismatch); !raced {
 			return checkpoint, err
 		}
 	}

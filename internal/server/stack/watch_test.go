@@ -80,7 +80,7 @@ func TestATraceCrossesTheBusWithoutArguments(t *testing.T) {
 	d.Close()
 
 	parent := caller[:]
-	for _, name := range []string{"gateway verify", "verifier verify", "issuer issuer.commit"} {
+	for _, name := range []string{"gateway verify", "verifier verify", "issuer issuer.commit_claims"} {
 		if string(spans[name].GetParentSpanId()) != string(parent) {
 			t.Fatalf("%s does not follow the span before it: %v", name, spans)
 		}
