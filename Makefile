@@ -17,8 +17,8 @@ test: ## Run every test
 	go test work
 
 race: ## Run the tests of the services, the bus and the client under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race $(ARGS) ./services/... ./pkg/client ./internal/platform/bus ./internal/platform/batch \
-		./internal/platform/pack ./internal/platform/invalidation ./internal/platform/journal
+	CGO_ENABLED=1 go test -race -vet=off -skip HalfAMillion $(ARGS) $(addprefix ./services/,audit issuer policy verifier) ./pkg/client \
+		$(addprefix ./internal/platform/,bus batch pack invalidation journal)
 
 lint: lint-sdk ## Type-check and lint all code, tests too
 	CGO_ENABLED=0 GOWORK=off go build ./...

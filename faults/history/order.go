@@ -85,7 +85,8 @@ func (t *Task) linearizable() (possible, conclusive bool) {
 	found := porcupine.CheckOperations(porcupine.Model{
 		Init: func() any { return state{uses: t.Uses, budget: t.Budget} },
 		Step: func(before, op, _ any) (bool, any) {
-			if steps++; steps > maxSteps {
+			steps++
+			if steps > maxSteps {
 				return false, before
 			}
 			return t.step(before.(state), op.(Op))

@@ -11,13 +11,12 @@ import (
 	"github.com/writ/writ/proto/writv1"
 )
 
-// delivery is what happens between a tool host and writ, besides the faults.
+// delivery is what happens between a tool host and writ, besides the faults. The zero value adds nothing.
 type delivery int
 
 const (
-	plain delivery = iota
 	// answerLost has the host send its attempt again although writ has answered.
-	answerLost
+	answerLost delivery = iota + 1
 	// impatient has it send the attempt again while the first is under way.
 	impatient
 )

@@ -90,7 +90,8 @@ func (c *Callers) Flood(ctx context.Context, request *writv1.VerifyRequest, rate
 		return result, err
 	}
 	message := &nats.Msg{Subject: api.OpSubject(host.Caller(), api.Verify.Name)}
-	if message.Data, err = api.JSON.Encode(request); together > 1 {
+	message.Data, err = api.JSON.Encode(request)
+	if together > 1 {
 		pack.Fill(message, slices.Repeat([][]byte{message.Data}, together))
 	}
 	for err == nil && ctx.Err() == nil && time.Since(start) < lasting {
