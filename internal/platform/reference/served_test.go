@@ -87,7 +87,9 @@ func TestAServerGivesItsDescriptionsAndKeepsToThem(t *testing.T) {
 		}})
 		asked := w.Verify("refunds", ticket, client.Call{Tool: "refund_order", Params: client.Object{"order_id": "9821", "amount": 5}})
 		example := strings.NewReplacer("THREAD_ID", string(thread.ID), "CAP_ID", string(ticket.ID), "CAP_TOKEN", ticket.Token().Reveal(),
-			"APPROVAL_ID", string(asked.ApprovalID), `"timeout":"1m"`, `"timeout":"1ms"`).Replace(op.Example)
+			"APPROVAL_ID", string(asked.ApprovalID), `"timeout":"1m"`, `"timeout":"1ms"`,
+			"https://acme.okta.com", w.HTTPURL, // Creating a provider asks it for its keys.
+		).Replace(op.Example)
 		status, answer := fetch(t, w, http.MethodPost, "/v1/"+string(op.Name), example)
 		place := "/components/responses/failure"
 		if status == http.StatusOK {
