@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,6 +23,8 @@ func TestMain(m *testing.M) {
 //
 //	ready  waits for `exec writ up &`, and sets $HTTP_URL, $NATS_URL and $ADMIN_TOKEN
 //	keep   sets the variables that a command with --shell printed
+//	receiver  starts a server on loopback that answers 404, and sets $RECEIVER_URL
+//	expand  replaces the variables in a file
 func TestScripts(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	if err != nil {
@@ -36,7 +40,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("WRIT_NATS", "127.0.0.1:0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"ready": awaitServer, "keep": keepVariables},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"ready": awaitServer, "keep": keepVariables, "receiver": startReceiver, "expand": expandFile},
 	})
 }
 
@@ -57,4 +61,14 @@ func keepVariables(ts *testscript.TestScript, _ bool, _ []string) {
 	for _, pair := range regexp.MustCompile(`(?m)^(\w+)='?([^'\n]*)'?$`).FindAllStringSubmatch(ts.ReadFile("stdout"), -1) {
 		ts.Setenv(pair[1], pair[2])
 	}
+}
+
+func startReceiver(ts *testscript.TestScript, _ bool, _ []string) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	ts.Defer(server.Close)
+	ts.Setenv("RECEIVER_URL", server.URL)
+}
+
+func expandFile(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }
