@@ -34,8 +34,10 @@ To renew a secret or a certificate, remove it and run the command again with the
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&plan.NATS, "nats-servers", []string{"nats-0", "nats-1", "nats-2"}, "the NATS servers' `names`, each with :PORT if its cluster port is not 6222")
+	flags.BoolVar(&plan.ExistingNATS, "existing-nats", false, "write writ.conf, for NATS servers that you already run to include, in place of nats.conf")
 	flags.StringSliceVar(&plan.Writ, "hosts", nil, "the `names` under which callers reach the gateway")
 	flags.StringSliceVar(&plan.Database, "database-hosts", []string{"database"}, "the database server's `names`")
+	cmd.MarkFlagsMutuallyExclusive("existing-nats", "nats-servers")
 	fromEnvironment(flags)
 	return cmd
 }

@@ -63,3 +63,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than 100 approvals have been waiting for people for half an hour.
+      - alert: WritWebhookFailing
+        expr: max(writ_webhooks_failing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook's receiver is not accepting its events, so people may not hear of approvals. "writ webhook list" has the cause.

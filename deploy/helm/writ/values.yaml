@@ -2,6 +2,10 @@
 image: ""
 imagePullSecrets: []
 
+# The gateway's address as browsers reach it, such as https://writ.corp.example. Approval links lead there, and the console
+# answers under no other name. Left out, it is the Service's own address, which only the Kubernetes cluster resolves.
+publicURL: ""
+
 # A Secret with the files of "writ cluster init", and with database.url, the URL of a PostgreSQL or CockroachDB
 # database. Each pod sees only the files that it needs. docs/operations.md has the commands.
 secret: writ-keys
@@ -24,6 +28,10 @@ resources:
   limits: {memory: 2Gi}
 
 nats:
+  # The URLs of NATS servers that you already run, with commas between them. The chart then starts none.
+  url: ""
+  # The file of the Secret that holds the authority of the servers' certificates.
+  ca: ca.pem
   image: nats:2.15.3-alpine
   storage: 20Gi
   storageClassName: ""

@@ -70,11 +70,25 @@ func (s server) check(replicas int) (err error) {
 	return err
 }
 
+// ExplainLogin adds the likely causes to a NATS server's refusal of a service. The server itself gives none.
+func ExplainLogin(err error) error {
+	if !errors.Is(err, nats.ErrAuthorization) {
+		return err
+	}
+	return fmt.Errorf(`%w: the server must have the accounts and the auth callout that "writ cluster init" wrote from this bus secret. `+
+		"A server in operator mode, or with another auth callout, cannot have them: give writ NATS servers of its own", err)
+}
+
+const needsSystemUser = "writ's system user must be in the server's system_account, to read its settings and to close revoked callers' connections"
+
 // surveyPatience is how long a server that is down is waited for.
 const surveyPatience = time.Second
 
 func survey(ctx context.Context, b *bus.Bus) (servers []server, err error) {
 	system, err := b.Dial(bus.SystemAccount)
+	if errors.Is(err, nats.ErrAuthorization) {
+		return nil, fmt.Errorf("%w: %s", err, needsSystemUser)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +106,9 @@ func survey(ctx context.Context, b *bus.Bus) (servers []server, err error) {
 		message, err := reports.NextMsgWithContext(ctx)
 		if errors.Is(err, context.DeadlineExceeded) && servers != nil {
 			break
+		}
+		if errors.Is(err, nats.ErrNoResponders) {
+			return nil, fmt.Errorf("%w: %s", err, needsSystemUser)
 		}
 		var report struct {
 			Data server `json:"data"`

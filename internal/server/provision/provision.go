@@ -4,7 +4,7 @@ package provision
 import (
 	"bytes"
 	"crypto/rand"
-	_ "embed" // For the template.
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +28,8 @@ const (
 	PasswordFile   = "database.password"
 	PassFile       = "database.pgpass"
 	NATSConfigFile = "nats.conf"
+	// GuestConfigFile takes the place of NATSConfigFile for NATS servers that exist already.
+	GuestConfigFile = "writ.conf"
 
 	Authority = "ca"
 	NATS      = "nats"
@@ -39,16 +41,18 @@ const (
 type Plan struct {
 	// NATS lists the servers as HOST, or as HOST:PORT where they do not reach each other on port 6222.
 	NATS []string
+	// ExistingNATS says that the servers have a configuration and certificates of their own. NATS is then ignored.
+	ExistingNATS bool
 	// Writ lists the names under which the gateway and the monitoring ports are reached.
 	Writ []string
 	// Database lists the names of the database server.
 	Database []string
 }
 
-//go:embed nats.conf.tmpl
-var natsTemplate string
+//go:embed *.conf.tmpl
+var templateFiles embed.FS
 
-var natsConfig = template.Must(template.New(NATSConfigFile).Parse(natsTemplate))
+var templates = template.Must(template.ParseFS(templateFiles, "*.conf.tmpl"))
 
 // Write makes the files that dir lacks, brings the NATS configuration up to date, and lists what it wrote.
 // It never replaces a secret, so to renew one, remove it first.
@@ -69,7 +73,9 @@ func Write(dir string, plan Plan) (written []string, err error) {
 		f.write(PassFile, pass)
 	}
 	authority := f.certificate(Authority, nil, nil)
-	f.certificate(NATS, hosts, authority)
+	if !plan.ExistingNATS {
+		f.certificate(NATS, hosts, authority)
+	}
 	f.certificate(Writ, plan.Writ, authority)
 	f.certificate(Database, plan.Database, authority)
 	if f.err != nil {
@@ -79,13 +85,17 @@ func Write(dir string, plan Plan) (written []string, err error) {
 	if err != nil {
 		return f.written, fmt.Errorf("%s: %w", BusSecretFile, err)
 	}
+	name, accounts := NATSConfigFile, parsed.ServerConfig()
+	if plan.ExistingNATS {
+		name, accounts = GuestConfigFile, parsed.GuestConfig()
+	}
 	var config bytes.Buffer
-	f.err = natsConfig.Execute(&config, struct {
+	f.err = templates.ExecuteTemplate(&config, name+".tmpl", struct {
 		Routes   []string
 		Accounts string
-	}{routes, parsed.ServerConfig()})
-	if !bytes.Equal(f.read(NATSConfigFile), config.Bytes()) {
-		f.write(NATSConfigFile, config.Bytes())
+	}{routes, accounts})
+	if !bytes.Equal(f.read(name), config.Bytes()) {
+		f.write(name, config.Bytes())
 	}
 	return f.written, f.err
 }
@@ -93,7 +103,7 @@ func Write(dir string, plan Plan) (written []string, err error) {
 var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 
 func (p Plan) servers() (hosts, routes []string, err error) {
-	if len(p.NATS) < 3 {
+	if len(p.NATS) < 3 && !p.ExistingNATS {
 		return nil, nil, fmt.Errorf("a cluster needs at least 3 NATS servers, and %d are named", len(p.NATS))
 	}
 	for _, server := range p.NATS {

@@ -101,7 +101,7 @@ func inspect(ctx context.Context, config Config, joining bus.Config, wanted int)
 	}
 	b, err := bus.Connect(joining, "preflight")
 	if err != nil {
-		return 0, err
+		return 0, preflight.ExplainLogin(err)
 	}
 	defer b.Close()
 	return preflight.Bus(ctx, b, wanted)

@@ -1,4 +1,15 @@
+{{- if not .Values.nats.url }}
 {{- $id := list $ "nats" }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-nats
+data:
+  # The monitoring port has no authentication and lists every caller, so only the pod's own probes can reach it.
+  pod.conf: |
+    include ../keys/nats.conf
+    http: "127.0.0.1:8222"
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -19,7 +30,7 @@ spec:
   replicas: 3
   serviceName: {{ .Release.Name }}-nats
   podManagementPolicy: Parallel
-  # Time for a server's streams to catch up before the next one is restarted.
+  # Time for callers to settle before the next server is restarted.
   minReadySeconds: 30
   selector:
     matchLabels: {{- include "writ.labels" $id | nindent 6 }}
@@ -31,14 +42,25 @@ spec:
       containers:
         - name: nats
           image: {{ quote .Values.nats.image }}
-          command: [nats-server, --config, nats.conf, --name, $(POD), --store_dir, /data]
+          command: [nats-server, --config, /config/pod.conf, --name, $(POD), --store_dir, /data]
           {{- include "writ.container" $id | nindent 10 }}
           env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
           ports: [{name: client, containerPort: 4222}, {name: routes, containerPort: 6222}]
-          readinessProbe: {tcpSocket: {port: client}}
+          # Ready means that JetStream has a leader and this server's copy of every stream has caught up.
+          readinessProbe:
+            exec: {command: [wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          lifecycle:
+            # Lame-duck mode hands over what the server leads, and closes its connections little by little. It then ignores SIGTERM.
+            preStop: {exec: {command: [sh, -c, "kill -USR2 1 && sleep 2"]}}
           resources: {{ toJson .Values.nats.resources }}
-          volumeMounts: [{name: keys, mountPath: /keys, readOnly: true}, {name: data, mountPath: /data}]
+          volumeMounts:
+            - {name: keys, mountPath: /keys, readOnly: true}
+            - {name: config, mountPath: /config, readOnly: true}
+            - {name: data, mountPath: /data}
       volumes: {{- include "writ.keys" (list $ (list "nats.conf" "nats.pem" "nats.key" "ca.pem")) | nindent 8 }}
+        - {name: config, configMap: {name: {{ .Release.Name }}-nats}}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -49,3 +71,4 @@ spec:
         resources: {requests: {storage: {{ .Values.nats.storage }}}}
 ---
 {{ include "writ.budget" $id }}
+{{- end }}

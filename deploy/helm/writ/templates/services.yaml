@@ -1,9 +1,11 @@
 {{- $nats := printf "%s-nats" .Release.Name }}
+{{- $ownBus := printf "tls://%[1]s-0.%[2]s,tls://%[1]s-1.%[2]s,tls://%[1]s-2.%[2]s" $nats (printf "%s.%s.svc:4222" $nats .Release.Namespace) }}
+{{- $publicURL := .Values.publicURL | default (printf "https://%s.%s.svc" .Release.Name .Release.Namespace) }}
 {{- range $name, $service := .Values.services }}
 {{- $id := list $ $name }}
-{{- $files := concat (list "bus.secret" "ca.pem" "writ.pem" "writ.key") ($service.files | default list) }}
-{{- $env := dict "WRIT_BUS_SECRET" "@bus.secret" "WRIT_TLS_CA" "ca.pem" "WRIT_TLS_CERT" "writ.pem" "WRIT_TLS_KEY" "writ.key" "WRIT_MONITOR" ":7421" }}
-{{- $_ := set $env "WRIT_BUS" (printf "tls://%[1]s-0.%[2]s,tls://%[1]s-1.%[2]s,tls://%[1]s-2.%[2]s" $nats (printf "%s.%s.svc:4222" $nats $.Release.Namespace)) }}
+{{- $files := concat (list "bus.secret" $.Values.nats.ca "ca.pem" "writ.pem" "writ.key") ($service.files | default list) }}
+{{- $env := dict "WRIT_BUS_SECRET" "@bus.secret" "WRIT_TLS_CA" $.Values.nats.ca "WRIT_TLS_CERT" "writ.pem" "WRIT_TLS_KEY" "writ.key" "WRIT_MONITOR" ":7421" }}
+{{- $_ := set $env "WRIT_BUS" ($.Values.nats.url | default $ownBus) }}
 {{- if has $name (list "audit" "policy" "issuer") }}
 {{- $files = concat $files (list "database.url") $.Values.databaseFiles }}
 {{- $_ = set $env "WRIT_DATABASE" "@database.url" }}
@@ -15,7 +17,7 @@
 {{- $files = append $files "admin.token" }}
 {{- $_ = set $env "WRIT_ADMIN_TOKEN" "@admin.token" }}
 {{- else if eq $name "gateway" }}
-{{- $env = merge $env (dict "WRIT_HTTP" ":7420" "WRIT_DRAIN" "5s") }}
+{{- $env = merge $env (dict "WRIT_HTTP" ":7420" "WRIT_DRAIN" "5s" "WRIT_PUBLIC_URL" $publicURL) }}
 {{- end }}
 ---
 apiVersion: apps/v1
