@@ -40,7 +40,7 @@ and a credential has either a provider or a token_file, to which its token is wr
 			return err
 		}
 		if *dryRun {
-			return a.reportSteps(steps, "Nothing was changed: this is a dry run.")
+			return a.reportApplied(steps, "Nothing was changed: this is a dry run.")
 		}
 		if i := slices.IndexFunc(steps, func(s *apply.Step) bool { return s.Action == apply.Replace }); i >= 0 && !*replace {
 			return fmt.Errorf("%s in %s differs from the file, and cannot be changed in place: see the steps with --dry-run, and allow them with --replace",
@@ -48,11 +48,11 @@ and a credential has either a provider or a token_file, to which its token is wr
 		}
 		for i, step := range steps {
 			if err := step.Run(cmd.Context()); err != nil {
-				fmt.Fprint(a.stderr, describeSteps(steps[:i]))
+				fmt.Fprint(a.stderr, describeApplied(steps[:i]))
 				return err
 			}
 		}
-		return a.reportSteps(steps, "The file is applied.")
+		return a.reportApplied(steps, "The file is applied.")
 	}
 	return cmd
 }
@@ -70,13 +70,13 @@ func (a *app) readApplyFile(path string) (*apply.File, error) {
 	return apply.Parse(path, string(text), func(secret string) (string, error) { return a.expand("@" + secret) })
 }
 
-func (a *app) reportSteps(steps []*apply.Step, last string) error {
+func (a *app) reportApplied(steps []*apply.Step, last string) error {
 	return a.reportToCopy(struct {
 		Steps []*apply.Step `json:"steps"`
-	}{steps}, describeSteps(steps)+last)
+	}{steps}, describeApplied(steps)+last)
 }
 
-func describeSteps(steps []*apply.Step) string {
+func describeApplied(steps []*apply.Step) string {
 	var out page
 	for _, s := range steps {
 		text := fmt.Sprintf("%-7s  %-10s  %s", s.Action, strings.TrimSuffix(string(s.Section), "s"), s.Name)

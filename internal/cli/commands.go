@@ -17,6 +17,7 @@ type command struct {
 func (a *app) commands() []command {
 	return []command{
 		{"", a.console()},
+		{"", a.apply()},
 		{"", a.backup()},
 		{"", a.demo()},
 		{"", a.doctor()},
@@ -87,5 +88,6 @@ var topics = map[string]string{
 	"task":       "Start a task that the policy defines",
 	"thread":     "Open and end users' tasks",
 	"ticket":     "Issue, narrow and revoke what a task may do",
+	"webhook":    "Send events to a chat channel or a SIEM",
 	"user":       "End everything that a user has open",
 }

@@ -90,7 +90,7 @@ func (p parser) provider(item yamldoc.Node) *writv1.ProviderCreateRequest {
 	fields := item.Fields("name", "issuer", "audience", "id_claim", "attributes")
 	request := &writv1.ProviderCreateRequest{
 		Name: writv1.ProviderName(fields.Get("name").Text()), Issuer: fields.Get("issuer").Text(), Audience: fields.Get("audience").Text(),
-		IDClaim:    cmp.Or(writv1.ClaimName(fields.Get("id_claim").Text()), "sub"),
+		IdClaim:    cmp.Or(writv1.ClaimName(fields.Get("id_claim").Text()), "sub"),
 		Attributes: yamldoc.Texts[writv1.ClaimName](fields.Get("attributes").Items()),
 	}
 	validate(item, request, string(request.Name))

@@ -50,7 +50,7 @@ func (p *planner) planProviders(ctx context.Context) error {
 }
 
 func sameProvider(have *writv1.Provider, want *writv1.ProviderCreateRequest) bool {
-	return have.Issuer == want.Issuer && have.Audience == want.Audience && have.IDClaim == want.IDClaim &&
+	return have.Issuer == want.Issuer && have.Audience == want.Audience && have.IdClaim == want.IdClaim &&
 		slices.Equal(set(have.Attributes), set(want.Attributes))
 }
 

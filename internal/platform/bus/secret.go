@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nkeys"
-
-	"github.com/writ/writ/pkg/api"
 )
 
 // Secret is what services share to join the bus. Every key of theirs is derived from it. While it is being
@@ -77,57 +75,4 @@ func (s Secret) CalloutKey(expected string) (nkeys.KeyPair, error) {
 
 func (s Secret) callout() (nkeys.KeyPair, string) {
 	return s.derive(nkeys.PrefixByteAccount, "callout")
-}
-
-// ServerConfig is the part of a NATS server's configuration that writ needs. It holds public keys only.
-func (s Secret) ServerConfig() string {
-	var everyone []string
-	users := func(account Account) string {
-		var entries []string
-		for _, one := range s.each() {
-			_, public := one.user(account)
-			everyone, entries = append(everyone, public), append(entries, "{nkey: "+public+"}")
-		}
-		return strings.Join(entries, ", ")
-	}
-	services, callers, system := users(ServicesAccount), users(CallersAccount), users(SystemAccount)
-	_, issuer := s.callout()
-	return fmt.Sprintf(`max_payload: %[5]d
-# A workload's JWT travels in the CONNECT line.
-max_control_line: 36864
-system_account: SYS
-accounts {
-  SERVICES {
-    jetstream: enabled
-    users: [%[1]s]
-    exports: [
-      {stream: "_INBOX.*.*.auditor.>", accounts: [CALLERS]}
-      {stream: "_INBOX.*.*.admin.>", accounts: [CALLERS]}
-      {stream: "writ.>", accounts: [CALLERS]}
-    ]
-  }
-  CALLERS {
-    users: [%[2]s]
-    mappings: {"$JS.API.>": "%[6]s.>"}
-    imports: [
-      {stream: {account: SERVICES, subject: "_INBOX.*.*.auditor.>"}}
-      {stream: {account: SERVICES, subject: "_INBOX.*.*.admin.>"}}
-      {stream: {account: SERVICES, subject: "writ.audit.>"}}
-      {stream: {account: SERVICES, subject: "writ.checkpoint.>"}}
-      {stream: {account: SERVICES, subject: "writ.approval.>"}}
-    ]
-  }
-  SYS {
-    users: [%[3]s]
-  }
-}
-authorization {
-  timeout: 5
-  auth_callout {
-    issuer: %[4]s
-    account: SERVICES
-    auth_users: [%[7]s]
-  }
-}
-`, services, callers, system, issuer, api.MaxMessageBytes, JetStreamRelay, strings.Join(everyone, ", "))
 }

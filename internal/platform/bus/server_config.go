@@ -14,6 +14,8 @@ const guestServicesAccount Account = "WRIT"
 // ServerConfig is the part of a NATS server's configuration that writ needs. It holds public keys only.
 func (s Secret) ServerConfig() string {
 	return fmt.Sprintf(`max_payload: %d
+# A workload's JWT travels in the CONNECT line.
+max_control_line: 36864
 system_account: SYS
 accounts {
 SERVICES %s
