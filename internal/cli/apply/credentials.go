@@ -48,7 +48,7 @@ func (p *planner) planCredentials(context.Context) error {
 
 func sameCredential(have *writv1.Credential, want credential) bool {
 	claims := have.Claims
-	if object, err := jsonvalue.ParseObject(claims); err == nil {
+	if object, err := jsonvalue.ParseObject(claims); err == nil && len(claims) > 0 {
 		claims = jsonvalue.Encode(object)
 	}
 	return slices.Equal(have.Tools, want.Tools) && slices.Equal(have.Tasks, want.Tasks) && have.Provider == want.Provider &&
