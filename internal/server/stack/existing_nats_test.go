@@ -3,8 +3,10 @@ package stack_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -40,11 +42,37 @@ accounts {
 authorization { timeout: 5, auth_callout: $WRIT_CALLOUT }
 `
 
-func existingNATS(t *testing.T, config string) (*server.Server, stack.Cluster) {
+// existingNATS starts one server, or a cluster of several, and gives the first.
+func existingNATS(t *testing.T, config string, size int) (*server.Server, stack.Cluster) {
 	dir := t.TempDir()
 	must(provision.Write(dir, provision.Plan{ExistingNATS: true}))
-	file := filepath.Join(dir, "company.conf")
-	must(0, os.WriteFile(file, []byte(strings.ReplaceAll(config, "STORE", fmt.Sprintf("%q", dir))), 0o600))
+	var servers []*server.Server
+	var urls []string
+	routes := freeAddresses(size)
+	for i, route := range routes {
+		name := fmt.Sprint("n", i)
+		own := strings.ReplaceAll(config, "STORE", strconv.Quote(filepath.Join(dir, name)))
+		if size > 1 {
+			own += fmt.Sprintf("server_name: %s\ncluster {name: corp, listen: %q, routes: [\"nats://%s\"]}\n", name, route, strings.Join(routes, `", "nats://`))
+		}
+		s := startNATS(t, filepath.Join(dir, name+".conf"), own)
+		servers, urls = append(servers, s), append(urls, s.ClientURL())
+	}
+	secret := must(bus.ParseSecret(string(must(os.ReadFile(filepath.Join(dir, provision.BusSecretFile))))))
+	return servers[0], stack.Cluster{URL: strings.Join(urls, ","), Secret: secret, Replicas: 3, AdminToken: writv1.NewRootToken()}
+}
+
+func freeAddresses(n int) (addresses []string) {
+	for range n {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		defer listener.Close()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
+}
+
+func startNATS(t *testing.T, file, config string) *server.Server {
+	must(0, os.WriteFile(file, []byte(config), 0o600))
 	options := must(server.ProcessConfigFile(file))
 	options.NoSigs, options.NoLog = true, true
 	s := must(server.NewServer(options))
@@ -56,12 +84,12 @@ func existingNATS(t *testing.T, config string) (*server.Server, stack.Cluster) {
 	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
-	secret := must(bus.ParseSecret(string(must(os.ReadFile(filepath.Join(dir, provision.BusSecretFile))))))
-	return s, stack.Cluster{URL: s.ClientURL(), Secret: secret, Replicas: 3, AdminToken: writv1.NewRootToken()}
+	return s
 }
 
 func TestWritLivesBesideAnotherAccountsUsers(t *testing.T) {
-	company, cluster := existingNATS(t, companyConfig)
+	company, cluster := existingNATS(t, companyConfig, 3)
+	cluster.Wait = time.Minute // The servers must first elect a leader.
 	// They get in while no issuer is running.
 	billing := must(nats.Connect(cluster.URL, nats.UserInfo("billing", "billing-password"), nats.NoReconnect()))
 	defer billing.Close()
@@ -116,7 +144,7 @@ func TestANATSServerThatCannotHoldWritIsRefusedWithTheCause(t *testing.T) {
 		"system_account":        strings.Replace(companyConfig, "system_account: OPS", "", 1),
 		"sync_interval: always": strings.Replace(companyConfig, ", sync_interval: always", "", 1),
 	} {
-		_, cluster := existingNATS(t, config)
+		_, cluster := existingNATS(t, config, 1)
 		if _, err := stack.Serve(t.Context(), stack.Verifier, stack.Config{}, cluster); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got %v", cause, err)
 		}
