@@ -107,7 +107,7 @@ func (a *app) reportToShell(reply proto.Message) error {
 var columns = map[reflect.Type][]string{
 	reflect.TypeFor[*writv1.PolicyVersionInfo](): {"version", "active", "shadow", "created_at", "caller", "digest"},
 	reflect.TypeFor[*writv1.Approval]():          {"approval_id", "agent", "tool", "resources", "risk", "expires_at"},
-	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "tasks", "expires_at", "last_used_at", "revoked"},
+	reflect.TypeFor[*writv1.Credential]():        {"credential_id", "role", "name", "tools", "tasks", "provider", "expires_at", "last_used_at", "revoked"},
 	reflect.TypeFor[*writv1.Suspension]():        {"suspension_id", "agent", "tool", "action", "user_id", "expires_at", "reason"},
 	reflect.TypeFor[*writv1.Webhook]():           {"webhook_id", "name", "host", "format", "kinds", "behind", "missed", "failing_since", "last_error"},
 	reflect.TypeFor[*writv1.Thread]():            {"thread_id", "user_id", "actor_id", "task", "marks", "opened_at", "expires_at"},

@@ -363,177 +363,6 @@ func (x *StoredPerson) GetPerson() JSON {
 	return nil
 }
 
-// UserTaskRequest asks for the ticket of the person whom an access token proves, at one of the gateway's MCP endpoints.
-type UserTaskRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Scope    Scope                  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitzero"`
-	Endpoint string                 `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitzero"`
-	Token    Token                  `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitzero"`
-	// What the token's aud must hold, in place of the provider's audience.
-	Audience string   `protobuf:"bytes,4,opt,name=audience,proto3" json:"audience,omitzero" doc:"What the token's aud must hold, in place of the provider's audience."`
-	Task     TaskName `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitzero"`
-	Params   JSON     `protobuf:"bytes,6,opt,name=params,proto3" json:"params,omitzero"`
-	// How long a new thread lasts.
-	TTL           Duration `protobuf:"varint,7,opt,name=ttl,proto3" json:"ttl,omitzero" doc:"How long a new thread lasts."`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *UserTaskRequest) Reset() {
-	*x = UserTaskRequest{}
-	mi := &file_writ_v1_provider_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *UserTaskRequest) String() string {
-	return redacted(x)
-}
-
-func (*UserTaskRequest) ProtoMessage() {}
-
-func (x *UserTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_provider_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use UserTaskRequest.ProtoReflect.Descriptor instead.
-func (*UserTaskRequest) Descriptor() ([]byte, []int) {
-	return file_writ_v1_provider_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *UserTaskRequest) GetScope() Scope {
-	if x != nil {
-		return x.Scope
-	}
-	return ""
-}
-
-func (x *UserTaskRequest) GetEndpoint() string {
-	if x != nil {
-		return x.Endpoint
-	}
-	return ""
-}
-
-func (x *UserTaskRequest) GetToken() Token {
-	if x != nil {
-		return x.Token
-	}
-	return ""
-}
-
-func (x *UserTaskRequest) GetAudience() string {
-	if x != nil {
-		return x.Audience
-	}
-	return ""
-}
-
-func (x *UserTaskRequest) GetTask() TaskName {
-	if x != nil {
-		return x.Task
-	}
-	return ""
-}
-
-func (x *UserTaskRequest) GetParams() JSON {
-	if x != nil {
-		return x.Params
-	}
-	return nil
-}
-
-func (x *UserTaskRequest) GetTTL() Duration {
-	if x != nil {
-		return x.TTL
-	}
-	return 0
-}
-
-type UserTask struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	UserID        UserID                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitzero"`
-	CapID         CapID                  `protobuf:"bytes,2,opt,name=cap_id,json=capId,proto3" json:"cap_id,omitzero"`
-	CapToken      Token                  `protobuf:"bytes,3,opt,name=cap_token,json=capToken,proto3" json:"cap_token,omitzero"`
-	Agent         AgentName              `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitzero"`
-	Purposes      []Purpose              `protobuf:"bytes,5,rep,name=purposes,proto3" json:"purposes,omitzero"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *UserTask) Reset() {
-	*x = UserTask{}
-	mi := &file_writ_v1_provider_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *UserTask) String() string {
-	return redacted(x)
-}
-
-func (*UserTask) ProtoMessage() {}
-
-func (x *UserTask) ProtoReflect() protoreflect.Message {
-	mi := &file_writ_v1_provider_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use UserTask.ProtoReflect.Descriptor instead.
-func (*UserTask) Descriptor() ([]byte, []int) {
-	return file_writ_v1_provider_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *UserTask) GetUserID() UserID {
-	if x != nil {
-		return x.UserID
-	}
-	return ""
-}
-
-func (x *UserTask) GetCapID() CapID {
-	if x != nil {
-		return x.CapID
-	}
-	return ""
-}
-
-func (x *UserTask) GetCapToken() Token {
-	if x != nil {
-		return x.CapToken
-	}
-	return ""
-}
-
-func (x *UserTask) GetAgent() AgentName {
-	if x != nil {
-		return x.Agent
-	}
-	return ""
-}
-
-func (x *UserTask) GetPurposes() []Purpose {
-	if x != nil {
-		return x.Purposes
-	}
-	return nil
-}
-
 var File_writ_v1_provider_proto protoreflect.FileDescriptor
 
 const file_writ_v1_provider_proto_rawDesc = "" +
@@ -569,22 +398,7 @@ const file_writ_v1_provider_proto_rawDesc = "" +
 	"\tproviders\x18\x01 \x03(\v2\x11.writ.v1.ProviderB\x04\x98\xb5\x18\x01R\tproviders\"D\n" +
 	"\fStoredPerson\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12 \n" +
-	"\x06person\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06person\"\xef\x01\n" +
-	"\x0fUserTaskRequest\x12\x1f\n" +
-	"\x05scope\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05ScopeR\x05scope\x12\x1a\n" +
-	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12\x1f\n" +
-	"\x05token\x18\x03 \x01(\tB\t\x8a\xb5\x18\x05TokenR\x05token\x12\x1a\n" +
-	"\baudience\x18\x04 \x01(\tR\baudience\x12 \n" +
-	"\x04task\x18\x05 \x01(\tB\f\x8a\xb5\x18\bTaskNameR\x04task\x12 \n" +
-	"\x06params\x18\x06 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06params\x12\x1e\n" +
-	"\x03ttl\x18\a \x01(\x03B\f\x8a\xb5\x18\bDurationR\x03ttl\"\xc7\x01\n" +
-	"\bUserTask\x12#\n" +
-	"\auser_id\x18\x01 \x01(\tB\n" +
-	"\x8a\xb5\x18\x06UserIDR\x06userId\x12 \n" +
-	"\x06cap_id\x18\x02 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12&\n" +
-	"\tcap_token\x18\x03 \x01(\tB\t\x8a\xb5\x18\x05TokenR\bcapToken\x12#\n" +
-	"\x05agent\x18\x04 \x01(\tB\r\x8a\xb5\x18\tAgentNameR\x05agent\x12'\n" +
-	"\bpurposes\x18\x05 \x03(\tB\v\x8a\xb5\x18\aPurposeR\bpurposesB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
+	"\x06person\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\x06personB,Z*github.com/writ/writ/proto/writv1b\x06proto3"
 
 var (
 	file_writ_v1_provider_proto_rawDescOnce sync.Once
@@ -598,15 +412,13 @@ func file_writ_v1_provider_proto_rawDescGZIP() []byte {
 	return file_writ_v1_provider_proto_rawDescData
 }
 
-var file_writ_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_writ_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_writ_v1_provider_proto_goTypes = []any{
 	(*Provider)(nil),              // 0: writ.v1.Provider
 	(*ProviderCreateRequest)(nil), // 1: writ.v1.ProviderCreateRequest
 	(*ProviderDeleteRequest)(nil), // 2: writ.v1.ProviderDeleteRequest
 	(*ProviderListReply)(nil),     // 3: writ.v1.ProviderListReply
 	(*StoredPerson)(nil),          // 4: writ.v1.StoredPerson
-	(*UserTaskRequest)(nil),       // 5: writ.v1.UserTaskRequest
-	(*UserTask)(nil),              // 6: writ.v1.UserTask
 }
 var file_writ_v1_provider_proto_depIdxs = []int32{
 	0, // 0: writ.v1.ProviderListReply.providers:type_name -> writ.v1.Provider
@@ -629,7 +441,7 @@ func file_writ_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_writ_v1_provider_proto_rawDesc), len(file_writ_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

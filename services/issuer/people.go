@@ -1,7 +1,6 @@
 package issuer
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -14,7 +13,6 @@ import (
 type vouched struct {
 	person   writv1.JSON
 	provider writv1.ProviderName
-	issuedAt writv1.Time
 }
 
 // personIn gives the person of a request's field, or of the token in its place. Both may be left out.
@@ -25,15 +23,15 @@ func (s *Service) personIn(ctx context.Context, scope writv1.Scope, field string
 	case len(stated) > 0:
 		return vouched{}, writv1.InvalidRequest.Errorf("give %s or %s_token, not both", field, field)
 	}
-	proved, err := s.provePerson(ctx, scope, token, "")
+	proved, err := s.provePerson(ctx, scope, token)
 	if err != nil && writv1.AsFailure(err).Code == writv1.Unauthenticated { // Say which of the request's two tokens failed.
 		err = writv1.Unauthenticated.Errorf("%s_token: %s", field, writv1.AsFailure(err).Message)
 	}
 	return proved, err
 }
 
-// provePerson verifies a token with the scope's provider for people. An empty audience is the provider's own.
-func (s *Service) provePerson(ctx context.Context, scope writv1.Scope, raw writv1.Token, audience string) (vouched, error) {
+// provePerson verifies a token with the scope's provider for people.
+func (s *Service) provePerson(ctx context.Context, scope writv1.Scope, raw writv1.Token) (vouched, error) {
 	token, err := idp.Parse(raw)
 	if err != nil {
 		return vouched{}, err
@@ -43,25 +41,24 @@ func (s *Service) provePerson(ctx context.Context, scope writv1.Scope, raw writv
 		return vouched{}, err
 	}
 	if len(workloadProviders(providers, token)) > 0 {
-		return vouched{}, writv1.Unauthenticated.Errorf("a credential names the token's provider, which so vouches only for workloads")
+		return vouched{}, writv1.Unauthenticated.Errorf("a credential names the token's provider, so it vouches only for workloads")
 	}
 	provider := providerForPeople(providers)
 	if provider == nil {
 		return vouched{}, writv1.Unauthenticated.Errorf("the scope has no identity provider for people")
 	}
 	source := s.keySources.of(scope, provider)
-	set, err := source.Verify(ctx, token, cmp.Or(audience, provider.Audience))
+	set, err := source.Verify(ctx, token, provider.Audience)
 	if err != nil {
 		return vouched{}, err
 	}
-	issuedAt := set.Time("iat")
 	if idp.OpensUserInfo(set) {
 		if set, err = source.Complete(ctx, set, raw, append(slices.Clone(provider.Attributes), provider.IdClaim)...); err != nil {
 			return vouched{}, err
 		}
 	}
 	person, err := set.Person(provider.IdClaim, provider.Attributes)
-	return vouched{person, provider.Name, issuedAt}, err
+	return vouched{person, provider.Name}, err
 }
 
 func providerForPeople(providers []*writv1.Provider) *writv1.Provider {

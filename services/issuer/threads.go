@@ -70,10 +70,6 @@ func (s *Service) prepareThread(ctx context.Context, caller writv1.Caller, reque
 	if len(who.person) == 0 {
 		return nil, writv1.InvalidRequest.Errorf("user is required, or user_token")
 	}
-	return s.prepareThreadOf(caller, who, request)
-}
-
-func (s *Service) prepareThreadOf(caller writv1.Caller, who vouched, request *writv1.ThreadOpenRequest) (*newThread, error) {
 	user, userErr := s.parseAttributes("user", who.person, true)
 	actor, actorErr := s.parseAttributes("actor", request.Actor, true)
 	facts, factsErr := s.parseAttributes("context", request.Context, false)
