@@ -4,6 +4,7 @@ package claims
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/writ/writ/internal/domain/jsonvalue"
@@ -61,10 +62,8 @@ func (s Set) Texts(name writv1.ClaimName) (texts []string) {
 		values = []any{s.Get(name)}
 	}
 	for _, value := range values {
-		if value == true {
-			value = "true"
-		} else if value == false {
-			value = "false"
+		if truth, isBool := value.(bool); isBool {
+			value = strconv.FormatBool(truth)
 		}
 		if one := text(value); one != "" {
 			texts = append(texts, one)
