@@ -18,7 +18,10 @@ import (
 
 // browse is the person's browser, which BROWSER names.
 func browse() {
-	response := must((&http.Client{Jar: must(cookiejar.New(nil))}).Get(os.Args[1]))
+	response, err := (&http.Client{Jar: must(cookiejar.New(nil))}).Get(os.Args[1])
+	if err != nil {
+		panic(err)
+	}
 	_ = response.Body.Close()
 }
 
@@ -49,7 +52,10 @@ type grants struct {
 }
 
 func (p provider) ask(what string) (counted grants) {
-	response := must(http.Post(strings.TrimSuffix(p.url, "mcp")+what, "", nil))
+	response, err := http.Post(strings.TrimSuffix(p.url, "mcp")+what, "", nil)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
 	_ = json.NewDecoder(response.Body).Decode(&counted)
 	return counted
