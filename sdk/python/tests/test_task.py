@@ -167,6 +167,12 @@ def test_half_a_setting_does_not_fall_back_to_the_local_server(settings):
         Writ(**settings)
 
 
+@pytest.mark.parametrize(("who", "code"), [({"user_token": "a.b.c"}, "unauthenticated"), ({}, "invalid_request")])
+def test_a_task_needs_a_user_or_a_token_that_writ_accepts(writ, who, code):
+    with pytest.raises(WritError, match=code), writ.task("shop", **who):
+        pass
+
+
 def test_a_missing_local_server_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("WRIT_DATA", str(tmp_path))
     with pytest.raises(WritError, match="writ up"), Writ().task("shop", user="sam"):

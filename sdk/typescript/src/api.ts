@@ -34,14 +34,16 @@ export type Time = string;
 export type Token = string;
 export type ToolName = string;
 export type UserID = string;
+export type WebhookID = string;
 export type AlertKind = "workaround" | "denial_burst" | "widening" | "revoked_use" | "hasty_approval" | "log_altered";
 export type ApprovalEnd = "unanswered" | "unused" | "revoked" | "thread_ended" | "withdrawn" | "ran";
 export type ApprovalListing = "pending" | "requested" | "granted";
 export type ApprovalState = "pending" | "approved" | "rejected" | "expired";
+export type Change = "created" | "updated" | "unchanged";
 export type Code = "invalid_request" | "unauthenticated" | "forbidden" | "would_widen" | "needs_approval" | "above_ceiling" | "not_found" | "revoked" | "expired" | "already_decided" | "too_large" | "overloaded" | "unavailable";
 export type Decision = "allow" | "deny" | "confirm";
 export type DrawSource = "thread" | "ticket" | "limit";
-export type EventKind = "thread_opened" | "thread_updated" | "thread_ended" | "ticket_issued" | "ticket_renewed" | "ticket_revoked" | "ticket_exported" | "decision" | "settled" | "approval_requested" | "approval_approved" | "approval_rejected" | "approval_supported" | "approval_covered" | "approval_withdrawn" | "policy_activated" | "shadow_started" | "shadow_ended" | "credential_created" | "credential_revoked" | "suspension_created" | "suspension_lifted" | "provider_created" | "provider_deleted" | "request_refused" | "alert";
+export type EventKind = "thread_opened" | "thread_updated" | "thread_ended" | "ticket_issued" | "ticket_renewed" | "ticket_revoked" | "ticket_exported" | "decision" | "settled" | "approval_requested" | "approval_approved" | "approval_rejected" | "approval_supported" | "approval_covered" | "approval_withdrawn" | "policy_activated" | "shadow_started" | "shadow_ended" | "credential_created" | "credential_revoked" | "suspension_created" | "suspension_lifted" | "provider_created" | "provider_deleted" | "webhook_created" | "webhook_updated" | "webhook_deleted" | "request_refused" | "alert";
 export type OnReject = "end_thread" | "deny_call";
 export type Origin = "login" | "derived" | "handoff" | "approval";
 export type Outcome = "succeeded" | "failed" | "not_reached" | "unknown";
@@ -49,6 +51,7 @@ export type Reason = "unknown_ticket" | "revoked" | "suspended" | "duplicate" | 
 export type Risk = "normal" | "high";
 export type Role = "app" | "agent" | "tool" | "auditor" | "admin";
 export type TicketState = "live" | "revoked" | "exhausted" | "expired";
+export type WebhookFormat = "json" | "slack";
 
 export interface TaskStartRequest {
   /** A task of the policy. */
@@ -485,7 +488,7 @@ export interface AuditStatsRequest {
   until?: Time;
   /** The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000. */
   step?: Duration;
-  /** Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks. */
+  /** Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 256 blocks. */
   filter?: AuditQueryRequest;
 }
 
@@ -508,6 +511,30 @@ export interface AuditProveRequest {
 export interface AuditPurposesRequest {
   /** The policy version that an event names. The default is the active one. */
   policy_version?: PolicyVersion;
+}
+
+export interface WebhookCreateRequest {
+  /** Where to post, in up to 1,024 bytes. A public address needs https. Only the admin of all scopes may give any other. */
+  url: Token;
+  /** The kinds of event to send; "*" is all. */
+  kinds: EventKind[];
+  /** One of json and slack. The default is json. */
+  format?: WebhookFormat;
+  /** A name that no other webhook of the scope has. A scope may have 32 webhooks. */
+  name?: string;
+  /** The signing secret: whsec_ and then 24 to 64 random bytes in base64. Left out, one is made up. */
+  secret?: Token;
+  /** If a webhook has this name, change it. It keeps its id, its place in the log and, unless one is given, its secret. */
+  replace?: boolean;
+  /** The index in the log at which to begin, or with replace to go on. A new webhook otherwise begins now. */
+  from_index?: number;
+  /** Check the request and say what it would change, but change nothing. */
+  dry_run?: boolean;
+}
+
+export interface WebhookRequest {
+  /** The webhook. */
+  webhook_id: WebhookID;
 }
 
 export interface PolicyPushRequest {
@@ -1033,6 +1060,29 @@ export interface AuditBusReply {
   unsafe: string[];
 }
 
+export interface WebhookCreateReply {
+  /** The webhook's id. */
+  webhook_id?: WebhookID;
+  /** The secret that signs deliveries, if the webhook is new. It is shown only here. */
+  secret?: Token;
+  /** One of created, updated and unchanged. */
+  change?: Change;
+}
+
+export interface WebhookListReply {
+  /** The scope's webhooks, oldest first. */
+  webhooks: Webhook[];
+}
+
+export interface WebhookTestReply {
+  /** Whether the receiver answered with a status from 200 to 299. */
+  delivered: boolean;
+  /** The HTTP status, if it answered. */
+  status?: number;
+  /** Why the message was not delivered. */
+  cause?: string;
+}
+
 export interface PolicyPushReply {
   /** The version that is now active. */
   version?: PolicyVersion;
@@ -1390,6 +1440,8 @@ export interface Event {
   suspension_id?: SuspensionID;
   /** How many refusals the event stands for, where they could not be recorded one by one. */
   count?: number;
+  /** The webhook that was created, changed or deleted. */
+  webhook_id?: WebhookID;
   /** Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else. */
   later_fields?: string;
   /** The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted. */
@@ -1438,6 +1490,35 @@ export interface AgentRecord {
   action?: Action;
   /** The counts. */
   record?: TrackRecord;
+}
+
+export interface Webhook {
+  /** The webhook's id. */
+  webhook_id?: WebhookID;
+  /** Its name, if it was given one. */
+  name?: string;
+  /** The host of its URL. */
+  host?: string;
+  /** The kinds of event that it is sent. */
+  kinds?: EventKind[];
+  /** The form of its messages. */
+  format?: WebhookFormat;
+  /** When it was created. */
+  created_at?: Time;
+  /** The index in the log at which delivery goes on. */
+  next_index: number;
+  /** How many events of the log, of any kind, come from that index on. */
+  behind: number;
+  /** When the receiver last accepted an event. */
+  delivered_at?: Time;
+  /** How many attempts in a row have failed. */
+  failures: number;
+  /** When the first of those failed. */
+  failing_since?: Time;
+  /** Why the last of those failed. */
+  last_error?: string;
+  /** How many events, of any kind, retention removed before delivery reached them. */
+  missed?: number;
 }
 
 export interface PolicyVersionInfo {
@@ -1623,6 +1704,14 @@ export const auditPurposes: Operation<AuditPurposesRequest, AuditPurposesReply> 
 export const auditRecords: Operation<Empty, AuditRecordsReply> = { name: "audit.records", roles: ["auditor"], patience: 5 };
 /** List the bus's unsafe settings. */
 export const auditBus: Operation<Empty, AuditBusReply> = { name: "audit.bus", roles: ["auditor"], patience: 5 };
+/** Send some kinds of event to a URL. */
+export const webhookCreate: Operation<WebhookCreateRequest, WebhookCreateReply> = { name: "webhook.create", roles: [], patience: 5 };
+/** List webhooks, and how delivery to each stands. */
+export const webhookList: Operation<Empty, WebhookListReply> = { name: "webhook.list", roles: [], patience: 5 };
+/** Send a webhook one test message. */
+export const webhookTest: Operation<WebhookRequest, WebhookTestReply> = { name: "webhook.test", roles: [], patience: 15 };
+/** Stop sending events to a webhook. */
+export const webhookDelete: Operation<WebhookRequest, Empty> = { name: "webhook.delete", roles: [], patience: 5 };
 /** Check, store and activate a policy bundle. */
 export const policyPush: Operation<PolicyPushRequest, PolicyPushReply> = { name: "policy.push", roles: [], patience: 60 };
 /** Store a part of a bundle that is too large for one message on the bus. */

@@ -14,8 +14,10 @@ export function person(given: Person): Exclude<Person, string> {
 }
 
 export interface TaskOptions extends Pick<api.TaskStartRequest, "params" | "budgets"> {
-  /** The logged-in user. */
-  user: Person;
+  /** The logged-in user. Give this or `userToken`. */
+  user?: Person;
+  /** The user's own JWT, from the scope's identity provider. */
+  userToken?: api.Token;
   /** The user's own words. */
   request?: string;
   /** The purpose of the task's calls, if its ticket has several. */
@@ -27,7 +29,7 @@ export interface TaskOptions extends Pick<api.TaskStartRequest, "params" | "budg
   onReject?: api.OnReject;
 }
 
-type ResumeOptions = Pick<TaskOptions, "user" | "purpose">;
+type ResumeOptions = { user: Person } & Pick<TaskOptions, "purpose">;
 
 /** A connection to writ, for all of a program's users. */
 export class Writ {
@@ -49,8 +51,9 @@ export class Writ {
 
   /** Like `task`, for work that outlives its function, as a stream does: call the task's `run`, and later its `finish`. */
   async start(name: api.TaskName, options: TaskOptions): Promise<Task> {
-    const { user, actor, purpose, onReject, ttl = "24h", ...rest } = options;
-    const request = { ...rest, task: name, user: person(user), actor: actor === undefined ? undefined : person(actor), ttl, on_reject: onReject };
+    const { user, userToken, actor, purpose, onReject, ttl = "24h", ...rest } = options;
+    const people = { user: user ? person(user) : undefined, user_token: userToken, actor: actor === undefined ? undefined : person(actor) };
+    const request = { ...rest, ...people, task: name, ttl, on_reject: onReject };
     // A repeat leaves only a ticket whose secret nobody has.
     const started = (await this.#connection.insist(api.taskStart, request)) as Required<api.StartedTask>;
     return new Task(this.#connection, started.thread_id, new Ticket(started), { purpose });

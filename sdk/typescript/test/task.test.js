@@ -134,6 +134,11 @@ test("a token file is read for each request", async (t) => {
   });
 });
 
+test("a task needs a user, or a token that writ accepts", async () => {
+  await assert.rejects(writ.start("shop", { userToken: "a.b.c" }), { code: "unauthenticated" });
+  await assert.rejects(writ.start("shop", {}), { code: "invalid_request" });
+});
+
 test("half a setting does not fall back to the local server", () => {
   for (const options of [{ server: server.url }, { token: "t" }, { server: "", token: "" }]) assert.throws(() => new Writ(options), /both/);
 });

@@ -39,14 +39,16 @@ Time: TypeAlias = str
 Token: TypeAlias = str
 ToolName: TypeAlias = str
 UserID: TypeAlias = str
+WebhookID: TypeAlias = str
 AlertKind: TypeAlias = Literal["workaround", "denial_burst", "widening", "revoked_use", "hasty_approval", "log_altered"]
 ApprovalEnd: TypeAlias = Literal["unanswered", "unused", "revoked", "thread_ended", "withdrawn", "ran"]
 ApprovalListing: TypeAlias = Literal["pending", "requested", "granted"]
 ApprovalState: TypeAlias = Literal["pending", "approved", "rejected", "expired"]
+Change: TypeAlias = Literal["created", "updated", "unchanged"]
 Code: TypeAlias = Literal["invalid_request", "unauthenticated", "forbidden", "would_widen", "needs_approval", "above_ceiling", "not_found", "revoked", "expired", "already_decided", "too_large", "overloaded", "unavailable"]
 Decision: TypeAlias = Literal["allow", "deny", "confirm"]
 DrawSource: TypeAlias = Literal["thread", "ticket", "limit"]
-EventKind: TypeAlias = Literal["thread_opened", "thread_updated", "thread_ended", "ticket_issued", "ticket_renewed", "ticket_revoked", "ticket_exported", "decision", "settled", "approval_requested", "approval_approved", "approval_rejected", "approval_supported", "approval_covered", "approval_withdrawn", "policy_activated", "shadow_started", "shadow_ended", "credential_created", "credential_revoked", "suspension_created", "suspension_lifted", "provider_created", "provider_deleted", "request_refused", "alert"]
+EventKind: TypeAlias = Literal["thread_opened", "thread_updated", "thread_ended", "ticket_issued", "ticket_renewed", "ticket_revoked", "ticket_exported", "decision", "settled", "approval_requested", "approval_approved", "approval_rejected", "approval_supported", "approval_covered", "approval_withdrawn", "policy_activated", "shadow_started", "shadow_ended", "credential_created", "credential_revoked", "suspension_created", "suspension_lifted", "provider_created", "provider_deleted", "webhook_created", "webhook_updated", "webhook_deleted", "request_refused", "alert"]
 OnReject: TypeAlias = Literal["end_thread", "deny_call"]
 Origin: TypeAlias = Literal["login", "derived", "handoff", "approval"]
 Outcome: TypeAlias = Literal["succeeded", "failed", "not_reached", "unknown"]
@@ -54,6 +56,7 @@ Reason: TypeAlias = Literal["unknown_ticket", "revoked", "suspended", "duplicate
 Risk: TypeAlias = Literal["normal", "high"]
 Role: TypeAlias = Literal["app", "agent", "tool", "auditor", "admin"]
 TicketState: TypeAlias = Literal["live", "revoked", "exhausted", "expired"]
+WebhookFormat: TypeAlias = Literal["json", "slack"]
 
 TaskStartRequest = TypedDict("TaskStartRequest", {
     # A task of the policy.
@@ -491,7 +494,7 @@ AuditStatsRequest = TypedDict("AuditStatsRequest", {
     "until": NotRequired[Time],
     # The width of an interval, in whole minutes. The default gives at most 120 intervals, and the limit is 2,000.
     "step": NotRequired[Duration],
-    # Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 512 blocks.
+    # Count only the events that this query matches. That reads the log, newest first, for up to 10,000 events and 256 blocks.
     "filter": NotRequired["AuditQueryRequest"],
 })
 
@@ -514,6 +517,30 @@ AuditProveRequest = TypedDict("AuditProveRequest", {
 AuditPurposesRequest = TypedDict("AuditPurposesRequest", {
     # The policy version that an event names. The default is the active one.
     "policy_version": NotRequired[PolicyVersion],
+})
+
+WebhookCreateRequest = TypedDict("WebhookCreateRequest", {
+    # Where to post, in up to 1,024 bytes. A public address needs https. Only the admin of all scopes may give any other.
+    "url": Token,
+    # The kinds of event to send; "*" is all.
+    "kinds": Sequence[EventKind],
+    # One of json and slack. The default is json.
+    "format": NotRequired[WebhookFormat],
+    # A name that no other webhook of the scope has. A scope may have 32 webhooks.
+    "name": NotRequired[str],
+    # The signing secret: whsec_ and then 24 to 64 random bytes in base64. Left out, one is made up.
+    "secret": NotRequired[Token],
+    # If a webhook has this name, change it. It keeps its id, its place in the log and, unless one is given, its secret.
+    "replace": NotRequired[bool],
+    # The index in the log at which to begin, or with replace to go on. A new webhook otherwise begins now.
+    "from_index": NotRequired[int],
+    # Check the request and say what it would change, but change nothing.
+    "dry_run": NotRequired[bool],
+})
+
+WebhookRequest = TypedDict("WebhookRequest", {
+    # The webhook.
+    "webhook_id": WebhookID,
 })
 
 PolicyPushRequest = TypedDict("PolicyPushRequest", {
@@ -1039,6 +1066,29 @@ AuditBusReply = TypedDict("AuditBusReply", {
     "unsafe": Sequence[str],
 })
 
+WebhookCreateReply = TypedDict("WebhookCreateReply", {
+    # The webhook's id.
+    "webhook_id": NotRequired[WebhookID],
+    # The secret that signs deliveries, if the webhook is new. It is shown only here.
+    "secret": NotRequired[Token],
+    # One of created, updated and unchanged.
+    "change": NotRequired[Change],
+})
+
+WebhookListReply = TypedDict("WebhookListReply", {
+    # The scope's webhooks, oldest first.
+    "webhooks": "Sequence[Webhook]",
+})
+
+WebhookTestReply = TypedDict("WebhookTestReply", {
+    # Whether the receiver answered with a status from 200 to 299.
+    "delivered": bool,
+    # The HTTP status, if it answered.
+    "status": NotRequired[int],
+    # Why the message was not delivered.
+    "cause": NotRequired[str],
+})
+
 PolicyPushReply = TypedDict("PolicyPushReply", {
     # The version that is now active.
     "version": NotRequired[PolicyVersion],
@@ -1396,6 +1446,8 @@ Event = TypedDict("Event", {
     "suspension_id": NotRequired[SuspensionID],
     # How many refusals the event stands for, where they could not be recorded one by one.
     "count": NotRequired[int],
+    # The webhook that was created, changed or deleted.
+    "webhook_id": NotRequired[WebhookID],
     # Fields from a later release than the audit service that stored the event, as a binary Event that has nothing else.
     "later_fields": NotRequired[str],
     # The identity provider that vouched for the user or the approver, that the credential names, or that was created or deleted.
@@ -1444,6 +1496,35 @@ AgentRecord = TypedDict("AgentRecord", {
     "action": NotRequired[Action],
     # The counts.
     "record": NotRequired["TrackRecord"],
+})
+
+Webhook = TypedDict("Webhook", {
+    # The webhook's id.
+    "webhook_id": NotRequired[WebhookID],
+    # Its name, if it was given one.
+    "name": NotRequired[str],
+    # The host of its URL.
+    "host": NotRequired[str],
+    # The kinds of event that it is sent.
+    "kinds": NotRequired[Sequence[EventKind]],
+    # The form of its messages.
+    "format": NotRequired[WebhookFormat],
+    # When it was created.
+    "created_at": NotRequired[Time],
+    # The index in the log at which delivery goes on.
+    "next_index": int,
+    # How many events of the log, of any kind, come from that index on.
+    "behind": int,
+    # When the receiver last accepted an event.
+    "delivered_at": NotRequired[Time],
+    # How many attempts in a row have failed.
+    "failures": int,
+    # When the first of those failed.
+    "failing_since": NotRequired[Time],
+    # Why the last of those failed.
+    "last_error": NotRequired[str],
+    # How many events, of any kind, retention removed before delivery reached them.
+    "missed": NotRequired[int],
 })
 
 PolicyVersionInfo = TypedDict("PolicyVersionInfo", {
@@ -1629,6 +1710,14 @@ AUDIT_PURPOSES: Operation[AuditPurposesRequest, AuditPurposesReply] = Operation(
 AUDIT_RECORDS: Operation[Empty, AuditRecordsReply] = Operation("audit.records", ["auditor"], 5)
 #: List the bus's unsafe settings.
 AUDIT_BUS: Operation[Empty, AuditBusReply] = Operation("audit.bus", ["auditor"], 5)
+#: Send some kinds of event to a URL.
+WEBHOOK_CREATE: Operation[WebhookCreateRequest, WebhookCreateReply] = Operation("webhook.create", [], 5)
+#: List webhooks, and how delivery to each stands.
+WEBHOOK_LIST: Operation[Empty, WebhookListReply] = Operation("webhook.list", [], 5)
+#: Send a webhook one test message.
+WEBHOOK_TEST: Operation[WebhookRequest, WebhookTestReply] = Operation("webhook.test", [], 15)
+#: Stop sending events to a webhook.
+WEBHOOK_DELETE: Operation[WebhookRequest, Empty] = Operation("webhook.delete", [], 5)
 #: Check, store and activate a policy bundle.
 POLICY_PUSH: Operation[PolicyPushRequest, PolicyPushReply] = Operation("policy.push", [], 60)
 #: Store a part of a bundle that is too large for one message on the bus.

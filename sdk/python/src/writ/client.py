@@ -44,7 +44,8 @@ class Writ:
         name: api.TaskName,
         params: Mapping[str, Any] | None = None,
         *,
-        user: Person,
+        user: Person | None = None,
+        user_token: api.Token | None = None,
         request: str = "",
         purpose: api.Purpose | None = None,
         actor: Person | None = None,
@@ -53,8 +54,15 @@ class Writ:
         ttl: api.Duration = "24h",
         on_reject: api.OnReject = "end_thread",
     ) -> TaskBlock:
-        """A block in which a task of the policy runs for a logged-in user. `request` is the user's own words."""
-        start: api.TaskStartRequest = {"task": name, "user": person(user), "ttl": ttl, "on_reject": on_reject}
+        """A block in which a task of the policy runs for a logged-in user. `request` is the user's own words.
+
+        Give `user`, or `user_token`: their own JWT from the scope's identity provider.
+        """
+        start: api.TaskStartRequest = {"task": name, "ttl": ttl, "on_reject": on_reject}
+        if user is not None:
+            start["user"] = person(user)
+        if user_token is not None:
+            start["user_token"] = user_token
         if params is not None:
             start["params"] = params
         if request:
