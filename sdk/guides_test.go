@@ -51,9 +51,9 @@ func (p *project) firstBlock(language string) string {
 	return blocks[slices.IndexFunc(blocks, func(block []string) bool { return block[1] == language })][2]
 }
 
-func (p *project) sh(line string, args ...string) string {
+func (p *project) sh(line string, args ...string) {
 	p.t.Helper()
-	return scripttest.Program(p.t, "sh", p.dir).Run(p.env, append([]string{"-ec", line, "sh"}, args...)...)
+	scripttest.Program(p.t, "sh", p.dir).Run(p.env, append([]string{"-ec", line, "sh"}, args...)...)
 }
 
 // background starts a command line. Its process group is stopped with the test, since npx passes no signal on.
