@@ -11,6 +11,7 @@ export type AttemptID = string;
 export type BudgetName = string;
 export type CallerName = string;
 export type CapID = string;
+export type ClaimName = string;
 export type CredentialID = string;
 export type DecisionID = string;
 export type Digest = string;
@@ -51,6 +52,7 @@ export type Reason = "unknown_ticket" | "revoked" | "suspended" | "duplicate" | 
 export type Risk = "normal" | "high";
 export type Role = "app" | "agent" | "tool" | "auditor" | "admin";
 export type TicketState = "live" | "revoked" | "exhausted" | "expired";
+export type Vouching = "people" | "workloads" | "nobody";
 export type WebhookFormat = "json" | "slack";
 
 export interface TaskStartRequest {
@@ -630,6 +632,24 @@ export interface CredentialRevokeRequest {
   credential_id: CredentialID;
 }
 
+export interface ProviderCreateRequest {
+  /** A name of letters, digits, _ and -. A scope has up to 32 providers. */
+  name: ProviderName;
+  /** The iss of its tokens, exactly: an https URL, or http on loopback. Keys come from its discovery document. */
+  issuer: string;
+  /** What the aud of its tokens must hold. */
+  audience: string;
+  /** The claim that holds a person's id. The default is sub. */
+  id_claim?: ClaimName;
+  /** Up to 64 claims that become a person's attributes, with dots for nested ones. */
+  attributes?: ClaimName[];
+}
+
+export interface ProviderDeleteRequest {
+  /** The provider. The credentials that name it are revoked. */
+  name: ProviderName;
+}
+
 export interface SessionLinkRequest {
   /** Whom the link signs in: an id and any attributes, up to 32 KiB. */
   person: Record<string, unknown>;
@@ -1147,6 +1167,32 @@ export interface CredentialCreateReply {
 export interface CredentialListReply {
   /** The scope's credentials that have not expired, oldest first. */
   credentials: Credential[];
+}
+
+export interface Provider {
+  /** Its name in the scope. */
+  name?: ProviderName;
+  /** The iss of its tokens. */
+  issuer?: string;
+  /** What the aud of its tokens must hold. */
+  audience?: string;
+  /** The claim that holds a person's id. */
+  id_claim?: ClaimName;
+  /** The claims that become a person's attributes. */
+  attributes?: ClaimName[];
+  /** Workloads, once a credential has named it. Of the others the oldest vouches for people, and the rest for nobody. */
+  vouches_for?: Vouching;
+  /** When it was created. */
+  created_at?: Time;
+  /** Who created it, as role/name. */
+  created_by?: CallerName;
+  /** Why its keys cannot be fetched, if they cannot. */
+  problem?: string;
+}
+
+export interface ProviderListReply {
+  /** The scope's providers, oldest first. */
+  providers: Provider[];
 }
 
 export interface SessionLinkReply {
@@ -1734,6 +1780,12 @@ export const credentialCreate: Operation<CredentialCreateRequest, CredentialCrea
 export const credentialList: Operation<Empty, CredentialListReply> = { name: "credential.list", roles: [], patience: 5 };
 /** Revoke a credential and end its connections. */
 export const credentialRevoke: Operation<CredentialRevokeRequest, Empty> = { name: "credential.revoke", roles: [], patience: 30 };
+/** Accept an identity provider's tokens. */
+export const providerCreate: Operation<ProviderCreateRequest, Provider> = { name: "provider.create", roles: [], patience: 10 };
+/** List identity providers, and check that their keys can be fetched. */
+export const providerList: Operation<Empty, ProviderListReply> = { name: "provider.list", roles: [], patience: 10 };
+/** Stop accepting a provider's tokens, and revoke the credentials that name it. */
+export const providerDelete: Operation<ProviderDeleteRequest, Empty> = { name: "provider.delete", roles: [], patience: 30 };
 /** Make a link that signs one person in to the console, once. */
 export const sessionLink: Operation<SessionLinkRequest, SessionLinkReply> = { name: "session.link", roles: [], patience: 5 };
 /** Sign a person out of the console in every browser. */

@@ -16,6 +16,7 @@ AttemptID: TypeAlias = str
 BudgetName: TypeAlias = str
 CallerName: TypeAlias = str
 CapID: TypeAlias = str
+ClaimName: TypeAlias = str
 CredentialID: TypeAlias = str
 DecisionID: TypeAlias = str
 Digest: TypeAlias = str
@@ -56,6 +57,7 @@ Reason: TypeAlias = Literal["unknown_ticket", "revoked", "suspended", "duplicate
 Risk: TypeAlias = Literal["normal", "high"]
 Role: TypeAlias = Literal["app", "agent", "tool", "auditor", "admin"]
 TicketState: TypeAlias = Literal["live", "revoked", "exhausted", "expired"]
+Vouching: TypeAlias = Literal["people", "workloads", "nobody"]
 WebhookFormat: TypeAlias = Literal["json", "slack"]
 
 TaskStartRequest = TypedDict("TaskStartRequest", {
@@ -636,6 +638,24 @@ CredentialRevokeRequest = TypedDict("CredentialRevokeRequest", {
     "credential_id": CredentialID,
 })
 
+ProviderCreateRequest = TypedDict("ProviderCreateRequest", {
+    # A name of letters, digits, _ and -. A scope has up to 32 providers.
+    "name": ProviderName,
+    # The iss of its tokens, exactly: an https URL, or http on loopback. Keys come from its discovery document.
+    "issuer": str,
+    # What the aud of its tokens must hold.
+    "audience": str,
+    # The claim that holds a person's id. The default is sub.
+    "id_claim": NotRequired[ClaimName],
+    # Up to 64 claims that become a person's attributes, with dots for nested ones.
+    "attributes": NotRequired[Sequence[ClaimName]],
+})
+
+ProviderDeleteRequest = TypedDict("ProviderDeleteRequest", {
+    # The provider. The credentials that name it are revoked.
+    "name": ProviderName,
+})
+
 SessionLinkRequest = TypedDict("SessionLinkRequest", {
     # Whom the link signs in: an id and any attributes, up to 32 KiB.
     "person": Mapping[str, Any],
@@ -1153,6 +1173,32 @@ CredentialCreateReply = TypedDict("CredentialCreateReply", {
 CredentialListReply = TypedDict("CredentialListReply", {
     # The scope's credentials that have not expired, oldest first.
     "credentials": "Sequence[Credential]",
+})
+
+Provider = TypedDict("Provider", {
+    # Its name in the scope.
+    "name": NotRequired[ProviderName],
+    # The iss of its tokens.
+    "issuer": NotRequired[str],
+    # What the aud of its tokens must hold.
+    "audience": NotRequired[str],
+    # The claim that holds a person's id.
+    "id_claim": NotRequired[ClaimName],
+    # The claims that become a person's attributes.
+    "attributes": NotRequired[Sequence[ClaimName]],
+    # Workloads, once a credential has named it. Of the others the oldest vouches for people, and the rest for nobody.
+    "vouches_for": NotRequired[Vouching],
+    # When it was created.
+    "created_at": NotRequired[Time],
+    # Who created it, as role/name.
+    "created_by": NotRequired[CallerName],
+    # Why its keys cannot be fetched, if they cannot.
+    "problem": NotRequired[str],
+})
+
+ProviderListReply = TypedDict("ProviderListReply", {
+    # The scope's providers, oldest first.
+    "providers": "Sequence[Provider]",
 })
 
 SessionLinkReply = TypedDict("SessionLinkReply", {
@@ -1740,6 +1786,12 @@ CREDENTIAL_CREATE: Operation[CredentialCreateRequest, CredentialCreateReply] = O
 CREDENTIAL_LIST: Operation[Empty, CredentialListReply] = Operation("credential.list", [], 5)
 #: Revoke a credential and end its connections.
 CREDENTIAL_REVOKE: Operation[CredentialRevokeRequest, Empty] = Operation("credential.revoke", [], 30)
+#: Accept an identity provider's tokens.
+PROVIDER_CREATE: Operation[ProviderCreateRequest, Provider] = Operation("provider.create", [], 10)
+#: List identity providers, and check that their keys can be fetched.
+PROVIDER_LIST: Operation[Empty, ProviderListReply] = Operation("provider.list", [], 10)
+#: Stop accepting a provider's tokens, and revoke the credentials that name it.
+PROVIDER_DELETE: Operation[ProviderDeleteRequest, Empty] = Operation("provider.delete", [], 30)
 #: Make a link that signs one person in to the console, once.
 SESSION_LINK: Operation[SessionLinkRequest, SessionLinkReply] = Operation("session.link", [], 5)
 #: Sign a person out of the console in every browser.
