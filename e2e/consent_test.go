@@ -162,3 +162,59 @@ func TestAThreadStoresOnlySoMuch(t *testing.T) {
 		refused(d, writv1.TooLarge, d.ToolHost(), api.Verify, "%s", h.call("get_book", large(16)))
 	})
 }
+
+func TestAPlanDoesNotCoverWhatHappenedAfterItWasShown(t *testing.T) {
+	run(t, func(d desk) {
+		h := d.issue("cashier", refunds)
+		plan := d.planRefunds(h, 3)
+		shown := d.approval(plan).Revision
+		do(d, d.App(), api.ThreadUpdate, `"thread_id":%q,"marks":["later"]`, h.thread)
+		do(d, d.App(), api.ApprovalApprove, byAnn+`,"revision":%d`, plan, shown)
+		d.ask(h, "refund_fine", fiveEuro)
+
+		plan = d.planRefunds(h, 4)
+		do(d, d.App(), api.ApprovalApprove, byAnn+`,"revision":%d`, plan, d.approval(plan).Revision)
+		d.expect(writv1.ReasonOK, h, "refund_fine", fiveEuro)
+	})
+}
+
+func TestALostAnswerIsNotGivenAgainOnceThePolicyAsksMore(t *testing.T) {
+	run(t, func(d desk) {
+		const attempt = `"attempt_id":"a"`
+		h := d.issue("cashier", refunds)
+		do(d, d.App(), api.ApprovalApprove, byAnn, d.ask(h, "refund_fine", euros("300")))
+		first := d.expect(writv1.ReasonOK, h, "refund_fine", euros("300"), attempt)
+		d.addPolicy(dailyWaivers("calls: 1"))
+		equal(d, "the repeat", d.expect(writv1.ReasonOK, h, "refund_fine", euros("300"), attempt).DecisionID, first.DecisionID)
+		d.addPolicy(twoClerks)
+		d.ask(h, "refund_fine", euros("300"), attempt)
+		d.addPolicy(`rules: [{id: none, effect: deny, actions: [fines.refund]}]`)
+		d.expect(writv1.ReasonPolicyDenied, h, "refund_fine", euros("300"), attempt)
+	})
+}
+
+func TestOneYesIsEnoughOnceThePolicyNeedsOnePerson(t *testing.T) {
+	run(t, func(d desk) {
+		d.addPolicy(twoClerks)
+		h := d.issue("cashier", refunds)
+		id := d.ask(h, "refund_fine", euros("300"))
+		do(d, d.App(), api.ApprovalApprove, byClerk, id, "kim")
+		d.addPolicy(strings.Replace(twoClerks, "people: 2", "people: 1", 1))
+		do(d, d.App(), api.ApprovalApprove, byClerk, id, "kim")
+		equal(d, "who approved", fmt.Sprint(d.approval(id).ApprovedBy), "[kim]")
+		d.expect(writv1.ReasonOK, h, "refund_fine", euros("300"))
+	})
+}
+
+func TestMaskingAnEndedApprovalShowsItToNobodyNew(t *testing.T) {
+	run(t, func(d desk) {
+		d.addPolicy(`rules: [{id: pin, effect: confirm, actions: [books.read], approvers: ['approver.id == "ann" || params.pin != "4711"']}]`)
+		id := d.ask(d.issue("desk", anyBook), "get_book", `{"book":"1","pin":"4711"}`)
+		const byBo = `"approval_id":%q,"approver":{"id":"bo"}`
+		refused(d, writv1.Forbidden, d.App(), api.ApprovalGet, byBo, id)
+		do(d, d.App(), api.ApprovalApprove, byAnn, id)
+		refused(d, writv1.Forbidden, d.App(), api.ApprovalGet, byBo, id)
+		refused(d, writv1.AlreadyDecided, d.App(), api.ApprovalApprove, byAnn, id)
+		equal(d, "what is kept", string(do(d, d.App(), api.ApprovalGet, byAnn, id).Params), `{"book":"1","pin":"[masked]"}`)
+	})
+}

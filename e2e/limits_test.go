@@ -114,3 +114,16 @@ func TestRoomComesBackAndALimitThatCannotBeEvaluatedDenies(t *testing.T) {
 		}
 	})
 }
+
+func TestAYesGivenWithinALimitDoesNotPassIt(t *testing.T) {
+	run(t, func(d desk) {
+		d.addPolicy(`limits: [{id: daily, actions: [fines.refund], per: [user.id], window: 24h, calls: 1, over: confirm}]`)
+		h := d.issue("cashier", refunds)
+		for _, amount := range []string{"5", "6"} {
+			do(d, d.App(), api.ApprovalApprove, byAnn, d.ask(h, "refund_fine", euros(amount)))
+		}
+		d.expect(writv1.ReasonOK, h, "refund_fine", euros("5"))
+		do(d, d.App(), api.ApprovalApprove, byAnn, d.ask(h, "refund_fine", euros("6")))
+		d.expect(writv1.ReasonOK, h, "refund_fine", euros("6"))
+	})
+}

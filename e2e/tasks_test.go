@@ -170,6 +170,10 @@ func TestATaskCredentialStaysWithinItsTasksAndThreads(t *testing.T) {
 			}
 		}
 
+		wider := d.issueIn(own.thread, "desk", anyBook)
+		refused(d, writv1.Forbidden, kiosk, api.TicketRenew, `"cap_id":%q`, wider.CapID)
+		refused(d, writv1.Forbidden, kiosk, api.TicketDelegate, `"cap_id":%q,"agent":"desk",%s`, wider.CapID, anyBook)
+
 		rotated := d.TaskApp("kiosk", "chat")
 		do(d, rotated, api.ApprovalGet, `"approval_id":%q`, ownAsk)
 		do(d, rotated, api.ApprovalWait, `"approval_id":%q,"timeout":"1ms"`, ownAsk)

@@ -52,7 +52,7 @@ func (w *watcher) always(ctx context.Context, approval *writv1.Approval) (string
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	outcome, err := w.answer(ctx, approval.ApprovalID, "approve "+shortName(approval.ApprovalID))
+	outcome, err := w.answer(ctx, approval, "approve "+shortName(approval.ApprovalID))
 	if err != nil {
 		return "", err
 	}

@@ -203,7 +203,7 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval) (string, e
 			if isAlways(approval, line) {
 				outcome, err = w.always(ctx, approval)
 			} else {
-				outcome, err = w.answer(ctx, approval.ApprovalID, line)
+				outcome, err = w.answer(ctx, approval, line)
 			}
 			if err == nil {
 				return outcome, nil
@@ -213,10 +213,10 @@ func (w *watcher) ask(ctx context.Context, approval *writv1.Approval) (string, e
 	}
 }
 
-func (w *watcher) answer(ctx context.Context, id writv1.ApprovalID, line string) (string, error) {
-	words := strings.Fields(strings.ToLower(line))
+func (w *watcher) answer(ctx context.Context, shown *writv1.Approval, line string) (string, error) {
+	id, words := shown.ApprovalID, strings.Fields(strings.ToLower(line))
 	named := len(words) > 1 && words[1] == shortName(id)
-	approve := &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: w.person}
+	approve := &writv1.ApprovalApproveRequest{ApprovalID: id, Approver: w.person, Revision: shown.Revision}
 	switch {
 	case len(words) == 1 && words[0] == "skip":
 		return "Skipped. It is still pending.", nil

@@ -95,7 +95,9 @@ type Approval struct {
 	// The plan or more under which this call was let go ahead, with no answer of its own.
 	CoveredBy ApprovalID `protobuf:"bytes,35,opt,name=covered_by,json=coveredBy,proto3" json:"covered_by,omitzero" doc:"The plan or more under which this call was let go ahead, with no answer of its own."`
 	// What a rejection does: end_thread or deny_call.
-	OnReject      OnReject `protobuf:"bytes,36,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread or deny_call."`
+	OnReject OnReject `protobuf:"bytes,36,opt,name=on_reject,json=onReject,proto3" json:"on_reject,omitzero" doc:"What a rejection does: end_thread or deny_call."`
+	// Starts at 1, and grows when the thread gains a mark or a related denial. Pass it to approval.approve.
+	Revision      int64 `protobuf:"varint,37,opt,name=revision,proto3" json:"revision,omitzero" doc:"Starts at 1, and grows when the thread gains a mark or a related denial. Pass it to approval.approve."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -380,6 +382,13 @@ func (x *Approval) GetOnReject() OnReject {
 		return x.OnReject
 	}
 	return ""
+}
+
+func (x *Approval) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 // Standing is the further calls that a yes covers.
@@ -1069,6 +1078,8 @@ type ApprovalApproveRequest struct {
 	Approver JSON `protobuf:"bytes,2,opt,name=approver,proto3" json:"approver,omitzero" doc:"The person who clicked: an id and any attributes. Give this or approver_token."`
 	// Also approves the next calls like this one. Refused for a high-risk action.
 	More *More `protobuf:"bytes,3,opt,name=more,proto3" json:"more,omitzero" doc:"Also approves the next calls like this one. Refused for a high-risk action."`
+	// The revision that the person was shown. If it has grown since, the yes covers no plan or further calls.
+	Revision int64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitzero" doc:"The revision that the person was shown. If it has grown since, the yes covers no plan or further calls."`
 	// In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
 	ApproverToken Token `protobuf:"bytes,120,opt,name=approver_token,json=approverToken,proto3" json:"approver_token,omitzero" doc:"In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider."`
 	unknownFields protoimpl.UnknownFields
@@ -1124,6 +1135,13 @@ func (x *ApprovalApproveRequest) GetMore() *More {
 		return x.More
 	}
 	return nil
+}
+
+func (x *ApprovalApproveRequest) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 func (x *ApprovalApproveRequest) GetApproverToken() Token {
@@ -1380,7 +1398,7 @@ var File_writ_v1_approval_proto protoreflect.FileDescriptor
 
 const file_writ_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\x9a\v\n" +
+	"\x16writ/v1/approval.proto\x12\awrit.v1\x1a\x15writ/v1/options.proto\x1a\x13writ/v1/limit.proto\x1a\x14writ/v1/ticket.proto\x1a\x14writ/v1/verify.proto\"\xb6\v\n" +
 	"\bApproval\x12/\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"ApprovalIDR\n" +
@@ -1431,7 +1449,8 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"covered_by\x18# \x01(\tB\x0e\x8a\xb5\x18\n" +
 	"ApprovalIDR\tcoveredBy\x12)\n" +
-	"\ton_reject\x18$ \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x1a9\n" +
+	"\ton_reject\x18$ \x01(\tB\f\x8a\xb5\x18\bOnRejectR\bonReject\x12\x1a\n" +
+	"\brevision\x18% \x01(\x03R\brevision\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x02\n" +
@@ -1498,13 +1517,14 @@ const file_writ_v1_approval_proto_rawDesc = "" +
 	"\atimeout\x18\x02 \x01(\x03B\f\x8a\xb5\x18\bDurationR\atimeout\"D\n" +
 	"\x04More\x12\x18\n" +
 	"\x04uses\x18\x01 \x01(\x03B\x04\x90\xb5\x18\x01R\x04uses\x12\"\n" +
-	"\x03ttl\x18\x02 \x01(\x03B\x10\x8a\xb5\x18\bDuration\x90\xb5\x18\x01R\x03ttl\"\xc8\x01\n" +
+	"\x03ttl\x18\x02 \x01(\x03B\x10\x8a\xb5\x18\bDuration\x90\xb5\x18\x01R\x03ttl\"\xe4\x01\n" +
 	"\x16ApprovalApproveRequest\x123\n" +
 	"\vapproval_id\x18\x01 \x01(\tB\x12\x8a\xb5\x18\n" +
 	"ApprovalID\x90\xb5\x18\x01R\n" +
 	"approvalId\x12$\n" +
 	"\bapprover\x18\x02 \x01(\fB\b\x8a\xb5\x18\x04JSONR\bapprover\x12!\n" +
-	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\x120\n" +
+	"\x04more\x18\x03 \x01(\v2\r.writ.v1.MoreR\x04more\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x03R\brevision\x120\n" +
 	"\x0eapprover_token\x18x \x01(\tB\t\x8a\xb5\x18\x05TokenR\rapproverToken\"\x87\x01\n" +
 	"\x14ApprovalApproveReply\x12 \n" +
 	"\x06cap_id\x18\x01 \x01(\tB\t\x8a\xb5\x18\x05CapIDR\x05capId\x12#\n" +

@@ -571,8 +571,8 @@ type ApprovalRecord struct {
 	Call      Digest                 `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitzero"`
 	Needs     []*Need                `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitzero"`
 	UseWithin Duration               `protobuf:"varint,4,opt,name=use_within,json=useWithin,proto3" json:"use_within,omitzero"`
-	// How many marks and watched actions the thread had when the first person said yes.
-	History int64 `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitzero" doc:"How many marks and watched actions the thread had when the first person said yes."`
+	// How many marks and watched actions the thread had in the oldest view to which someone said yes.
+	History int64 `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitzero" doc:"How many marks and watched actions the thread had in the oldest view to which someone said yes."`
 	// The ticket for further calls: a plan's, or that of "the next calls like this".
 	Standing CapID `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitzero" doc:"The ticket for further calls: a plan's, or that of \"the next calls like this\"."`
 	// The attributes of each person who said yes, since they must be able to approve each call that it covers.
@@ -592,8 +592,10 @@ type ApprovalRecord struct {
 	More *More `protobuf:"bytes,14,opt,name=more,proto3" json:"more,omitzero" doc:"The further calls that everyone who said yes so far has agreed to."`
 	// How much of the thread's stored_bytes comes back when it is no longer pending.
 	PendingBytes int64 `protobuf:"varint,15,opt,name=pending_bytes,json=pendingBytes,proto3" json:"pending_bytes,omitzero" doc:"How much of the thread's stored_bytes comes back when it is no longer pending."`
-	// While it is pending, the arguments as they will be kept afterwards.
-	MaskedParams  JSON `protobuf:"bytes,16,opt,name=masked_params,json=maskedParams,proto3" json:"masked_params,omitzero" doc:"While it is pending, the arguments as they will be kept afterwards."`
+	// While it is pending, the arguments as they will be kept afterwards, if that differs. Stored with the arguments.
+	MaskedParams JSON `protobuf:"bytes,16,opt,name=masked_params,json=maskedParams,proto3" json:"masked_params,omitzero" doc:"While it is pending, the arguments as they will be kept afterwards, if that differs. Stored with the arguments."`
+	// The length of masked_params. It stays set once they have replaced the arguments.
+	MaskedBytes   int64 `protobuf:"varint,17,opt,name=masked_bytes,json=maskedBytes,proto3" json:"masked_bytes,omitzero" doc:"The length of masked_params. It stays set once they have replaced the arguments."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -740,6 +742,13 @@ func (x *ApprovalRecord) GetMaskedParams() JSON {
 	return nil
 }
 
+func (x *ApprovalRecord) GetMaskedBytes() int64 {
+	if x != nil {
+		return x.MaskedBytes
+	}
+	return 0
+}
+
 // CallRecord is an allow that can be asked for again or given back.
 type CallRecord struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -753,7 +762,9 @@ type CallRecord struct {
 	Counts    []CountID `protobuf:"bytes,7,rep,name=counts,proto3" json:"counts,omitzero" doc:"The counts of limits that it drew on, and when. Only a call with an idempotency key can give back."`
 	CountedAt Time      `protobuf:"varint,8,opt,name=counted_at,json=countedAt,proto3" json:"counted_at,omitzero"`
 	// Why the tool host was told to ask its user.
-	Ask           []string `protobuf:"bytes,9,rep,name=ask,proto3" json:"ask,omitzero" doc:"Why the tool host was told to ask its user."`
+	Ask []string `protobuf:"bytes,9,rep,name=ask,proto3" json:"ask,omitzero" doc:"Why the tool host was told to ask its user."`
+	// If it needed a person, who that had to be.
+	Consent       Digest `protobuf:"bytes,10,opt,name=consent,proto3" json:"consent,omitzero" doc:"If it needed a person, who that had to be."`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -849,6 +860,13 @@ func (x *CallRecord) GetAsk() []string {
 		return x.Ask
 	}
 	return nil
+}
+
+func (x *CallRecord) GetConsent() Digest {
+	if x != nil {
+		return x.Consent
+	}
+	return ""
 }
 
 // KeyRecord is the state of an idempotency key.
@@ -1288,7 +1306,7 @@ const file_writ_v1_ledger_proto_rawDesc = "" +
 	"\x06Result\x12*\n" +
 	"\x05reply\x18\x01 \x01(\v2\x14.writ.v1.VerifyReplyR\x05reply\x12*\n" +
 	"\afailure\x18\x02 \x01(\v2\x10.writ.v1.FailureR\afailure\x12\x14\n" +
-	"\x05again\x18\x03 \x01(\bR\x05again\"\xc9\x05\n" +
+	"\x05again\x18\x03 \x01(\bR\x05again\"\xec\x05\n" +
 	"\x0eApprovalRecord\x12-\n" +
 	"\bapproval\x18\x01 \x01(\v2\x11.writ.v1.ApprovalR\bapproval\x12\x1e\n" +
 	"\x04call\x18\x02 \x01(\tB\n" +
@@ -1311,10 +1329,11 @@ const file_writ_v1_ledger_proto_rawDesc = "" +
 	"CallerNameR\aaskedBy\x12!\n" +
 	"\x04more\x18\x0e \x01(\v2\r.writ.v1.MoreR\x04more\x12#\n" +
 	"\rpending_bytes\x18\x0f \x01(\x03R\fpendingBytes\x12-\n" +
-	"\rmasked_params\x18\x10 \x01(\fB\b\x8a\xb5\x18\x04JSONR\fmaskedParams\x1a9\n" +
+	"\rmasked_params\x18\x10 \x01(\fB\b\x8a\xb5\x18\x04JSONR\fmaskedParams\x12!\n" +
+	"\fmasked_bytes\x18\x11 \x01(\x03R\vmaskedBytes\x1a9\n" +
 	"\vSpendsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xce\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf4\x03\n" +
 	"\n" +
 	"CallRecord\x12/\n" +
 	"\vdecision_id\x18\x01 \x01(\tB\x0e\x8a\xb5\x18\n" +
@@ -1328,7 +1347,10 @@ const file_writ_v1_ledger_proto_rawDesc = "" +
 	"\x06counts\x18\a \x03(\tB\v\x8a\xb5\x18\aCountIDR\x06counts\x12'\n" +
 	"\n" +
 	"counted_at\x18\b \x01(\x03B\b\x8a\xb5\x18\x04TimeR\tcountedAt\x12\x10\n" +
-	"\x03ask\x18\t \x03(\tR\x03ask\x1a8\n" +
+	"\x03ask\x18\t \x03(\tR\x03ask\x12$\n" +
+	"\aconsent\x18\n" +
+	" \x01(\tB\n" +
+	"\x8a\xb5\x18\x06DigestR\aconsent\x1a8\n" +
 	"\n" +
 	"SpentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -2,12 +2,14 @@ package issuer
 
 import (
 	"database/sql"
+	"slices"
 
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/proto/writv1"
 )
 
 // An approval's arguments have a column of their own, because they may be large and few requests need them.
+// While it is pending the column has the masked arguments and then the real ones, so that ending it only cuts the column.
 var (
 	approvalsByID = sqldb.NewLookup(`SELECT record, ordinal FROM issuer_approvals`, []string{"id"}, "")
 	openApprovals = sqldb.NewLookup(`SELECT record, ordinal FROM issuer_approvals`, []string{"thread_id"},
@@ -106,6 +108,13 @@ func (u *unit) loadParams(record *writv1.ApprovalRecord) error {
 		return nil
 	}
 	_, err := u.tx.Get(`SELECT params FROM issuer_approvals WHERE id = $1`, []any{string(approval.ApprovalID)}, (*[]byte)(&approval.Params))
+	switch both, n := approval.Params, record.MaskedBytes; {
+	case n == 0 || n > int64(len(both)):
+	case approval.State == writv1.ApprovalPending:
+		record.MaskedParams, approval.Params = both[:n], both[n:]
+	default:
+		approval.Params = both[:n]
+	}
 	return err
 }
 
@@ -121,7 +130,14 @@ func (u *unit) saveApprovals() error {
 		default:
 		}
 		params := approval.Params
-		approval.Params = nil
+		if record.MaskedParams != nil {
+			params = slices.Concat(record.MaskedParams, params)
+		} else if params == nil && record.MaskedBytes > 0 && approval.State != writv1.ApprovalPending {
+			if err := u.tx.Defer(`UPDATE issuer_approvals SET params = substr(params, 1, $2) WHERE id = $1`, string(approval.ApprovalID), record.MaskedBytes); err != nil {
+				return err
+			}
+		}
+		approval.Params, record.MaskedParams = nil, nil
 		rows = append(rows, []any{
 			string(approval.ApprovalID), string(u.Threads[approval.ThreadID].Scope), string(approval.ThreadID), string(record.Call),
 			record.Ordinal, int64(pendingUntil), int64(standingUntil), encode(record), []byte(params),

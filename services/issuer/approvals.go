@@ -83,7 +83,7 @@ func (s *Service) approve(ctx context.Context, caller writv1.Caller, request *wr
 				}
 			}
 		}
-		reply, err = u.Approve(a, request.More)
+		reply, err = u.Approve(a, request.More, request.Revision)
 		return err
 	})
 	return reply, err

@@ -86,15 +86,17 @@ func (s *Service) expiredCounts(ctx context.Context, shard string) (ids []writv1
 	})
 	windows, policies := map[writv1.CountID]writv1.Duration{}, map[writv1.Scope]*policy.Bundle{}
 	for id, count := range counts {
-		if count.Scope == "" || err != nil { // It was never drawn on.
+		if count.Scope == "" { // It was never drawn on.
 			continue
 		}
-		if policies[count.Scope] == nil {
-			if policies[count.Scope], err = s.policy(count.Scope); err != nil {
-				continue
-			}
+		bundle, tried := policies[count.Scope]
+		if !tried {
+			bundle, _ = s.policy(count.Scope) // One scope's trouble must not keep the others' counts.
+			policies[count.Scope] = bundle
 		}
-		if limit := policies[count.Scope].Limit(count.Limit); limit != nil {
+		if bundle == nil {
+			windows[id] = policy.MaxWindow
+		} else if limit := bundle.Limit(count.Limit); limit != nil {
 			windows[id] = limit.Window
 		}
 	}

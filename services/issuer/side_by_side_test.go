@@ -141,6 +141,31 @@ func TestAnIssuerThatHangsDelaysOnlyWhatItHolds(t *testing.T) {
 	}
 }
 
+func TestALogoutEndsTheThreadsThatNoIssuerHolds(t *testing.T) {
+	address := pgtest.Database(t)
+	c := newCluster(t, sqldb.Source{URL: address}, 1)
+	locked, free := c.issue("ann", nil), c.issue("ann", nil)
+	hung := must(pgx.Connect(t.Context(), address))
+	defer hung.Close(t.Context())
+	must(hung.Exec(t.Context(), fmt.Sprintf(`BEGIN; SELECT 1 FROM issuer_threads WHERE id = '%s' FOR UPDATE`, locked.thread)))
+
+	done := make(chan error, 1)
+	go func() {
+		_, err := bus.Call(t.Context(), c.bus, c.admin, api.UserLogout, &writv1.UserLogoutRequest{UserID: "ann"})
+		done <- err
+	}()
+	for c.verify(free, "get", `{}`) != "revoked" {
+		if len(done) > 0 {
+			t.Fatalf("the logout returned %v while a thread was held", <-done)
+		}
+	}
+	must(hung.Exec(t.Context(), "ROLLBACK"))
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	c.expect("revoked", locked, "get", `{}`)
+}
+
 func TestIssuersSideBySideKeepToUsesAndLimits(t *testing.T) {
 	c := newCluster(t, sqldb.Source{URL: pgtest.Database(t)}, 3)
 	counted := c.issue("ann", new(int64(25)))

@@ -97,8 +97,8 @@ func (s *Service) confine(ctx context.Context, caller writv1.Caller, op *api.Spe
 	switch {
 	case slices.Contains(issuingOps, op):
 		task := request.(interface{ GetTask() writv1.TaskName }).GetTask()
-		if task == "" || !slices.Contains(tasks, task) && !slices.Contains(tasks, writv1.AnyTask) {
-			return bus.Refusal{Cause: writv1.Forbidden.Errorf("the credential of %s issues only the tasks %v", caller.Name, tasks), Task: task}
+		if err := withinTasks(caller, tasks, task); err != nil {
+			return err
 		}
 	case !slices.Contains(ownThreadOps, op) && !slices.Contains(listingOps, op):
 		return writv1.Forbidden.Errorf("the credential of %s is limited to tasks, so it may not call %s", caller.Name, op.Name)
@@ -106,7 +106,7 @@ func (s *Service) confine(ctx context.Context, caller writv1.Caller, op *api.Spe
 	if update, ok := request.(*writv1.ThreadUpdateRequest); ok && len(update.User) > 0 {
 		return writv1.Forbidden.Errorf("the credential of %s is limited to tasks, so it may not change a thread's user", caller.Name)
 	}
-	// Who opened a thread never changes, so this need not share the operation's transaction.
+	// Who opened a thread and which task a ticket is for never change, so this need not share the operation's transaction.
 	return s.ledger.read(ctx, func(u *unit) error {
 		threads, err := u.threadsNamedBy(caller.Scope, request)
 		for _, thread := range threads {
@@ -115,8 +115,23 @@ func (s *Service) confine(ctx context.Context, caller writv1.Caller, op *api.Spe
 				return bus.Refusal{Cause: cause, ThreadID: thread.ThreadID, UserID: thread.UserID}
 			}
 		}
-		return err
+		if err != nil || (op != api.TicketRenew.Spec && op != api.TicketDelegate.Spec) {
+			return err
+		}
+		// Another application may have put a wider ticket into the thread.
+		chain, err := u.chain(caller.Scope, request.(interface{ GetCapID() writv1.CapID }).GetCapID())
+		if err != nil {
+			return err
+		}
+		return withinTasks(caller, tasks, chain.Ticket().Task)
 	})
+}
+
+func withinTasks(caller writv1.Caller, tasks []writv1.TaskName, task writv1.TaskName) error {
+	if task == "" || !slices.Contains(tasks, task) && !slices.Contains(tasks, writv1.AnyTask) {
+		return bus.Refusal{Cause: writv1.Forbidden.Errorf("the credential of %s issues only the tasks %v", caller.Name, tasks), Task: task}
+	}
+	return nil
 }
 
 // threadsNamedBy gives the threads that a request's ids lead to.

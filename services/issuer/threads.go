@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -186,20 +187,38 @@ func (s *Service) logout(ctx context.Context, caller writv1.Caller, request *wri
 	if err != nil {
 		return nil, err
 	}
-	for some := range slices.Chunk(threads, maxCallerWeight) {
-		err := s.ledger.writeThreads(ctx, needs{threads: some, openApprovals: true}, func(u *unit) error {
-			for _, id := range some {
-				if err := u.end(caller, id, "the user logged out"); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+	// A thread that another issuer holds is tried again afterwards, and keeps none of the others alive.
+	for tries := 0; len(threads) > 0; tries++ {
+		if tries > 0 {
+			time.Sleep(backoff(tries))
 		}
+		var left []writv1.ThreadID
+		for some := range slices.Chunk(threads, maxCallerWeight) {
+			held, err := s.endUnlessHeld(ctx, caller, some, "the user logged out")
+			if err != nil {
+				return nil, err
+			}
+			left = append(left, held...)
+		}
+		threads = left
 	}
 	return &writv1.Empty{}, nil
+}
+
+// endUnlessHeld ends threads, and gives back those that another issuer holds.
+func (s *Service) endUnlessHeld(ctx context.Context, caller writv1.Caller, threads []writv1.ThreadID, why string) (held []writv1.ThreadID, err error) {
+	err = s.ledger.submit(&change{ctx: ctx, weight: len(threads), needs: needs{threads: threads, openApprovals: true}, apply: func(u *unit) error {
+		held = nil
+		for _, id := range threads {
+			if u.held[string(id)] {
+				held = append(held, id)
+			} else if err := u.end(caller, id, why); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+	return held, err
 }
 
 func (u *unit) end(caller writv1.Caller, id writv1.ThreadID, why string) error {

@@ -36,7 +36,11 @@ type Answer struct {
 
 // MayDecide reports whether a person may answer an approval. The record must have its arguments.
 func (s *State) MayDecide(bundle *policy.Bundle, record *writv1.ApprovalRecord, person writv1.JSON) bool {
-	return Consent(bundle, record).Admits(s.Threads[record.Approval.ThreadID], record.Approval, person, s.Now)
+	consent := Consent(bundle, record)
+	if record.Approval.State != writv1.ApprovalPending && record.MaskedBytes > 0 && consent.ReadsArguments() {
+		return false // The conditions would be judged on masked arguments.
+	}
+	return consent.Admits(s.Threads[record.Approval.ThreadID], record.Approval, person, s.Now)
 }
 
 // open gives the ticket that asked, if the approval is the person's to decide and still pending.
@@ -46,7 +50,8 @@ func (s *State) open(a Answer) (ticket.Chain, error) {
 	if err != nil {
 		return asking, err
 	}
-	if !s.MayDecide(a.Bundle, a.Record, a.Person.Attributes) {
+	answered := approval.State != writv1.ApprovalPending && (a.Person.ID == approval.ApproverID || slices.Contains(approval.ApprovedBy, a.Person.ID))
+	if !answered && !s.MayDecide(a.Bundle, a.Record, a.Person.Attributes) {
 		return asking, writv1.Forbidden.Errorf("%.100q may not decide the approval %s", a.Person.ID, approval.ApprovalID)
 	}
 	switch shown := s.Shown(a.Record); shown.State {
@@ -68,14 +73,18 @@ func (s *State) answerEvent(kind writv1.EventKind, a Answer, thread *writv1.Thre
 	return event
 }
 
-// Approve records a yes. The last one that is needed issues the approved tickets.
-func (s *State) Approve(a Answer, more *writv1.More) (*writv1.ApprovalApproveReply, error) {
+// Approve records a yes. The last one that is needed issues the approved tickets. revision is that of the approval
+// as the person saw it, or zero if that is not known.
+func (s *State) Approve(a Answer, more *writv1.More, revision int64) (*writv1.ApprovalApproveReply, error) {
 	asking, err := s.open(a)
 	if err != nil {
 		return nil, err
 	}
 	record, approval, thread := a.Record, a.Record.Approval, asking.Thread
-	if slices.Contains(approval.ApprovedBy, a.Person.ID) {
+	consent := Consent(a.Bundle, record)
+	again := slices.Contains(approval.ApprovedBy, a.Person.ID)
+	// Saying yes again is enough only if the policy has come to need fewer people.
+	if again && s.admitted(consent, thread, record, record.Approvers) < consent.People {
 		return nil, writv1.AlreadyDecided.Errorf("%.100q has already said yes, and the approval needs someone else", a.Person.ID)
 	}
 	switch {
@@ -94,9 +103,13 @@ func (s *State) Approve(a Answer, more *writv1.More) (*writv1.ApprovalApproveRep
 	if len(record.Approvers) == 0 {
 		record.History = history(thread)
 	}
-	record.Approvers, record.More = append(record.Approvers, a.Person.Attributes), more
-	consent := Consent(a.Bundle, record)
-	approval.ApprovedBy, approval.People = append(approval.ApprovedBy, a.Person.ID), consent.People
+	if revision > 0 {
+		record.History = min(record.History, revision-1)
+	}
+	if !again {
+		record.Approvers, approval.ApprovedBy = append(record.Approvers, a.Person.Attributes), append(approval.ApprovedBy, a.Person.ID)
+	}
+	record.More, approval.People = more, consent.People
 	if needed := consent.People - s.admitted(consent, thread, record, record.Approvers); needed > 0 {
 		s.answerEvent(writv1.EventApprovalSupported, a, thread, approval).Detail = fmt.Sprintf("%d more of %d people must say yes", needed, consent.People)
 		s.approvalChanged(record)

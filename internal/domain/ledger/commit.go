@@ -149,10 +149,11 @@ func (c *commit) allow(approved *writv1.TicketRecord, ask []string) *writv1.Veri
 	}
 	added := c.Mark(c.thread, claim.Marks)
 	call.DecisionID = c.IDs.Allowed(c.caller, spent)
-	c.remember(call)
 	if approved != nil || ask != nil {
+		call.Consent = c.consentDigest()
 		c.Changes.Runs = append(c.Changes.Runs, Run{c.thread.ThreadID, claim.Call, call.DecisionID})
 	}
+	c.remember(call)
 	if waiting := c.latest(c.thread, claim.Call); c.isPending(waiting) {
 		c.expire(c.thread, waiting, writv1.EndedRan)
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/writ/writ/internal/domain/jsonvalue"
 	"github.com/writ/writ/internal/domain/policy"
 	"github.com/writ/writ/internal/domain/ticket"
 	"github.com/writ/writ/pkg/api"
@@ -19,7 +21,10 @@ func (c *commit) confirm(over *writv1.LimitClaim) (*writv1.VerifyReply, error) {
 	claim, question := c.claim, c.claim.Question
 	asked := &writv1.ApprovalRecord{
 		Approval: proto.CloneOf(question.Approval), Call: claim.Call, Needs: question.Needs, UseWithin: question.UseWithin,
-		Rules: question.Rules, Spends: claim.Spends, Limits: claim.Limits, OverLimit: over != nil, MaskedParams: c.event.AllowedParams,
+		Rules: question.Rules, Spends: claim.Spends, Limits: claim.Limits, OverLimit: over != nil,
+	}
+	if masked := c.event.AllowedParams; !bytes.Equal(masked, asked.Approval.Params) {
+		asked.MaskedParams, asked.MaskedBytes = masked, int64(len(masked))
 	}
 	hint := claim.Hint
 	if over != nil {
@@ -47,9 +52,19 @@ func (c *commit) confirm(over *writv1.LimitClaim) (*writv1.VerifyReply, error) {
 	return c.refuse(writv1.ReasonApprovalRequired, hint), nil
 }
 
+// consentDigest stands for who must say yes to the claim's call. It is empty if the claim has no question.
+func (c *commit) consentDigest() writv1.Digest {
+	question := c.claim.Question
+	if question == nil {
+		return ""
+	}
+	consent := Consent(c.Bundle, &writv1.ApprovalRecord{Approval: question.Approval, Needs: question.Needs, Rules: question.Rules})
+	return jsonvalue.Digest(question.Approval.Risk, consent.People, consent.UserAlone(), consent.Conditions())
+}
+
 // approval finds a live ticket that people gave for this call alone, or else for calls like it.
 func (c *commit) approval(asked *writv1.ApprovalRecord) (*writv1.ApprovalRecord, *writv1.TicketRecord) {
-	if own := c.latest(c.thread, asked.Call); own != nil {
+	if own := c.latest(c.thread, asked.Call); own != nil && (own.OverLimit || !asked.OverLimit) {
 		if given := c.live(own.Approval.CapID); given != nil && c.consented(c.Bundle, c.thread, asked, own) {
 			return own, given
 		}

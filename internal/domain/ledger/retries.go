@@ -33,7 +33,8 @@ func (c *commit) repeat() *writv1.VerifyReply {
 	if call == nil || call.Outcome != "" || (call.Ask != nil && !c.claim.HostAsks) {
 		return nil
 	}
-	if c.claim.Reason != writv1.ReasonOK && call.Approved == "" && call.Ask == nil { // It has come to need a person.
+	// It may have come to need a person, or other people than it had. A denial has no attempt id, so it never gets here.
+	if c.claim.Reason != writv1.ReasonOK && call.Consent != c.consentDigest() {
 		return nil
 	}
 	if call.Approved != "" {

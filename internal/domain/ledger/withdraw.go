@@ -44,6 +44,7 @@ func (s *State) Shown(record *writv1.ApprovalRecord) *writv1.Approval {
 	thread := s.Threads[approval.ThreadID]
 	approval.User, approval.Actor, approval.Request = thread.User, thread.Actor, thread.Request
 	approval.Marks, approval.OnReject, approval.People = thread.Marks, thread.OnReject, max(approval.People, 1)
+	approval.Revision = history(thread) + 1
 	if approval.State == writv1.ApprovalPending && !s.isPending(record) {
 		approval.State, approval.Ended = writv1.ApprovalExpired, writv1.EndedUnanswered
 	}

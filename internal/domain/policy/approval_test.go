@@ -49,6 +49,18 @@ actions: {edit: {approvers: '!resources.exists(r, r.endsWith(".env"))'}}`)
 	}
 }
 
+func TestARulesApproversMustFitEachActionOfTheCall(t *testing.T) {
+	bundle := mustLoad(t, `
+actions: {copy: {}, erase: {}}
+rules: [{id: both, effect: confirm, actions: [copy, erase], approvers: 'action in approver.may'}]`)
+	consent := bundle.Consent("", []writv1.Action{"copy", "erase"}, []writv1.RuleID{"both"})
+	for approver, want := range map[string]bool{`{"id":"bo","may":["copy"]}`: false, `{"id":"bo","may":["copy","erase"]}`: true} {
+		if got := consent.Admits(&writv1.Thread{}, &writv1.Approval{}, writv1.JSON(approver), 0); got != want {
+			t.Errorf("%s: got %t", approver, got)
+		}
+	}
+}
+
 func TestUnconditional(t *testing.T) {
 	const other = "\n  - {id: s, actions: [trips.book], "
 	for text, want := range map[string]bool{

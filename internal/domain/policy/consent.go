@@ -49,17 +49,23 @@ func (b *Bundle) Consent(tool writv1.ToolName, actions []writv1.Action, rules []
 	}
 	for _, id := range rules {
 		if r := b.confirmRules[id]; r != nil {
-			c.People, c.demands = max(c.People, r.people), append(c.demands, demand{r.actionAmong(actions), r.approvers})
-			c.user = false
+			for _, name := range r.actionsAmong(actions) {
+				c.demands = append(c.demands, demand{name, r.approvers})
+			}
+			c.People, c.user = max(c.People, r.people), false
 		}
 	}
 	c.user = c.user && c.People == 1
 	return c
 }
 
-// actionAmong is the first of a call's actions that the rule is about.
-func (r *Rule) actionAmong(actions []writv1.Action) writv1.Action {
-	return actions[max(0, slices.IndexFunc(actions, func(name writv1.Action) bool { return slices.Contains(r.actions, name) }))]
+// actionsAmong is those of a call's actions that the rule names, or all of them if it names none.
+func (r *Rule) actionsAmong(actions []writv1.Action) []writv1.Action {
+	named := slices.DeleteFunc(slices.Clone(actions), func(name writv1.Action) bool { return !slices.Contains(r.actions, name) })
+	if len(named) == 0 {
+		return actions
+	}
+	return named
 }
 
 // UserAlone reports whether the policy names no approvers, so that the thread's user decides.

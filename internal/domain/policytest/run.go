@@ -187,7 +187,7 @@ func (t *holder) answer(c call, id writv1.ApprovalID, trace *policy.Trace) bool 
 			says = "rejects"
 			_, err = t.state.Reject(a, "")
 		} else {
-			_, err = t.state.Approve(a, nil)
+			_, err = t.state.Approve(a, nil, 0)
 		}
 		switch {
 		case errors.Is(err, writv1.Forbidden):

@@ -107,7 +107,8 @@ func (v *visit) history() *writv1.ApprovalHistory {
 }
 
 func approve(v *visit) (*page, error) {
-	request := &writv1.ApprovalApproveRequest{ApprovalID: v.approvalID(), Approver: v.session.Person}
+	revision, _ := strconv.ParseInt(v.r.PostFormValue("revision"), 10, 64) // Without one, the person saw at least the first.
+	request := &writv1.ApprovalApproveRequest{ApprovalID: v.approvalID(), Approver: v.session.Person, Revision: max(revision, 1)}
 	if v.r.PostForm.Has("uses") {
 		uses, usesErr := strconv.ParseUint(v.r.PostFormValue("uses"), 10, 16)
 		minutes, minutesErr := strconv.ParseUint(v.r.PostFormValue("minutes"), 10, 16)
