@@ -364,6 +364,8 @@ export interface ApprovalApproveRequest {
   approver?: Record<string, unknown>;
   /** Also approves the next calls like this one. Refused for a high-risk action. */
   more?: More;
+  /** The revision that the person was shown. If it has grown since, the yes covers no plan or further calls. */
+  revision?: number;
   /** In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider. */
   approver_token?: Token;
 }
@@ -962,6 +964,8 @@ export interface Approval {
   covered_by?: ApprovalID;
   /** What a rejection does: end_thread or deny_call. */
   on_reject?: OnReject;
+  /** Starts at 1, and grows when the thread gains a mark or a related denial. Pass it to approval.approve. */
+  revision?: number;
 }
 
 export interface ApprovalApproveReply {

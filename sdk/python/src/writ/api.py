@@ -370,6 +370,8 @@ ApprovalApproveRequest = TypedDict("ApprovalApproveRequest", {
     "approver": NotRequired[Mapping[str, Any]],
     # Also approves the next calls like this one. Refused for a high-risk action.
     "more": NotRequired["More"],
+    # The revision that the person was shown. If it has grown since, the yes covers no plan or further calls.
+    "revision": NotRequired[int],
     # In place of approver: the person's own JWT, of up to 32 KiB, from the scope's identity provider.
     "approver_token": NotRequired[Token],
 })
@@ -968,6 +970,8 @@ Approval = TypedDict("Approval", {
     "covered_by": NotRequired[ApprovalID],
     # What a rejection does: end_thread or deny_call.
     "on_reject": NotRequired[OnReject],
+    # Starts at 1, and grows when the thread gains a mark or a related denial. Pass it to approval.approve.
+    "revision": NotRequired[int],
 })
 
 ApprovalApproveReply = TypedDict("ApprovalApproveReply", {
