@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
