@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/writ/writ/internal/domain/webhook"
 	"github.com/writ/writ/internal/platform/bus"
 	"github.com/writ/writ/internal/platform/credentials"
+	"github.com/writ/writ/internal/platform/egress"
 	"github.com/writ/writ/internal/platform/journal"
 	"github.com/writ/writ/internal/platform/sqldb"
 	"github.com/writ/writ/pkg/api"
@@ -38,7 +40,9 @@ func (s *Service) createWebhook(ctx context.Context, caller writv1.Caller, reque
 		return nil, err
 	}
 	settings.Internal = credentials.IsRoot(caller)
-	if err := reachOf(settings).Check(settings.URL.Reveal()); err != nil {
+	if err := reachOf(settings).Check(settings.URL.Reveal()); errors.Is(err, egress.ErrInternal) {
+		return nil, writv1.Forbidden.Errorf("url: %v", err)
+	} else if err != nil {
 		return nil, writv1.InvalidRequest.Errorf("url: %v", err)
 	}
 	var reply *writv1.WebhookCreateReply

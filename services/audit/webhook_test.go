@@ -236,7 +236,7 @@ func TestOnlyTheAdminOfAllScopesGivesAnInternalAddress(t *testing.T) {
 	r.start()
 	admin := writv1.Caller{Scope: acme, Role: writv1.RoleAdmin, Name: "ops"}
 	_, err := bus.Call(t.Context(), r.bus, admin, api.WebhookCreate, in.request(""))
-	if !errors.Is(err, writv1.InvalidRequest) || strings.Contains(err.Error(), "s3cret") {
+	if !errors.Is(err, writv1.Forbidden) || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("a scope's admin: %v", err)
 	}
 	if answer := newReceiver(&writv1.WebhookRecord{URL: in.url, Secret: in.secret, Format: writv1.WebhookSlack}).post(t.Context(), webhook.Message{Event: allow(0)}); answer.err == nil || answer.status != 0 {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -98,12 +99,16 @@ func (s *Service) mcp(w http.ResponseWriter, r *http.Request) {
 		caller, err := s.caller(r, mcpOperation)
 		switch {
 		case err != nil:
+			return caller, err
 		case !s.ownOrigin(r.Header.Get("Origin")):
 			err = writv1.Forbidden.Errorf("a web page of another origin may not call this endpoint")
 		case caller.Role != writv1.RoleAgent:
 			err = writv1.Forbidden.Errorf("only an agent calls tools, and this credential's role is %s", caller.Role)
 		case u == nil || u.Scope != caller.Scope:
 			err = writv1.NotFound.Errorf("%s has no MCP upstream named %.100q", caller.Scope, r.PathValue("name"))
+		}
+		if errors.Is(err, writv1.Forbidden) {
+			s.refusals.RecordAttempt(caller, "", mcpOperation, err)
 		}
 		return caller, err
 	}

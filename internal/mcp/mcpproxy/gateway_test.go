@@ -53,8 +53,10 @@ func TestTheGatewayAdmitsOnlyItsScopesAgentsWithTheirOwnTickets(t *testing.T) {
 	t.Parallel()
 	r := gateway(t, setup{})
 	reader, app := r.bearer(writv1.RoleAgent, "reader"), r.bearer(writv1.RoleApp, "app")
+	own := r.scope
 	r.scope = "other/prod"
 	stranger := r.bearer(writv1.RoleAgent, "assistant")
+	r.scope = own
 	const (
 		list   = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 		echo   = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo"}}`
@@ -79,6 +81,11 @@ func TestTheGatewayAdmitsOnlyItsScopesAgentsWithTheirOwnTickets(t *testing.T) {
 	} {
 		if !strings.Contains(c[0], c[1]) {
 			t.Errorf("request %d should give %s: %.400s", i, c[1], c[0])
+		}
+	}
+	for _, event := range r.events(writv1.EventRequestRefused, 2) {
+		if event.Operation != "mcp" || event.Code != writv1.Forbidden {
+			t.Errorf("the log has the refusal %v", event)
 		}
 	}
 }
