@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -149,7 +150,7 @@ func (r *rig) command(ctx context.Context, words []string, environment ...string
 	node := lookPath(r.T, "node")
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.WaitDelay = r.project, 5*time.Second
-	cmd.Env = append(environment, "HOME="+r.home, "TMPDIR="+r.root+"/tmp", "SHELL=/bin/bash", "PATH="+filepath.Dir(node)+":/usr/bin:/bin")
+	cmd.Env = slices.Concat(environment, []string{"HOME=" + r.home, "TMPDIR=" + r.root + "/tmp", "SHELL=/bin/bash", "PATH=" + filepath.Dir(node) + ":/usr/bin:/bin"})
 	return cmd
 }
 

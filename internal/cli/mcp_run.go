@@ -160,7 +160,8 @@ func (a *app) proxy(ctx context.Context, config mcpdesk.Config, proxying mcpprox
 	lease := &local.Lease{Data: a.data, Scope: writv1.Scope(a.scope), Command: []string{self, "mcp", "host", "--data", a.data}}
 	defer lease.Close()
 	config.Connect = func(ctx context.Context) (_ *client.Client, page string, _ error) {
-		if page = a.server; page == "" {
+		page = a.server
+		if page == "" {
 			if err := lease.Ensure(ctx); err != nil {
 				return nil, "", err
 			}

@@ -44,7 +44,7 @@ func (r *run) decide(ctx context.Context) (answer, error) {
 	case err != nil:
 		return answer{}, err
 	case c.refusal != nil:
-		return answer{block: fmt.Sprintf("writ refused this call: %v.", c.refusal)}, nil
+		return answer{block: fmt.Sprintf("writ refused this call: %v.", c.refusal)}, nil //nolint:nilerr // The refusal is the answer.
 	case reply.Decision == writv1.Confirm:
 		return r.pending(reply), nil
 	case reply.Decision != writv1.Allow:

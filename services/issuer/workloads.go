@@ -60,7 +60,8 @@ func (s *Service) workloadCredential(ctx context.Context, scope writv1.Scope, ra
 	if err != nil {
 		return nil, err
 	}
-	if providers = workloadProviders(providers, token); len(providers) == 0 {
+	providers = workloadProviders(providers, token)
+	if len(providers) == 0 {
 		return nil, writv1.Unauthenticated.Errorf("no credential in %s names a provider with the token's issuer and audience", scope)
 	}
 	var set claims.Set

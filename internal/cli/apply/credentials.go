@@ -87,7 +87,8 @@ func (p *planner) createCredential(ctx context.Context, want credential, step *S
 // writeToken replaces only an earlier token, so that a mistaken path destroys nothing.
 func writeToken(path string, token writv1.Token) error {
 	old, _ := os.ReadFile(path)
-	if old = bytes.TrimSpace(old); len(old) > 0 {
+	old = bytes.TrimSpace(old)
+	if len(old) > 0 {
 		if _, err := writv1.Token(old).Claimed(); err != nil {
 			return fmt.Errorf("%s holds something other than a token", path)
 		}

@@ -28,7 +28,8 @@ func plainSed(script string) bool {
 		case !strings.ContainsRune("pdqnNDPgGhHx=", rune(command)):
 			return false
 		}
-		if script = strings.TrimLeft(script, " \t"); script != "" && !strings.ContainsAny(script[:1], ";\n}") {
+		script = strings.TrimLeft(script, " \t")
+		if script != "" && !strings.ContainsAny(script[:1], ";\n}") {
 			return false
 		}
 	}

@@ -74,7 +74,7 @@ func (s *search) visit(file string, mode fs.FileMode) {
 	case s.Kind == shellguard.Every && selected:
 		s.found = append(s.found, file)
 	case s.Kind == shellguard.Every:
-	case (selected || mode.IsDir()) && s.Secrets.MatchName(name) && !(mode.IsDir() && matchesAny(s.Skip, name)):
+	case (selected || mode.IsDir()) && s.Secrets.MatchName(name) && (!mode.IsDir() || !matchesAny(s.Skip, name)):
 		s.found = append(s.found, file)
 	}
 	switch {

@@ -105,7 +105,8 @@ func (d *document) list(keys []string) *list {
 		}
 		at, _ = (&list{Object: at}).get(key).Value.(*hujson.Object)
 	}
-	if l.Object = at; at == nil {
+	l.Object = at
+	if at == nil {
 		return nil
 	}
 	return l

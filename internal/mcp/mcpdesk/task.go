@@ -59,18 +59,21 @@ func ParseTask(name, text string) (Task, error) {
 	fields := root.Fields("version", "agent", "grants", "purposes", "uses", "budgets", "ttl", "user")
 	fields.Get("version").Choice("version", "1")
 	task := Task{User: jsonvalue.Object{"id": LocalUser()}}
-	if task.Terms.Agent = writv1.AgentName(fields.Need("agent").Text()); task.Terms.Agent == writv1.AnyAgent {
+	task.Terms.Agent = writv1.AgentName(fields.Need("agent").Text())
+	if task.Terms.Agent == writv1.AnyAgent {
 		fields.Get("agent").Errorf("name one of the policy's agents")
 	}
 	task.Terms.Grants = policy.ReadGrants(fields.Need("grants").SomeItems())
 	task.Terms.Purposes = yamldoc.Texts[writv1.Purpose](fields.Get("purposes").SomeItems())
 	if uses := fields.Get("uses"); uses.Present() {
 		count, err := uses.Number().Int64()
-		if task.Terms.Uses = &count; err != nil || count < 1 {
+		task.Terms.Uses = &count
+		if err != nil || count < 1 {
 			uses.Errorf("uses is a whole number from 1; leave it out for no limit")
 		}
 	}
-	if task.Budgets = policy.ReadBudgets(fields.Get("budgets")); task.Budgets == nil && fields.Get("budgets").IsMapping() {
+	task.Budgets = policy.ReadBudgets(fields.Get("budgets"))
+	if task.Budgets == nil && fields.Get("budgets").IsMapping() {
 		fields.Get("budgets").Errorf("budgets is empty; leave it out for no limit")
 	}
 	life := ticketLife

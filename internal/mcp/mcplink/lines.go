@@ -105,7 +105,8 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, over bool, _ error)
 			line = slices.Grow(line, len(piece)+3*len(line))
 		}
 		line = append(line, piece...)
-		if over = over || len(line) > limit; over && len(line) > 2*kept {
+		over = over || len(line) > limit
+		if over && len(line) > 2*kept {
 			line = append(line[:kept], line[len(line)-kept:]...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {

@@ -205,7 +205,8 @@ func (l *Link) Close() {
 	a := l.latest
 	l.mu.Unlock()
 	if a != nil {
-		if <-a.done; a.conn != nil {
+		<-a.done
+		if a.conn != nil {
 			_ = a.conn.stop()
 		}
 	}

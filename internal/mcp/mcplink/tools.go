@@ -94,7 +94,8 @@ func (c *Conn) readTools(edition int64) (*Tools, error) {
 		for _, entry := range page.Tools {
 			tools.add(mcptool.Read(entry))
 		}
-		if cursor, size = page.Next, size+len(text); cursor == "" {
+		cursor, size = page.Next, size+len(text)
+		if cursor == "" {
 			return tools, nil
 		} else if size > maxListBytes {
 			break

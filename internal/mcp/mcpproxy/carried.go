@@ -77,7 +77,8 @@ func (a *asker) progress(ctx context.Context) func(*mcp.ProgressNotificationPara
 		if note.Total > 0 {
 			note.Total += a.progressed
 		}
-		if note.ProgressToken = a.meta["progressToken"]; note.ProgressToken != nil {
+		note.ProgressToken = a.meta["progressToken"]
+		if note.ProgressToken != nil {
 			_ = a.session.NotifyProgress(ctx, note) // The client has gone.
 		}
 	}

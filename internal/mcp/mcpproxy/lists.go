@@ -166,7 +166,8 @@ var errNoPrompt = invalid("no server has this prompt")
 func (p *Proxy) getPrompt(ctx context.Context, r *mcp.GetPromptRequest) (*result, error) {
 	params := *r.Params
 	var b *backend
-	if b, params.Name = p.owner(params.Name); b == nil {
+	b, params.Name = p.owner(params.Name)
+	if b == nil {
 		return nil, errNoPrompt
 	}
 	return forward(ctx, b, askerOf(ctx, r), policy.FeaturePrompts, &params, (*mcp.ClientSession).GetPrompt)
@@ -182,7 +183,8 @@ func (p *Proxy) complete(ctx context.Context, r *mcp.CompleteRequest) (_ *result
 			return nil, err
 		}
 	default:
-		if b, about.Name = p.owner(about.Name); b == nil {
+		b, about.Name = p.owner(about.Name)
+		if b == nil {
 			return nil, errNoPrompt
 		}
 		params.Ref = &about
