@@ -18,6 +18,7 @@ import (
 	"github.com/writ/writ/internal/mcp/mcpconfig"
 	"github.com/writ/writ/internal/mcp/mcpdesk"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -98,7 +99,7 @@ func (a *app) initOne(ctx context.Context, setup mcpSetup, words []string) error
 		return err
 	}
 	source.Name, source.Prefix = cmp.Or(setup.name, source.Name), setup.prefix
-	made, err := draft.Make(draft.Plan{User: mcpdesk.LocalUser(), Sources: []draft.Source{source}})
+	made, err := draft.Make(draft.Plan{User: local.User(), Sources: []draft.Source{source}})
 	if err != nil {
 		return err
 	}

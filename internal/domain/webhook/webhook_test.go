@@ -57,7 +57,7 @@ func TestSlackIsToldWhoWantsWhatButNotTheArguments(t *testing.T) {
 
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for cause, request := range map[string]*writv1.WebhookCreateRequest{
-		`"aproval"`:      {Kinds: []writv1.EventKind{"alert", "aproval"}},
+		`"reminder"`:     {Kinds: []writv1.EventKind{"alert", "reminder"}},
 		"name must":      {Name: "a b"},
 		"needs a name":   {Replace: true},
 		"secret must be": {Secret: "whsec_c2hvcnQ="},

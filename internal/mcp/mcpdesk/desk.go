@@ -5,10 +5,7 @@ package mcpdesk
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +19,7 @@ import (
 	"github.com/writ/writ/internal/mcp/mcpproxy"
 	"github.com/writ/writ/internal/platform/pathguard"
 	"github.com/writ/writ/internal/platform/policydir"
+	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/internal/server/stack"
 	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
@@ -70,17 +68,8 @@ type Desk struct {
 	renewAt time.Time
 }
 
-var unfitForScope = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-
 // Scope is a policy folder's own scope, the same on every run.
-func Scope(policyDir string) writv1.Scope {
-	name := filepath.Base(policyDir)
-	if name == "policy" {
-		name = filepath.Base(filepath.Dir(policyDir))
-	}
-	sum := sha256.Sum256([]byte(policyDir))
-	return writv1.Scope(fmt.Sprintf("mcp/%.40s-%x", unfitForScope.ReplaceAllString(name, "-"), sum[:4]))
-}
+func Scope(policyDir string) writv1.Scope { return local.Scope("mcp", policyDir) }
 
 // Open activates the policy, opens the task's thread and issues its first ticket. The files are checked first,
 // so that a mistake in them starts nothing.
@@ -116,7 +105,7 @@ func (d *Desk) findTask(bundle *policy.Bundle) (err error) {
 	switch {
 	case bundle.Task(d.config.Task) != nil:
 		d.config.TaskFile = ""
-		d.task = Task{Terms: client.Terms{Task: d.config.Task}, User: jsonvalue.Object{"id": LocalUser()}}
+		d.task = Task{Terms: client.Terms{Task: d.config.Task}, User: jsonvalue.Object{"id": local.User()}}
 	case d.config.TaskFile == "":
 		return fmt.Errorf("the policy in %s has no task %q", d.config.Policy, d.config.Task)
 	default:

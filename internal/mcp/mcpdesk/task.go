@@ -2,7 +2,6 @@ package mcpdesk
 
 import (
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/writ/writ/internal/domain/resource"
 	"github.com/writ/writ/internal/domain/yamldoc"
 	"github.com/writ/writ/internal/platform/pathguard"
+	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/proto/writv1"
 )
@@ -28,14 +28,6 @@ type Task struct {
 
 // ticketLife is how long each of a task's tickets lasts, unless the file says.
 const ticketLife = writv1.Hour
-
-// LocalUser is the id of whoever runs this process.
-func LocalUser() string {
-	if current, err := user.Current(); err == nil && current.Username != "" {
-		return current.Username
-	}
-	return "local"
-}
 
 // ReadTask reports each mistake with its line.
 func ReadTask(path string) (Task, error) {
@@ -58,7 +50,7 @@ func ParseTask(name, text string) (Task, error) {
 	}
 	fields := root.Fields("version", "agent", "grants", "purposes", "uses", "budgets", "ttl", "user")
 	fields.Get("version").Choice("version", "1")
-	task := Task{User: jsonvalue.Object{"id": LocalUser()}}
+	task := Task{User: jsonvalue.Object{"id": local.User()}}
 	task.Terms.Agent = writv1.AgentName(fields.Need("agent").Text())
 	if task.Terms.Agent == writv1.AnyAgent {
 		fields.Get("agent").Errorf("name one of the policy's agents")

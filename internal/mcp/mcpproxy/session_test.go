@@ -20,6 +20,7 @@ import (
 	"github.com/writ/writ/internal/mcp/mcpdesk"
 	"github.com/writ/writ/internal/mcp/mcplink"
 	"github.com/writ/writ/internal/mcp/mcpproxy"
+	"github.com/writ/writ/internal/server/local"
 	"github.com/writ/writ/proto/writv1"
 )
 
@@ -152,7 +153,7 @@ func TestASessionServesAClientsServersAndGivesThemBack(t *testing.T) {
 	if out := r.writ("approval", "list"); !strings.Contains(out, string(id)) {
 		t.Errorf("the plain list is %s", out)
 	}
-	r.writ("approval", "approve", string(id), "--approver", mcpdesk.LocalUser())
+	r.writ("approval", "approve", string(id), "--approver", local.User())
 	s.expect("post-office__create_mailbox", `{"path":"Bills/2026"}`, `kept{"path":"Bills/2026"}`)
 	s.expect("post-office__create_mailbox", fmt.Sprintf(`{"path":%q}`, r.path(cursorConfig)), "!resource_denied: the path leads into writ's own files")
 	if out := r.writ("audit", "query"); !strings.Contains(out, "create_mailbox") || len(r.events(writv1.EventThreadOpened, 1)) != 1 {
