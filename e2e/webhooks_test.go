@@ -61,7 +61,7 @@ func TestAWaitingApprovalIsAnnouncedWithItsLinkAndADeadReceiverShows(t *testing.
 	equal(d, "the secret's error", err, nil)
 
 	ops := d.Connect(d.Token(writv1.RoleAdmin, "ops"))
-	refused(d, writv1.InvalidRequest, ops, api.WebhookCreate, create, siemURL, "json")
+	refused(d, writv1.Forbidden, ops, api.WebhookCreate, create, siemURL, "json")
 	refused(d, writv1.Forbidden, d.Auditor(), api.WebhookList, "")
 	equal(d, "the test's status", do(d, ops, api.WebhookTest, `"webhook_id":%q`, created.WebhookID).Status, http.StatusNoContent)
 	got := siem()

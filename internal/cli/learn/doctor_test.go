@@ -1,12 +1,15 @@
 package learn_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/writ/writ/internal/cli/learn"
+	"github.com/writ/writ/pkg/api"
 	"github.com/writ/writ/pkg/client"
 	"github.com/writ/writ/pkg/writtest"
 	"github.com/writ/writ/proto/writv1"
@@ -35,6 +38,9 @@ func findings(t *testing.T, past learn.Past) (all []string, review *learn.Review
 func TestAHealthyScopeHasNoFinding(t *testing.T) {
 	t.Parallel()
 	s := start(t, strings.Replace(office, "tools:", "tools:\n  get_refund: {action: read}\n  listDeletedFiles: {action: read}", 1))
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	writtest.Do(s.Writ, s.Admin(), api.WebhookCreate, &writv1.WebhookCreateRequest{URL: writv1.Token(receiver.URL)})
 	ticket := s.task(kim)
 	s.burn(ticket, "kim")
 	s.call("temp", client.NewTicket(ticket.ID, writv1.NewCapToken()), "send", nil, writv1.ReasonUnknownTicket)
