@@ -40,7 +40,7 @@ func TestAHealthyScopeHasNoFinding(t *testing.T) {
 	s := start(t, strings.Replace(office, "tools:", "tools:\n  get_refund: {action: read}\n  listDeletedFiles: {action: read}", 1))
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(receiver.Close)
-	writtest.Do(s.Writ, s.Admin(), api.WebhookCreate, &writv1.WebhookCreateRequest{URL: writv1.Token(receiver.URL)})
+	writtest.Do(s.Writ, s.Admin(), api.WebhookCreate, &writv1.WebhookCreateRequest{URL: writv1.Token(receiver.URL), Kinds: []writv1.EventKind{"*"}})
 	ticket := s.task(kim)
 	s.burn(ticket, "kim")
 	s.call("temp", client.NewTicket(ticket.ID, writv1.NewCapToken()), "send", nil, writv1.ReasonUnknownTicket)
