@@ -20,6 +20,8 @@ var (
 	countsByID   = sqldb.NewLookup(`SELECT id, record FROM issuer_limit_counts`, []string{"id"}, "")
 	countRows    = sqldb.NewUpsert("issuer_limit_counts", countColumns,
 		"ON CONFLICT (id) DO UPDATE SET scope = excluded.scope, limit_id = excluded.limit_id, expires_at = excluded.expires_at, record = excluded.record")
+	// SQLite rewrites an index if a statement sets one of its columns, even to the value that it had.
+	countRecords = sqldb.NewUpsert("issuer_limit_counts", countColumns, "ON CONFLICT (id) DO UPDATE SET record = excluded.record")
 )
 
 const countShards = "0123456789abcdef"
@@ -42,15 +44,30 @@ func (u *unit) loadCounts(wanted []writv1.CountID) error {
 		u.Counts = make(map[writv1.CountID]*writv1.LimitCount, len(ids))
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool { return u.held[id] })
-	return countsByID.Each(u.tx, [][]string{ids}, nil, into(u.Counts).scan)
+	err = countsByID.Each(u.tx, [][]string{ids}, nil, into(u.Counts).scan)
+	for _, id := range ids {
+		if count := u.Counts[writv1.CountID(id)]; len(count.GetPeriods()) > 0 {
+			u.storedExpiry[writv1.CountID(id)] = ledger.CountExpires(count)
+		}
+	}
+	return err
 }
 
 func (u *unit) saveCounts() error {
-	var rows [][]any
+	var whole, recordOnly [][]any
 	for _, id := range slices.Sorted(maps.Keys(u.Changes.Counts)) {
-		rows = append(rows, countRow(id, u.Counts[id], ledger.CountExpires(u.Counts[id])))
+		expires := ledger.CountExpires(u.Counts[id])
+		row := countRow(id, u.Counts[id], expires)
+		if stored, known := u.storedExpiry[id]; known && stored == expires {
+			recordOnly = append(recordOnly, row)
+		} else {
+			whole = append(whole, row)
+		}
 	}
-	return countRows.Defer(u.tx, rows)
+	if err := countRows.Defer(u.tx, whole); err != nil {
+		return err
+	}
+	return countRecords.Defer(u.tx, recordOnly)
 }
 
 // dropExpiredCounts deletes the counts whose window has passed. One whose limit has since been given a longer window stays.

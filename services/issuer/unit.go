@@ -22,6 +22,8 @@ type unit struct {
 	// withOpenApprovals is the threads whose pending and standing approvals are loaded.
 	withOpenApprovals map[writv1.ThreadID]bool
 	approvals         map[writv1.ApprovalID]*writv1.ApprovalRecord
+	// storedExpiry is what the rows of the loaded counts say.
+	storedExpiry map[writv1.CountID]writv1.Time
 
 	// change is what verifiers must forget besides threads, and changeCount how often it was asked for.
 	change      writv1.Invalidation
@@ -30,7 +32,7 @@ type unit struct {
 
 func newUnit(records recordTx) *unit {
 	u := &unit{State: ledger.NewState(writv1.Now()), records: records, tx: records.sql()}
-	u.missing, u.held = map[string]bool{}, map[string]bool{}
+	u.missing, u.held, u.storedExpiry = map[string]bool{}, map[string]bool{}, map[writv1.CountID]writv1.Time{}
 	u.withOpenApprovals, u.approvals = map[writv1.ThreadID]bool{}, map[writv1.ApprovalID]*writv1.ApprovalRecord{}
 	return u
 }
