@@ -30,7 +30,7 @@ actions: {read: {}, pay: {}}
 agents: {a: {may_call: [read, pay]}}
 tools:
   get: {action: read, params: {properties: {secret: {type: boolean}}}}
-  pay: {action: pay, params: {type: object}}
+  pay: {action: pay, params: {properties: {password: {type: string}}}}
 rules:
   - {id: open, effect: allow, actions: [read, pay]}
   - {id: secret, effect: deny, actions: [read], when: ['has(params.secret)']}
